@@ -1,0 +1,10 @@
+find_package(CLI11 REQUIRED)
+
+lockstep_layer(cli USES common topology workloads platforms sim analysis)
+target_link_libraries(lockstep_cli PRIVATE CLI11::CLI11)
+# Parsing arguments and printing take no measurable time; optimising them only slows the build.
+target_compile_options(lockstep_cli PRIVATE -O0)
+
+add_executable(lockstep main.cpp)
+target_link_libraries(lockstep PRIVATE lockstep_cli)
+set_target_properties(lockstep PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,96 @@
+// Kernels by shape: the vocabulary in which a workload asks for work and a platform prices it.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <variant>
+
+#include "common/units.hpp"
+
+namespace lockstep {
+
+enum class Precision { Fp32, Fp16, Bf16, Fp8, Int8, Int4 };
+constexpr auto names(Precision) {
+  return std::array{"fp32", "fp16", "bf16", "fp8", "int8", "int4"};
+}
+
+constexpr Bytes element_size(Precision precision) {
+  constexpr std::array sizes = {4.0, 2.0, 2.0, 1.0, 1.0, 0.5};
+  return {sizes[static_cast<size_t>(precision)]};
+}
+
+/// `batch` products of an m × k and a k × n matrix, in one launch.
+struct Matmul {
+  std::int64_t m = 1;
+  std::int64_t n = 1;
+  std::int64_t k = 1;
+  std::int64_t batch = 1;
+  /// Of the arithmetic and the m × k operand.
+  Precision precision = Precision::Bf16;
+  /// Of the k × n operand in memory; narrower than `precision` for weight-only quantisation.
+  Precision weights = Precision::Bf16;
+  /// The product is added to an FP32 matrix in memory, as weight gradients are.
+  bool accumulates = false;
+
+  bool operator==(const Matmul&) const = default;
+};
+
+/// Fused attention, whose scores never reach memory.
+struct Attention {
+  std::int64_t batch = 1;
+  std::int64_t heads = 1;
+  std::int64_t kv_heads = 1;
+  /// Per sequence.
+  std::int64_t queries = 1;
+  std::int64_t keys = 1;
+  std::int64_t head_dim = 1;
+  std::int64_t value_dim = 1;
+  /// The queries are spread evenly over the keys' positions, and none sees a later key.
+  bool causal = true;
+  /// The most keys that one query sees; 0 for no limit.
+  std::int64_t window = 0;
+  bool backward = false;
+  Precision precision = Precision::Bf16;
+  /// Of the keys and values in memory.
+  Precision cache = Precision::Bf16;
+
+  bool operator==(const Attention&) const = default;
+};
+
+/// A kernel bound by the GPU's memory: a norm, an activation, a cast, the optimizer.
+struct MemoryPass {
+  /// Read plus written.
+  Bytes bytes;
+
+  bool operator==(const MemoryPass&) const = default;
+};
+
+/// A copy between host memory and the GPU.
+struct HostCopy {
+  Bytes bytes;
+
+  bool operator==(const HostCopy&) const = default;
+};
+
+/// Work of unknown shape, as other tools' traces give it. The FLOPs are 16-bit.
+struct Work {
+  double flops = 0;
+  Bytes bytes;
+
+  bool operator==(const Work&) const = default;
+};
+
+/// A kernel whose time was measured.
+struct Timed {
+  Seconds duration;
+
+  bool operator==(const Timed&) const = default;
+};
+
+using Kernel = std::variant<Matmul, Attention, MemoryPass, HostCopy, Work, Timed>;
+
+/// FLOPs as MFU counts them: attention without the saving of the causal mask, and its backward pass as
+/// twice the forward.
+double model_flops(const Kernel& kernel);
+
+}  // namespace lockstep

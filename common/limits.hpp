@@ -1,0 +1,21 @@
+// The largest inputs that are accepted. They lie well above real use, and exist so that a slip of the
+// keyboard gets an immediate refusal instead of exhausting the machine.
+#pragma once
+
+#include <cstdint>
+
+namespace lockstep::limits {
+
+constexpr int gpus = 1 << 21;
+/// Of a scenario, preset, table, log or fabric file.
+constexpr std::int64_t file_bytes = std::int64_t{64} << 20;
+/// Of one file of a trace, after decompression.
+constexpr std::int64_t trace_file_bytes = std::int64_t{256} << 20;
+/// Of JSON values, of presets that start from presets, and of blocks that call blocks.
+constexpr int nesting = 64;
+/// Operations in all of a trace's distinct programs, with every block expanded.
+constexpr std::int64_t trace_operations = 100'000'000;
+constexpr int trials = 1'000'000;
+constexpr int sweep_points = 100'000;
+
+}  // namespace lockstep::limits

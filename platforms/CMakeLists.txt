@@ -1,0 +1,2 @@
+lockstep_layer(platforms USES common topology)
+lockstep_embed(platforms presets/*.json)

@@ -1,0 +1,24 @@
+# One test program per layer, from the folder of the same name.
+
+find_package(Catch2 REQUIRED)
+# The tests' own code does no heavy work; optimising it only slows the build.
+add_compile_options(-O0)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC Catch2::Catch2 lockstep_common)
+set_source_files_properties(support/files.cpp PROPERTIES COMPILE_DEFINITIONS
+  "LOCKSTEP_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";LOCKSTEP_BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+foreach(layer common topology workloads platforms sim analysis cli)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(sources)
+    add_executable(test_${layer} ${sources})
+    target_link_libraries(test_${layer} PRIVATE test_support lockstep_${layer})
+    add_test(NAME ${layer} COMMAND test_${layer})
+  endif()
+endforeach()
+if(TARGET test_cli)
+  add_dependencies(test_cli lockstep)
+endif()

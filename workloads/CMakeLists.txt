@@ -1,0 +1,2 @@
+lockstep_layer(workloads USES common)
+lockstep_embed(workloads presets/*.json)
