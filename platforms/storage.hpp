@@ -1,0 +1,21 @@
+// Where checkpoints go: a store that all nodes share, and each node's own disks.
+#pragma once
+
+#include <optional>
+
+#include "common/keys.hpp"
+#include "common/units.hpp"
+
+namespace lockstep::platforms {
+
+struct Storage {
+  ByteRate bandwidth;
+  std::optional<ByteRate> read_bandwidth;
+  ByteRate node_bandwidth;
+  bool shares_fabric = false;
+  ByteRate local_disk_bandwidth;
+};
+
+void describe(Keys& keys, Storage& storage);
+
+}  // namespace lockstep::platforms

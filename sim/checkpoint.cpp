@@ -1,0 +1,62 @@
+#include "sim/checkpoint.hpp"
+
+#include <fmt/format.h>
+
+namespace lockstep::sim {
+namespace {
+
+/// Times up to about 300 years.
+constexpr Range duration = between(0, 1e10);
+constexpr Range period = between(1e-3, 1e10);
+
+}  // namespace
+
+void describe(Keys& keys, FastTier& tier) {
+  keys.add("medium", tier.medium, FastMedium::PeerMemory,
+           "Another node's memory survives the loss of a node; a node's own disk does not");
+  keys.require("interval", tier.interval,
+               "Training time between fast saves; shortened so as to divide checkpoint.interval", period);
+  keys.optional("write_time", tier.write_time, "Replaces the simulated time for which a fast save blocks",
+                duration);
+  keys.optional("read_time", tier.read_time, "Replaces the simulated time of a fast reload", duration);
+}
+
+void describe(Keys& keys, Checkpoint& checkpoint) {
+  keys.add("interval", checkpoint.interval, AutoInterval::Auto,
+           "Training time between saves to the store; auto finds the one with the best goodput", period);
+  keys.add("mode", checkpoint.mode, SaveMode::Sync,
+           "sync blocks until the save is durable; async blocks only for the copy to host memory");
+  keys.optional("size", checkpoint.size, "Replaces the size that follows from the model and its optimizer",
+                at_least(1));
+  keys.optional("write_time", checkpoint.write_time,
+                "Replaces the simulated time from the start of a save until it is durable", duration);
+  keys.optional("read_time", checkpoint.read_time, "Replaces the simulated time of a reload", duration);
+  keys.optional("stall_time", checkpoint.stall_time,
+                "Replaces the simulated part of write_time for which an async save blocks", duration);
+  keys.optional("fast", checkpoint.fast, "A fast tier that is saved more often; none if absent");
+}
+
+void check(const Checkpoint& checkpoint, Problems& problems) {
+  if (checkpoint.stall_time && checkpoint.mode == SaveMode::Sync) {
+    problems.add(
+        "checkpoint.stall_time",
+        fmt::format("{} applies to async saves, and a sync save blocks for all of write_time. Remove it, "
+                    "or set checkpoint.mode to async",
+                    pretty(*checkpoint.stall_time)));
+  }
+  if (checkpoint.stall_time && checkpoint.write_time && *checkpoint.stall_time > *checkpoint.write_time) {
+    problems.add("checkpoint.stall_time",
+                 fmt::format("{} is more than checkpoint.write_time, {}, of which it is a part. Lower it",
+                             pretty(*checkpoint.stall_time), pretty(*checkpoint.write_time)));
+  }
+  const auto* interval = std::get_if<Seconds>(&checkpoint.interval);
+  if (checkpoint.fast && interval != nullptr && checkpoint.fast->interval >= *interval) {
+    problems.add(
+        "checkpoint.fast.interval",
+        fmt::format("{} is not less than checkpoint.interval, {}, so the fast tier would never be saved. "
+                    "Shorten it",
+                    pretty(checkpoint.fast->interval), pretty(*interval)));
+  }
+}
+
+}  // namespace lockstep::sim
