@@ -1,0 +1,67 @@
+// A cluster: its GPUs, how they are joined into nodes and domains, the fabric, and the job's part of it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "common/units.hpp"
+#include "platforms/facility.hpp"
+#include "platforms/gpu.hpp"
+#include "platforms/storage.hpp"
+#include "topology/fabric_spec.hpp"
+#include "topology/scale_up.hpp"
+
+namespace lockstep::topology {
+struct Nodes;
+}
+
+namespace lockstep::platforms {
+
+enum class Placement { Packed, Random };
+constexpr auto names(Placement) {
+  return std::array{"packed", "random"};
+}
+
+struct Cluster {
+  std::optional<std::string> name;
+  std::optional<std::string> description;
+  Gpu gpu;
+  /// Those that the job uses.
+  int gpus = 0;
+
+  // `resolve` fills in these seven.
+  std::optional<int> installed_gpus;
+  std::optional<int> gpus_per_node;
+  std::optional<int> nics_per_node;
+  std::optional<ByteRate> nic_bandwidth;
+  std::optional<topology::ScaleUp> scale_up;
+  std::optional<ByteRate> scale_up_bandwidth;
+  std::optional<int> domain_gpus;
+
+  topology::FabricSpec fabric;
+  /// A rule, or the numbers of the job's nodes in rank order.
+  std::variant<Placement, std::vector<int>> placement;
+  std::optional<std::string> nodelist;
+
+  Storage storage;
+  std::optional<double> price_per_gpu_hour;
+  Facility facility;
+};
+
+void describe(Keys& keys, Cluster& cluster);
+
+/// Fills in what follows from the GPU's usual node and from the fabric, and checks that it can be built.
+void resolve(Cluster& cluster, Problems& problems);
+
+// The rest need a resolved cluster.
+
+/// The nodes on which the job has at least one GPU.
+int job_nodes(const Cluster& cluster);
+int installed_nodes(const Cluster& cluster);
+topology::Nodes nodes_of(const Cluster& cluster);
+
+}  // namespace lockstep::platforms

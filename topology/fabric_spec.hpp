@@ -1,0 +1,65 @@
+// The scale-out fabric as a user asks for it: the keys under `cluster.fabric`.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/units.hpp"
+
+namespace lockstep {
+class Keys;
+}
+
+namespace lockstep::topology {
+
+enum class FabricKind { FatTree, RailOptimized, RailOnly, Dragonfly, Torus, File };
+constexpr auto names(FabricKind) {
+  return std::array{"fat-tree", "rail-optimized", "rail-only", "dragonfly", "torus", "file"};
+}
+
+enum class Routing { Adaptive, Ecmp };
+constexpr auto names(Routing) {
+  return std::array{"adaptive", "ecmp"};
+}
+
+enum class Technology { InfiniBand, Roce };
+constexpr auto names(Technology) {
+  return std::array{"infiniband", "roce"};
+}
+
+/// US dollars apiece.
+struct Prices {
+  double switch_port = 0;
+  double cable = 0;
+  double nic = 0;
+};
+
+struct FabricSpec {
+  FabricKind kind = FabricKind::FatTree;
+  std::optional<std::string> file;
+
+  int switch_ports = 0;
+  std::optional<int> spine_ports;
+  std::optional<int> nodes_per_leaf;
+  std::optional<int> nodes_per_pod;
+  double oversubscription = 1;
+  std::optional<std::vector<double>> tier_oversubscription;
+  std::optional<std::vector<int>> dimensions;
+
+  Routing routing = Routing::Adaptive;
+  int flows_per_pair = 1;
+
+  Technology technology = Technology::InfiniBand;
+  std::optional<Seconds> base_latency;
+  std::optional<Seconds> switch_latency;
+  bool sharp = false;
+
+  Prices prices;
+};
+
+void describe(Keys& keys, Prices& prices);
+void describe(Keys& keys, FabricSpec& spec);
+
+}  // namespace lockstep::topology
