@@ -40,6 +40,7 @@ struct Plan {
 
   bool sequence_parallel = true;
   bool tp_overlap = false;
+  std::optional<bool> tp_gradient_overlap;
   CpExchange cp_exchange = CpExchange::Ring;
   bool split_experts = true;
 

@@ -29,6 +29,7 @@ struct Training {
   Precision gradient_precision = Precision::Fp32;
   AttentionKernel attention = AttentionKernel::Flash;
   std::optional<bool> dropout;
+  std::optional<bool> fused_loss;
 
   std::optional<double> capacity_factor;
   double expert_imbalance = 0;
