@@ -3,11 +3,11 @@
 
 function(lockstep_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES")
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.hpp)
   list(FILTER sources EXCLUDE REGEX "/main[.]cpp$")
   add_library(lockstep_${name} STATIC ${sources})
   add_library(lockstep::${name} ALIAS lockstep_${name})
-  set_target_properties(lockstep_${name} PROPERTIES EXPORT_NAME ${name})
+  set_target_properties(lockstep_${name} PROPERTIES EXPORT_NAME ${name} LINKER_LANGUAGE CXX)
 
   set(headers ${PROJECT_BINARY_DIR}/layers/${name})
   file(MAKE_DIRECTORY ${headers})

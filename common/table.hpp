@@ -34,12 +34,11 @@ class Table {
   std::string place(const Row& row) const;
 
  private:
-  bool has_evident_decimal_comma() const;
-
   std::string source_;
   std::vector<std::string> columns_;
   std::vector<Row> rows_;
-  bool decimal_comma_ = false;
+  /// As far as the table's numbers show it.
+  std::optional<char> decimal_mark_;
 };
 
 /// One line of CSV. Text that a spreadsheet would run as a formula gets a leading apostrophe.

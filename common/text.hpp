@@ -16,6 +16,8 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 /// Whether two names differ at most in letter case, in '-' against '_', and in surrounding spaces.
 bool same_name(std::string_view a, std::string_view b);
 
+bool is_utf8(std::string_view text);
+
 /// The end of a message about an unknown name: `did you mean "tp"?`, or else the list of known names.
 std::string suggest(std::string_view unknown, const std::vector<std::string>& known);
 

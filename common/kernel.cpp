@@ -1,0 +1,20 @@
+#include "common/kernel.hpp"
+
+#include <algorithm>
+
+namespace lockstep {
+
+double model_flops(const Kernel& kernel) {
+  if (const auto* matmul = std::get_if<Matmul>(&kernel)) {
+    return 2.0 * matmul->batch * matmul->m * matmul->n * matmul->k;
+  }
+  if (const auto* attention = std::get_if<Attention>(&kernel)) {
+    const auto seen = attention->window > 0 ? std::min(attention->window, attention->keys) : attention->keys;
+    const double pairs = 1.0 * attention->batch * attention->heads * attention->queries * seen;
+    return (attention->backward ? 4 : 2) * pairs * (1.0 * attention->head_dim + attention->value_dim);
+  }
+  const auto* work = std::get_if<Work>(&kernel);
+  return work != nullptr ? work->flops : 0;
+}
+
+}  // namespace lockstep
