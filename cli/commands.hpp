@@ -1,0 +1,16 @@
+// The program's commands.
+#pragma once
+
+#include "cli/command.hpp"
+
+namespace lockstep::cli {
+
+Action run_command(Arguments& arguments);
+Action collective_command(Arguments& arguments);
+Action list_command(Arguments& arguments);
+Action schema_command(Arguments& arguments);
+
+/// Returns the exit status: 0 when done, 2 for bad input, 1 for a run that cannot finish.
+int run_command_line(int argc, char** argv);
+
+}  // namespace lockstep::cli

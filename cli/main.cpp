@@ -1,0 +1,5 @@
+#include "cli/commands.hpp"
+
+int main(int argc, char** argv) {
+  return lockstep::cli::run_command_line(argc, argv);
+}
