@@ -1,0 +1,157 @@
+#include "platforms/software.hpp"
+
+#include <type_traits>
+
+#include "platforms/software_numbers.hpp"
+
+namespace lockstep::platforms {
+namespace {
+
+template <class T, const Range& bounds>
+struct Number {
+  using Value = T;
+  using Values = ByGeneration<T, bounds>;
+  static constexpr const Range& range = bounds;
+
+  const char* name;
+  Setting<T, bounds> Software::*setting;
+  T Tuning::*tuned;
+  T typical;
+  const char* help;
+};
+
+using Efficiency = Number<double, efficiency_range>;
+using Loss = Number<double, loss_range>;
+using Overhead = Number<Seconds, overhead_range>;
+using AnyNumber = std::variant<Efficiency, Loss, Overhead>;
+
+const std::array<AnyNumber, 12> numbers = {
+    Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
+               "Share of the GPU's attainable rate that large matrix multiplies sustain in a job"},
+    Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
+               "Further factor on matrix multiplies in 8 bits or fewer"},
+    Efficiency{"attention_efficiency", &Software::attention_efficiency, &Tuning::attention_efficiency, 0.7,
+               "Share of the attainable 16-bit rate that fused attention sustains on long sequences"},
+    Efficiency{"elementwise_efficiency", &Software::elementwise_efficiency, &Tuning::elementwise_efficiency,
+               0.7, "Share of the memory bandwidth that norms, activations, casts and the optimizer reach"},
+    Efficiency{"streaming_efficiency", &Software::streaming_efficiency, &Tuning::streaming_efficiency, 0.85,
+               "Share of the memory bandwidth at which matrix multiplies and attention read their operands"},
+    Overhead{"kernel_overhead", &Software::kernel_overhead, &Tuning::kernel_overhead, 4 * microsecond,
+             "Time that the GPU takes to start and drain each kernel"},
+    Overhead{"launch_interval", &Software::launch_interval, &Tuning::launch_interval, 10 * microsecond,
+             "Time that the host takes to issue a kernel, and so the least that one takes"},
+    Loss{"overlap_slowdown", &Software::overlap_slowdown, &Tuning::overlap_slowdown, 0.2,
+         "Seconds of compute lost per second of communication that runs beside it"},
+    Efficiency{"link_efficiency", &Software::link_efficiency, &Tuning::link_efficiency, 0.9,
+               "Share of nccl-tests' usual bandwidth that communication reaches inside a job"},
+    Overhead{"collective_overhead", &Software::collective_overhead, &Tuning::collective_overhead,
+             10 * microsecond, "Time that the framework adds to each collective"},
+    Overhead{"step_overhead", &Software::step_overhead, &Tuning::step_overhead, Seconds{0.01},
+             "Host work once a step: loading data, checking the loss, logging"},
+    Loss{"speed_spread", &Software::speed_spread, &Tuning::speed_spread, 0.015,
+         "Standard deviation of healthy GPUs' speeds; a job runs at the pace of its slowest"},
+};
+
+double plain(double value) {
+  return value;
+}
+
+double plain(Seconds value) {
+  return value.value;
+}
+
+/// A number of a profile in its most general form.
+template <class N>
+typename N::Values by_generation(const Software& software, const N& number) {
+  const auto& setting = software.*number.setting;
+  if (!setting) {
+    return {{}, number.typical};
+  }
+  if (const auto* everywhere = std::get_if<typename N::Value>(&*setting)) {
+    return {{}, *everywhere};
+  }
+  return std::get<typename N::Values>(*setting);
+}
+
+template <class N>
+typename N::Value value_on(const Software& software, const N& number, Generation generation) {
+  const auto values = by_generation(software, number);
+  if (generation == Generation::Other) {
+    return values.other;
+  }
+  return values.named[static_cast<size_t>(generation)].value_or(values.other);
+}
+
+template <class Visit>
+void for_each_number(Visit visit) {
+  for (const AnyNumber& number : numbers) {
+    std::visit(visit, number);
+  }
+}
+
+}  // namespace
+
+void describe(Keys& keys, Software& software) {
+  keys.optional("name", software.name, "The profile's name in results and messages");
+  keys.optional("description", software.description, "One line about the profile");
+  keys.add("ideal", software.ideal, false, "Matrix work at peak, everything else free, links at line rate");
+  for_each_number([&](const auto& number) {
+    keys.optional(number.name, software.*number.setting, number.help, number.range);
+  });
+}
+
+void check(const Software& software, Problems& problems) {
+  for_each_number([&](const auto& number) {
+    if (software.ideal && software.*number.setting) {
+      problems.add(std::string("software.") + number.name,
+                   "has no effect while software.ideal is true; remove it, or start from another profile");
+    }
+  });
+}
+
+Tuning tuning_for(const Software& software, const Gpu& gpu) {
+  Tuning tuning;
+  tuning.ideal = software.ideal;
+  if (!software.ideal) {
+    for_each_number(
+        [&](const auto& number) { tuning.*number.tuned = value_on(software, number, gpu.generation); });
+  }
+  return tuning;
+}
+
+const std::vector<NumberInfo>& software_numbers() {
+  static const std::vector<NumberInfo> all = [] {
+    std::vector<NumberInfo> list;
+    for_each_number([&]<class N>(const N& number) {
+      list.push_back({number.name, std::is_same_v<N, Overhead>, std::is_same_v<N, Efficiency>,
+                      plain(number.typical), N::range});
+    });
+    return list;
+  }();
+  return all;
+}
+
+double number_of(const Software& software, size_t number, Generation generation) {
+  return std::visit([&](const auto& chosen) { return plain(value_on(software, chosen, generation)); },
+                    numbers.at(number));
+}
+
+void set_number(Software& software, size_t number, Generation generation, double value) {
+  const auto set = [&]<class N>(const N& chosen) {
+    auto values = by_generation(software, chosen);
+    if (generation == Generation::Other) {
+      values.other = typename N::Value{value};
+    } else {
+      values.named[static_cast<size_t>(generation)] = typename N::Value{value};
+    }
+    software.*chosen.setting = values;
+  };
+  std::visit(set, numbers.at(number));
+}
+
+void set_number(Software& software, size_t number, double value) {
+  std::visit([&]<class N>(const N& chosen) { software.*chosen.setting = typename N::Value{value}; },
+             numbers.at(number));
+}
+
+}  // namespace lockstep::platforms

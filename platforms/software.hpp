@@ -1,0 +1,96 @@
+// A software profile: how close a framework comes to the hardware's limits, in a dozen named numbers.
+// Each may differ by GPU generation, and by nothing else. `lockstep calibrate` fits them.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "common/keys.hpp"
+#include "common/units.hpp"
+#include "platforms/gpu.hpp"
+
+namespace lockstep::platforms {
+
+/// A profile's numbers for one GPU; `describe` says what each means. The initial values cost nothing.
+struct Tuning {
+  /// Matrix work at peak, everything else free, links at line rate.
+  bool ideal = false;
+
+  double matmul_efficiency = 1;
+  double fp8_efficiency = 1;
+  double attention_efficiency = 1;
+  double elementwise_efficiency = 1;
+  double streaming_efficiency = 1;
+  Seconds kernel_overhead;
+  Seconds launch_interval;
+
+  /// Seconds of compute lost per second of communication running beside it.
+  double overlap_slowdown = 0;
+  /// Share of nccl-tests' bandwidth that communication reaches inside a job.
+  double link_efficiency = 1;
+  /// What the framework adds to each collective.
+  Seconds collective_overhead;
+  /// Once a step.
+  Seconds step_overhead;
+  /// Standard deviation of healthy GPUs' speeds; a synchronous job runs at the pace of its slowest.
+  double speed_spread = 0;
+};
+
+/// A value for some generations, indexed by Generation. The one for Generation::Other serves the rest.
+template <class T, const Range& range>
+struct ByGeneration {
+  std::array<std::optional<T>, names(Generation{}).size() - 1> named;
+  T other{};
+};
+
+template <class T, const Range& range>
+void describe(Keys& keys, ByGeneration<T, range>& values) {
+  for (size_t index = 0; index < values.named.size(); ++index) {
+    keys.optional(names(Generation{})[index], values.named[index], "On this generation", range);
+  }
+  keys.require("other", values.other, "On every generation that is not named", range);
+}
+
+/// One value for all generations, or values by generation; if absent, a typical value.
+template <class T, const Range& range>
+using Setting = std::optional<std::variant<T, ByGeneration<T, range>>>;
+
+inline constexpr Range efficiency_range = between(0.01, 2);
+inline constexpr Range loss_range = between(0, 1);
+inline constexpr Range overhead_range = between(0, 3600);
+
+struct Software {
+  using Efficiency = Setting<double, efficiency_range>;
+  using Loss = Setting<double, loss_range>;
+  using Overhead = Setting<Seconds, overhead_range>;
+
+  std::optional<std::string> name;
+  std::optional<std::string> description;
+  bool ideal = false;
+
+  Efficiency matmul_efficiency;
+  Efficiency fp8_efficiency;
+  Efficiency attention_efficiency;
+  Efficiency elementwise_efficiency;
+  Efficiency streaming_efficiency;
+  Overhead kernel_overhead;
+  Overhead launch_interval;
+  Loss overlap_slowdown;
+  Efficiency link_efficiency;
+  Overhead collective_overhead;
+  Overhead step_overhead;
+  Loss speed_spread;
+};
+
+void describe(Keys& keys, Software& software);
+
+/// Refuses numbers that an ideal profile would ignore.
+void check(const Software& software, Problems& problems);
+
+Tuning tuning_for(const Software& software, const Gpu& gpu);
+
+}  // namespace lockstep::platforms
