@@ -21,11 +21,12 @@ struct Number {
 };
 
 using Efficiency = Number<double, efficiency_range>;
+using Factor = Number<double, factor_range>;
 using Loss = Number<double, loss_range>;
 using Overhead = Number<Seconds, overhead_range>;
-using AnyNumber = std::variant<Efficiency, Loss, Overhead>;
+using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
-const std::array<AnyNumber, 12> numbers = {
+constexpr std::array<AnyNumber, 15> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
                "Share of the GPU's attainable rate that large matrix multiplies sustain in a job"},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
@@ -50,6 +51,12 @@ const std::array<AnyNumber, 12> numbers = {
              "Host work once a step: loading data, checking the loss, logging"},
     Loss{"speed_spread", &Software::speed_spread, &Tuning::speed_spread, 0.015,
          "Standard deviation of healthy GPUs' speeds; a job runs at the pace of its slowest"},
+    Efficiency{"scale_up_factor", &Software::scale_up_factor, &Tuning::scale_up_factor, 1,
+               "This site's nccl-tests bandwidth inside a node or NVLink domain, relative to the usual"},
+    Efficiency{"fabric_factor", &Software::fabric_factor, &Tuning::fabric_factor, 1,
+               "This site's nccl-tests bandwidth through the NICs, relative to the usual"},
+    Factor{"latency_factor", &Software::latency_factor, &Tuning::latency_factor, 1,
+           "This site's nccl-tests latency, relative to the usual"},
 };
 
 double plain(double value) {

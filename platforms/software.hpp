@@ -38,6 +38,14 @@ struct Tuning {
   Seconds step_overhead;
   /// Standard deviation of healthy GPUs' speeds; a synchronous job runs at the pace of its slowest.
   double speed_spread = 0;
+
+  // How this site's nccl-tests results differ from the usual ones. They hold outside jobs too.
+  /// Factor on the bandwidth that collectives and sends reach over the scale-up interconnect.
+  double scale_up_factor = 1;
+  /// The same through the NICs.
+  double fabric_factor = 1;
+  /// Factor on their latency.
+  double latency_factor = 1;
 };
 
 /// A value for some generations, indexed by Generation. The one for Generation::Other serves the rest.
@@ -60,11 +68,13 @@ template <class T, const Range& range>
 using Setting = std::optional<std::variant<T, ByGeneration<T, range>>>;
 
 inline constexpr Range efficiency_range = between(0.01, 2);
+inline constexpr Range factor_range = between(0.01, 100);
 inline constexpr Range loss_range = between(0, 1);
 inline constexpr Range overhead_range = between(0, 3600);
 
 struct Software {
   using Efficiency = Setting<double, efficiency_range>;
+  using Factor = Setting<double, factor_range>;
   using Loss = Setting<double, loss_range>;
   using Overhead = Setting<Seconds, overhead_range>;
 
@@ -84,6 +94,10 @@ struct Software {
   Overhead collective_overhead;
   Overhead step_overhead;
   Loss speed_spread;
+
+  Efficiency scale_up_factor;
+  Efficiency fabric_factor;
+  Factor latency_factor;
 };
 
 void describe(Keys& keys, Software& software);
