@@ -1,0 +1,16 @@
+// Reads Chakra execution traces as a Trace.
+#pragma once
+
+#include <functional>
+
+#include "common/errors.hpp"
+#include "workloads/formats/chakra/folder.hpp"
+#include "workloads/trace.hpp"
+
+namespace lockstep::workloads::chakra {
+
+/// Ranks that do the same with different peers come to share a program, so the replay can fold them.
+/// Throws InputError with the file and the position or node.
+Trace read_files(const Files& files, Warnings& warnings, const std::function<void(double)>& progress = {});
+
+}  // namespace lockstep::workloads::chakra

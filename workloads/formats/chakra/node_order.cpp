@@ -1,0 +1,119 @@
+#include "workloads/formats/chakra/node_order.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+#include <queue>
+#include <unordered_map>
+
+#include "common/text.hpp"
+
+namespace lockstep::workloads::chakra {
+namespace {
+
+void resolve_dependencies(const std::deque<Node>& nodes, SortedNodes& sorted) {
+  std::unordered_map<std::uint64_t, int> position_of_id;
+  for (const Node& node : nodes) {
+    if (!position_of_id.emplace(node.id, static_cast<int>(position_of_id.size())).second) {
+      throw InputError(fmt::format("{} has the id of an earlier node; ids must be distinct", mention(node)));
+    }
+  }
+  std::vector<int> positions;
+  for (const Node& node : nodes) {
+    positions.clear();
+    for (const std::uint64_t id : node.data_deps) {
+      const auto found = position_of_id.find(id);
+      if (found == position_of_id.end()) {
+        throw InputError(fmt::format("{} depends on node {}, which is not in the file; is it truncated?",
+                                     mention(node), id));
+      }
+      positions.push_back(found->second);
+    }
+    for (const std::uint64_t id : node.ctrl_deps) {
+      if (const auto found = position_of_id.find(id); found != position_of_id.end()) {
+        positions.push_back(found->second);
+      } else {
+        ++sorted.dangling_control_dependencies;
+      }
+    }
+    sorted.dependencies.push_back(positions);
+  }
+}
+
+/// Every node that is still waiting waits for another such node, so following them must come round.
+[[noreturn]] void refuse_cycle(const std::deque<Node>& nodes, const TaskLists& dependencies,
+                               const std::vector<size_t>& awaited) {
+  const auto is_waiting = [&](int position) { return awaited[position] > 0; };
+  const auto next = [&](int position) {
+    return *std::find_if(dependencies[position].begin(), dependencies[position].end(), is_waiting);
+  };
+  int start = 0;
+  while (!is_waiting(start)) {
+    ++start;
+  }
+  for (std::vector<bool> seen(nodes.size()); !seen[start]; start = next(start)) {
+    seen[start] = true;
+  }
+  constexpr size_t most_shown = 8;
+  std::vector<std::string> cycle = {mention(nodes[start])};
+  for (int position = next(start); position != start && cycle.size() <= most_shown;
+       position = next(position)) {
+    cycle.push_back(cycle.size() < most_shown ? mention(nodes[position]) : "...");
+  }
+  throw InputError(
+      fmt::format("its dependencies form a cycle: {} needs {}", join(cycle, " needs "), cycle.front()));
+}
+
+}  // namespace
+
+TaskLists TaskLists::inverse() const {
+  TaskLists inverse;
+  inverse.ends_.assign(ends_.size(), 0);
+  for (const int item : items_) {
+    ++inverse.ends_[item + 1];
+  }
+  std::partial_sum(inverse.ends_.begin(), inverse.ends_.end(), inverse.ends_.begin());
+  inverse.items_.resize(items_.size());
+  std::vector<size_t> next_slot = inverse.ends_;
+  for (size_t task = 0; task + 1 < ends_.size(); ++task) {
+    for (const int item : (*this)[task]) {
+      inverse.items_[next_slot[item]++] = static_cast<int>(task);
+    }
+  }
+  return inverse;
+}
+
+std::string mention(const Node& node) {
+  return fmt::format("node {} {}", node.id, quote(node.name));
+}
+
+SortedNodes sort_nodes(const std::deque<Node>& nodes) {
+  SortedNodes sorted;
+  resolve_dependencies(nodes, sorted);
+  const TaskLists dependents = sorted.dependencies.inverse();
+
+  using IdAndPosition = std::pair<std::uint64_t, int>;
+  std::priority_queue<IdAndPosition, std::vector<IdAndPosition>, std::greater<>> free_to_go;
+  std::vector<size_t> awaited;
+  for (int position = 0; position < std::ssize(nodes); ++position) {
+    if (awaited.emplace_back(sorted.dependencies[position].size()) == 0) {
+      free_to_go.emplace(nodes[position].id, position);
+    }
+  }
+  while (!free_to_go.empty()) {
+    sorted.order.push_back(free_to_go.top().second);
+    free_to_go.pop();
+    for (const int dependent : dependents[sorted.order.back()]) {
+      if (--awaited[dependent] == 0) {
+        free_to_go.emplace(nodes[dependent].id, dependent);
+      }
+    }
+  }
+  if (sorted.order.size() < nodes.size()) {
+    refuse_cycle(nodes, sorted.dependencies, awaited);
+  }
+  return sorted;
+}
+
+}  // namespace lockstep::workloads::chakra

@@ -1,0 +1,39 @@
+#include "workloads/formats/trace_folder.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "common/files.hpp"
+#include "workloads/formats/chakra/import.hpp"
+#include "workloads/formats/native.hpp"
+
+namespace lockstep::workloads {
+
+LoadedTrace read_trace(const std::string& path, const std::function<void(double)>& progress) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const bool is_folder = fs::is_directory(path, error);
+  const std::string native_file = is_folder ? (fs::path(path) / native_file_name).string() : path;
+  const bool has_native_file = fs::exists(native_file, error);
+  const std::optional<chakra::Files> chakra_files = chakra::find_files(path);
+
+  if (chakra_files && is_folder && has_native_file) {
+    throw InputError(fmt::format("{}: the folder holds a native and a Chakra trace; name {} or {}", path,
+                                 native_file, chakra_files->of_rank.front()));
+  }
+  LoadedTrace loaded;
+  if (chakra_files) {
+    loaded.format = TraceFormat::Chakra;
+    loaded.trace = chakra::read_files(*chakra_files, loaded.warnings, progress);
+  } else if (has_native_file) {
+    loaded.trace = parse_native(read_text(native_file, limits::trace_file_bytes), native_file);
+  } else {
+    throw InputError(fmt::format(
+        "{}: {}; name a folder that holds {}, or Chakra files such as name.0.et", path,
+        is_folder ? "there is no trace here" : "there is no such file or folder", native_file_name));
+  }
+  return loaded;
+}
+
+}  // namespace lockstep::workloads

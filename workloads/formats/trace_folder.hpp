@@ -1,0 +1,28 @@
+// A trace on disk, in whichever format.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+
+#include "common/errors.hpp"
+#include "workloads/trace.hpp"
+
+namespace lockstep::workloads {
+
+enum class TraceFormat { Native, Chakra };
+constexpr auto names(TraceFormat) {
+  return std::array{"native", "chakra"};
+}
+
+struct LoadedTrace {
+  Trace trace;
+  TraceFormat format = TraceFormat::Native;
+  Warnings warnings;
+};
+
+/// `path` is a folder that holds one trace, or a file of the trace. The trace has passed `check`.
+/// `progress` is told the fraction of the files read.
+LoadedTrace read_trace(const std::string& path, const std::function<void(double)>& progress = {});
+
+}  // namespace lockstep::workloads
