@@ -43,7 +43,7 @@ struct Model {
   std::optional<int> head_dim;
   std::optional<int> ffn;
   int vocab = 0;
-  Mlp mlp = Mlp::Swiglu;
+  Mlp mlp = Mlp::Gelu;
   bool tied_embeddings = false;
 
   int experts = 0;

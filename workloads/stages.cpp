@@ -1,0 +1,34 @@
+#include "workloads/stages.hpp"
+
+namespace lockstep::workloads {
+
+std::vector<int> layers_of_each_chunk(const Model& model, const Plan& plan) {
+  if (plan.layers_per_stage) {
+    return *plan.layers_per_stage;
+  }
+  const int chunks = plan.pp * plan.virtual_stages;
+  std::vector<int> layers(chunks, model.layers / chunks);
+  // The head costs more than the embedding, so the order is 1, 2, ..., chunks - 2, and then 0.
+  for (int extra = 1; extra <= model.layers % chunks; ++extra) {
+    ++layers[extra % (chunks - 1)];
+  }
+  return layers;
+}
+
+std::vector<std::vector<Chunk>> chunks_of_each_stage(const Model& model, const Plan& plan) {
+  std::vector<std::vector<Chunk>> stages(plan.pp);
+  int position = 0;
+  int layer = 0;
+  for (const int layers : layers_of_each_chunk(model, plan)) {
+    Chunk& chunk = stages[position++ % plan.pp].emplace_back();
+    for (int count = 0; count < layers; ++count) {
+      chunk.push_back(part_of_layer(model, layer++));
+    }
+  }
+  Chunk& first = stages.front().front();
+  first.insert(first.begin(), Part::Embedding);
+  stages.back().back().push_back(Part::Head);
+  return stages;
+}
+
+}  // namespace lockstep::workloads
