@@ -132,7 +132,7 @@ TEST_CASE("A trace whose ranks do not add up is refused", "[formats]") {
   CHECK_THAT(refusal_of(R"({"ranks": 2, "programs": [{"block": "a", "ranks": [0, 1, 1]}],)" + blocks),
              contains("rank 1 already has a program"));
   CHECK_THAT(refusal_of(R"({"ranks": 2, "programs": [{"block": "a"}],
-                            "communicators": [{"name": "c", "pairs": [{"ranks": "0-1", "offsets": "0-1"}]}],)" +
+                            "communicators": [{"name": "c", "pairs": ["0,1"], "offsets": "0-1"}],)" +
                         blocks),
              contains("there is no rank 2"));
   CHECK_THAT(refusal_of(R"({"format_version": 2, "novelty": 1})"), contains("newer"));

@@ -16,7 +16,6 @@ namespace {
 /// A value that is read later, once the names and the number of ranks are known.
 struct Deferred {
   const Json* json = nullptr;
-  std::string place;
 };
 
 }  // namespace
@@ -24,9 +23,8 @@ struct Deferred {
 
 template <>
 struct lockstep::detail::Codec<lockstep::workloads::Deferred> {
-  static void read_value(workloads::Deferred& value, const Json& json, Range, const std::string& place,
-                         Problems&) {
-    value = {&json, place};
+  static void read_value(workloads::Deferred& value, const Json& json, Range, const std::string&, Problems&) {
+    value = {&json};
   }
   static void write(const workloads::Deferred&, Json&) {}
   static void write_schema(Range, Json&) {}
@@ -45,26 +43,18 @@ void describe(Keys& keys, ProgramItem& item) {
   keys.optional("ranks", item.ranks, "A list of ranks; all of them if absent");
 }
 
-struct ShiftedGroups {
-  Deferred ranks;
-  Deferred offsets;
-};
-
-void describe(Keys& keys, ShiftedGroups& item) {
-  keys.require("ranks", item.ranks, "One group");
-  keys.require("offsets", item.offsets, "The shift of each copy of it");
-}
-
 struct CommunicatorItem {
   std::string name;
   std::optional<std::vector<Deferred>> groups;
   std::optional<std::vector<Deferred>> pairs;
+  std::optional<Deferred> offsets;
 };
 
 void describe(Keys& keys, CommunicatorItem& item) {
   keys.require("name", item.name, "What operations call it");
   keys.optional("groups", item.groups, "The groups of its collectives; one of all ranks if absent");
   keys.optional("pairs", item.pairs, "Senders and their receivers, instead of groups");
+  keys.optional("offsets", item.offsets, "The groups or pairs are repeated, shifted by each of these");
 }
 
 struct LoadItem {
@@ -199,7 +189,7 @@ class TraceReader {
     std::vector<int> ranks;
     if (json.is_string()) {
       ranks = parse_rank_list(json.get<std::string>());
-    } else if (!json.empty() && !json.is_object() && std::all_of(json.begin(), json.end(), is_number)) {
+    } else if (json.is_array() && !json.empty() && std::all_of(json.begin(), json.end(), is_number)) {
       for (const Json& rank : json) {
         ranks.push_back(checked_rank(rank.get<double>()));
       }
@@ -237,33 +227,26 @@ class TraceReader {
     }
   }
 
-  void read_groups(const Deferred& item, std::vector<std::vector<int>>& groups) {
-    if (!item.json->is_object()) {
-      groups.push_back(read_ranks(*item.json));
-      return;
-    }
-    const auto shifted = read_keys<ShiftedGroups>(*item.json, item.place);
-    const std::vector<int> first = read_ranks(*shifted.ranks.json);
-    const std::vector<int> offsets = read_ranks(*shifted.offsets.json);
-    spend(first.size() * offsets.size());
-    for (const int offset : offsets) {
-      for (int& rank : groups.emplace_back(first)) {
-        rank = checked_rank(rank + offset);
-      }
-    }
-  }
-
   void read_communicator(const CommunicatorItem& item) {
     if (item.groups && item.pairs) {
       throw InputError(R"(give "groups" or "pairs", not both)");
     }
-    Communicator communicator{item.name, item.pairs.has_value()};
-    if (const auto& listed = item.pairs ? item.pairs : item.groups) {
-      for (const Deferred& groups : *listed) {
-        read_groups(groups, communicator.groups);
+    std::vector<std::vector<int>> listed;
+    if (const auto& lists = item.pairs ? item.pairs : item.groups) {
+      for (const Deferred& list : *lists) {
+        listed.push_back(read_ranks(*list.json));
       }
     } else {
-      communicator.groups = {all_ranks()};
+      listed = {all_ranks()};
+    }
+    Communicator communicator{item.name, item.pairs.has_value()};
+    for (const int offset : item.offsets ? read_ranks(*item.offsets->json) : std::vector{0}) {
+      for (const std::vector<int>& group : listed) {
+        spend(group.size());
+        for (int& rank : communicator.groups.emplace_back(group)) {
+          rank = checked_rank(rank + offset);
+        }
+      }
     }
     trace_.communicators.push_back(std::move(communicator));
   }

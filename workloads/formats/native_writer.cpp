@@ -47,38 +47,49 @@ std::string programs_text(const Trace& trace, const TraceNames& names) {
   return array_text(items, 2);
 }
 
-bool is_shifted_copy(const std::vector<int>& group, const std::vector<int>& original) {
-  const int offset = group.front() - original.front();
-  return offset >= 0 &&
-         std::equal(group.begin(), group.end(), original.begin(), original.end(),
-                    [&](int rank, int original_rank) { return rank == original_rank + offset; });
+using Groups = std::vector<std::vector<int>>;
+
+/// The shift of each run of `period` groups from the first run, if they are all shifted copies of it.
+std::optional<std::vector<int>> offsets_of_copies(const Groups& groups, size_t period) {
+  std::vector<int> offsets;
+  const auto is_shifted = [&](int rank, int original) { return rank == original + offsets.back(); };
+  for (size_t index = 0; index < groups.size(); ++index) {
+    const std::vector<int>& group = groups[index];
+    const std::vector<int>& original = groups[index % period];
+    if (index % period == 0) {
+      offsets.push_back(group.front() - original.front());
+    }
+    if (offsets.back() < 0 ||
+        !std::equal(group.begin(), group.end(), original.begin(), original.end(), is_shifted)) {
+      return std::nullopt;
+    }
+  }
+  return offsets;
 }
 
-/// Each run of groups that are shifted copies of its first becomes one item.
-std::vector<std::string> group_items(const std::vector<std::vector<int>>& groups) {
-  std::vector<std::string> items;
-  for (size_t next = 0; next < groups.size();) {
-    const std::vector<int>& first = groups[next];
-    std::vector<int> offsets;
-    for (; next < groups.size() && is_shifted_copy(groups[next], first); ++next) {
-      offsets.push_back(groups[next].front() - first.front());
+/// The fewest groups whose copies make up all of them, and then the copies' offsets.
+std::string groups_text(const Groups& groups) {
+  size_t listed = groups.size();
+  std::string offsets_text;
+  for (size_t period = 1; period < listed; ++period) {
+    if (const auto offsets = groups.size() % period == 0 ? offsets_of_copies(groups, period) : std::nullopt) {
+      listed = period;
+      offsets_text = R"(, "offsets": )" + string_text(rank_list_text(*offsets));
     }
-    const std::string ranks = string_text(rank_list_text(first));
-    items.push_back(offsets.size() == 1
-                        ? ranks
-                        : fmt::format(R"({{"ranks": {}, "offsets": "{}"}})", ranks, rank_list_text(offsets)));
   }
-  return items;
+  std::vector<std::string> items;
+  for (size_t index = 0; index < listed; ++index) {
+    items.push_back(string_text(rank_list_text(groups[index])));
+  }
+  return "[" + join(items) + "]" + offsets_text;
 }
 
 std::string communicators_text(const Trace& trace, const TraceNames& names) {
   std::vector<std::string> items;
   for (const Communicator& communicator : trace.communicators) {
-    const std::vector<std::string> groups = group_items(communicator.groups);
     items.push_back(fmt::format(R"({{"name": {}, "{}": {}}})",
                                 string_text(names.communicators[static_cast<int>(items.size())]),
-                                communicator.pairs ? "pairs" : "groups",
-                                groups.size() == 1 ? "[" + groups.front() + "]" : array_text(groups, 4)));
+                                communicator.pairs ? "pairs" : "groups", groups_text(communicator.groups)));
   }
   return array_text(items, 2);
 }

@@ -110,6 +110,8 @@ void read_attribute(const wire::Attribute& attribute, Node& node) {
     node.pg_name = is_text ? attribute.as_text() : fmt::format("{:.0f}", number_in(attribute));
   } else if (name == "lockstep_op") {
     node.lockstep_op = attribute.as_text();
+  } else if (name == "rf_id") {
+    node.from_pytorch = true;
   } else if (name == "involved_dim") {
     const auto& involved = attribute.as_flags().values();
     node.skips_dimensions = std::find(involved.begin(), involved.end(), false) != involved.end();

@@ -53,6 +53,8 @@ struct Node {
   std::string pg_name;
   /// `involved_dim` leaves out a dimension of ASTRA-sim's network.
   bool skips_dimensions = false;
+  /// It has an `rf_id`, as the operators that PyTorch recorded do.
+  bool from_pytorch = false;
 
   /// The operation as a line of the native format, for what Chakra has no field for: the kernel's shape,
   /// the stream and the purpose. Other tools pass over it.

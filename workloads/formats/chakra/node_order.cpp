@@ -19,6 +19,10 @@ void resolve_dependencies(const std::deque<Node>& nodes, SortedNodes& sorted) {
       throw InputError(fmt::format("{} has the id of an earlier node; ids must be distinct", mention(node)));
     }
   }
+  // In PyTorch's traces a control dependency names the caller, which may end after what it called. Chakra's
+  // converter has already turned the order of calls into data dependencies.
+  const bool from_pytorch =
+      std::any_of(nodes.begin(), nodes.end(), [](const Node& node) { return node.from_pytorch; });
   std::vector<int> positions;
   for (const Node& node : nodes) {
     positions.clear();
@@ -31,10 +35,11 @@ void resolve_dependencies(const std::deque<Node>& nodes, SortedNodes& sorted) {
       positions.push_back(found->second);
     }
     for (const std::uint64_t id : node.ctrl_deps) {
-      if (const auto found = position_of_id.find(id); found != position_of_id.end()) {
-        positions.push_back(found->second);
-      } else {
+      const auto found = position_of_id.find(id);
+      if (found == position_of_id.end()) {
         ++sorted.dangling_control_dependencies;
+      } else if (!from_pytorch) {
+        positions.push_back(found->second);
       }
     }
     sorted.dependencies.push_back(positions);

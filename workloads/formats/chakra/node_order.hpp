@@ -15,7 +15,7 @@ struct SortedNodes {
   std::vector<int> order;
   /// Of both kinds, by position in the file.
   TaskLists dependencies;
-  /// PyTorch's control dependencies name callers, and its converter drops many of those.
+  /// Those on nodes that are not in the file. They are common in PyTorch's traces.
   int dangling_control_dependencies = 0;
 };
 
