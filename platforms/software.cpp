@@ -18,6 +18,7 @@ struct Number {
   T Tuning::*tuned;
   T typical;
   const char* help;
+  Scope scope = Scope::Framework;
 };
 
 using Efficiency = Number<double, efficiency_range>;
@@ -52,11 +53,12 @@ constexpr std::array<AnyNumber, 15> numbers = {
     Loss{"speed_spread", &Software::speed_spread, &Tuning::speed_spread, 0.015,
          "Standard deviation of healthy GPUs' speeds; a job runs at the pace of its slowest"},
     Efficiency{"scale_up_factor", &Software::scale_up_factor, &Tuning::scale_up_factor, 1,
-               "This site's nccl-tests bandwidth inside a node or NVLink domain, relative to the usual"},
+               "This site's nccl-tests bandwidth inside a node or NVLink domain, relative to the usual",
+               Scope::Site},
     Efficiency{"fabric_factor", &Software::fabric_factor, &Tuning::fabric_factor, 1,
-               "This site's nccl-tests bandwidth through the NICs, relative to the usual"},
+               "This site's nccl-tests bandwidth through the NICs, relative to the usual", Scope::Site},
     Factor{"latency_factor", &Software::latency_factor, &Tuning::latency_factor, 1,
-           "This site's nccl-tests latency, relative to the usual"},
+           "This site's nccl-tests latency, relative to the usual", Scope::Site},
 };
 
 double plain(double value) {
@@ -99,6 +101,7 @@ void for_each_number(Visit visit) {
 }  // namespace
 
 void describe(Keys& keys, Software& software) {
+  keys.optional("version", software.version, "Of the format of a saved profile", between(1, profile_version));
   keys.optional("name", software.name, "The profile's name in results and messages");
   keys.optional("description", software.description, "One line about the profile");
   keys.add("ideal", software.ideal, false, "Matrix work at peak, everything else free, links at line rate");
@@ -130,7 +133,7 @@ const std::vector<NumberInfo>& software_numbers() {
   static const std::vector<NumberInfo> all = [] {
     std::vector<NumberInfo> list;
     for_each_number([&]<class N>(const N& number) {
-      list.push_back({number.name, std::is_same_v<N, Overhead>, std::is_same_v<N, Efficiency>,
+      list.push_back({number.name, number.scope, std::is_same_v<N, Overhead>, std::is_same_v<N, Efficiency>,
                       plain(number.typical), N::range});
     });
     return list;
@@ -141,6 +144,14 @@ const std::vector<NumberInfo>& software_numbers() {
 double number_of(const Software& software, size_t number, Generation generation) {
   return std::visit([&](const auto& chosen) { return plain(value_on(software, chosen, generation)); },
                     numbers.at(number));
+}
+
+bool differs_by_generation(const Software& software, size_t number) {
+  const auto differs = [&]<class N>(const N& chosen) {
+    const auto& setting = software.*chosen.setting;
+    return setting && std::holds_alternative<typename N::Values>(*setting);
+  };
+  return std::visit(differs, numbers.at(number));
 }
 
 void set_number(Software& software, size_t number, Generation generation, double value) {

@@ -72,12 +72,15 @@ inline constexpr Range factor_range = between(0.01, 100);
 inline constexpr Range loss_range = between(0, 1);
 inline constexpr Range overhead_range = between(0, 3600);
 
+constexpr int profile_version = 1;
+
 struct Software {
   using Efficiency = Setting<double, efficiency_range>;
   using Factor = Setting<double, factor_range>;
   using Loss = Setting<double, loss_range>;
   using Overhead = Setting<Seconds, overhead_range>;
 
+  std::optional<int> version;
   std::optional<std::string> name;
   std::optional<std::string> description;
   bool ideal = false;

@@ -9,9 +9,13 @@
 
 namespace lockstep::platforms {
 
+/// What a number describes. nccl-tests measure a site; steps measure the framework on top of it.
+enum class Scope { Framework, Site };
+
 struct NumberInfo {
   /// The key in a profile.
   std::string name;
+  Scope scope = Scope::Framework;
   bool is_time = false;
   /// Larger values make a job faster, and its time is nearly linear in their reciprocals.
   bool is_efficiency = false;
@@ -25,6 +29,8 @@ struct NumberInfo {
 const std::vector<NumberInfo>& software_numbers();
 
 double number_of(const Software& software, size_t number, Generation generation);
+
+bool differs_by_generation(const Software& software, size_t number);
 
 /// Sets a number on one generation and keeps it on the others. Generation::Other stands for all the
 /// generations without a value of their own.
