@@ -55,7 +55,7 @@ constexpr std::array<AnyNumber, 15> numbers = {
     Efficiency{"scale_up_factor", &Software::scale_up_factor, &Tuning::scale_up_factor, 1,
                "This site's nccl-tests bandwidth inside a node or NVLink domain, relative to the usual",
                Scope::Site},
-    Efficiency{"fabric_factor", &Software::fabric_factor, &Tuning::fabric_factor, 1,
+    Efficiency{"network_factor", &Software::network_factor, &Tuning::network_factor, 1,
                "This site's nccl-tests bandwidth through the NICs, relative to the usual", Scope::Site},
     Factor{"latency_factor", &Software::latency_factor, &Tuning::latency_factor, 1,
            "This site's nccl-tests latency, relative to the usual", Scope::Site},

@@ -43,7 +43,7 @@ struct Tuning {
   /// Factor on the bandwidth that collectives and sends reach over the scale-up interconnect.
   double scale_up_factor = 1;
   /// The same through the NICs.
-  double fabric_factor = 1;
+  double network_factor = 1;
   /// Factor on their latency.
   double latency_factor = 1;
 };
@@ -99,7 +99,7 @@ struct Software {
   Loss speed_spread;
 
   Efficiency scale_up_factor;
-  Efficiency fabric_factor;
+  Efficiency network_factor;
   Factor latency_factor;
 };
 
