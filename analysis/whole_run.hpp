@@ -1,0 +1,73 @@
+// A whole training run: its days, failures, cost and energy, built on the simulated step.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "common/json.hpp"
+#include "common/units.hpp"
+#include "sim/checkpoint.hpp"
+#include "sim/replay.hpp"
+#include "sim/timeline/interval.hpp"
+#include "sim/timeline/job.hpp"
+#include "sim/timeline/trials.hpp"
+
+namespace lockstep::analysis {
+
+struct Scenario;
+struct Step;
+
+/// The checkpoint as it was simulated.
+struct CheckpointCosts {
+  /// Absent if the run saves nothing.
+  std::optional<sim::SaveMode> mode;
+  Bytes size;
+  /// The part of a save that blocks training.
+  Seconds stall;
+  /// Where it drains through the training fabric.
+  std::optional<Seconds> step_while_draining;
+  sim::Saving saving;
+  /// How long each save waits for the one before it.
+  Seconds backlog;
+  /// Where failures threaten the run.
+  std::optional<Seconds> young_interval;
+  std::optional<Seconds> daly_interval;
+};
+
+struct WholeRun {
+  double tokens = 0;
+  double steps = 0;
+  /// With no failures and no saves.
+  Seconds ideal;
+  CheckpointCosts checkpoint;
+  /// While the job is up.
+  std::optional<Seconds> mtbf;
+  /// Indexed as the tally's failures.
+  std::vector<std::string> causes;
+  sim::Trials trials;
+  std::vector<sim::IntervalPoint> goodput_by_interval;
+
+  double spare_gpus = 0;
+  double gpu_hours = 0;
+  /// If a price is known.
+  std::optional<double> cost_usd;
+  double energy_mwh = 0;
+  std::optional<Seconds> deadline;
+
+  double goodput() const { return trials.mean.goodput(); }
+};
+
+/// The scenario must have training.tokens, and `step` must be its step. Throws RunError if the run cannot
+/// finish.
+WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const sim::ReplayOptions& options,
+                            Warnings& warnings);
+
+/// The `run` object of a result.
+Json to_json(const WholeRun& run);
+
+/// The history of the trial of median length.
+std::string events_csv(const WholeRun& run);
+
+}  // namespace lockstep::analysis

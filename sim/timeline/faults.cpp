@@ -1,0 +1,153 @@
+#include "sim/timeline/faults.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <queue>
+#include <vector>
+
+#include "common/random.hpp"
+
+namespace lockstep::sim {
+namespace {
+
+/// A renewal process on a clock that runs only while the job is up.
+class RandomFaults : public Faults {
+ public:
+  RandomFaults(const Job& job, std::uint64_t seed, int trial)
+      : job_(job),
+        gaps_(seed, "gaps between failures", trial),
+        causes_(seed, "causes of failures", trial),
+        repairs_(seed, "repair times", trial),
+        rate_(job.failures_per_second()) {
+    if (rate_ > 0) {
+      scale_ = Seconds{1 / rate_ / std::tgamma(1 + 1 / job.weibull_shape)};
+      gap_ = draw_gap();
+    }
+  }
+
+  Seconds next(Seconds now, double share) const override {
+    // The job is down at `now`, so rounding must not put a random fault there.
+    return std::max(now + gap_ / share, now * (1 + 1e-15) + Seconds{1e-12});
+  }
+
+  void survive(Seconds time) override { gap_ -= time; }
+
+  Fault take() override {
+    gap_ = draw_gap();
+    Fault fault{draw_hazard(), {}};
+    fault.repair = job_.hazards[fault.hazard].repair;
+    if (const double sigma = job_.repair_sigma; fault.repair && sigma > 0) {
+      fault.repair = *fault.repair * std::exp(sigma * repairs_.normal() - sigma * sigma / 2);
+    }
+    return fault;
+  }
+
+ private:
+  Seconds draw_gap() {
+    const double draw = gaps_.exponential(1);
+    return scale_ * (job_.weibull_shape == 1 ? draw : std::pow(draw, 1 / job_.weibull_shape));
+  }
+
+  int draw_hazard() {
+    const int last = static_cast<int>(job_.hazards.size()) - 1;
+    double left = causes_.uniform() * rate_;
+    for (int hazard = 0; hazard < last; ++hazard) {
+      left -= job_.hazards[hazard].per_second;
+      if (left < 0) {
+        return hazard;
+      }
+    }
+    return last;
+  }
+
+  const Job& job_;
+  Random gaps_;
+  Random causes_;
+  Random repairs_;
+  double rate_;
+  Seconds scale_;
+  Seconds gap_ = never;
+};
+
+/// Covers the job's nodes with copies of the log, each started at its own point and repeated without end.
+/// A copy keeps the log's bursts; the last takes only as many of the log's nodes as are left to cover.
+class RecordedFaults : public Faults {
+ public:
+  RecordedFaults(const Job& job, std::uint64_t seed, int trial)
+      : log_(job.recording->log), watched_(job.recording->nodes) {
+    Random random(seed, "places in the fault log", trial);
+    for (int covered = 0; covered < job.sizes.nodes(); covered += watched_) {
+      Seconds start = log_.length * random.uniform();
+      if (covered == 0 && job.recording->start) {
+        start = *job.recording->start;
+      }
+      const auto first = std::partition_point(log_.faults.begin(), log_.faults.end(),
+                                              [&](const LoggedFault& fault) { return fault.start < start; });
+      enqueue({.time = {},
+               .origin = Seconds{} - start,
+               .position = static_cast<size_t>(first - log_.faults.begin()),
+               .rotation = random.below(watched_),
+               .nodes = job.sizes.nodes() - covered});
+    }
+  }
+
+  Seconds next(Seconds /*now*/, double /*share*/) const override {
+    return copies_.empty() ? never : copies_.top().time;
+  }
+
+  void survive(Seconds /*time*/) override {}
+
+  Fault take() override {
+    Copy copy = copies_.top();
+    copies_.pop();
+    const LoggedFault& fault = log_.faults[copy.position++];
+    enqueue(copy);
+    return {fault.cause, fault.end - fault.start};
+  }
+
+ private:
+  struct Copy {
+    /// Of its next fault, which is at `position` in the log.
+    Seconds time;
+    /// When the log's present repetition began.
+    Seconds origin;
+    size_t position = 0;
+    /// It follows `nodes` of the log's nodes, counted round from this one.
+    int rotation = 0;
+    int nodes = 0;
+
+    auto operator<=>(const Copy&) const = default;
+  };
+
+  /// Moves on to the next fault among the copy's nodes, and drops a copy whose nodes never fail.
+  void enqueue(Copy copy) {
+    for (size_t tried = 0; tried < log_.faults.size(); ++tried, ++copy.position) {
+      if (copy.position == log_.faults.size()) {
+        copy.position = 0;
+        copy.origin += log_.length;
+      }
+      const LoggedFault& fault = log_.faults[copy.position];
+      if ((fault.node + copy.rotation) % watched_ < copy.nodes) {
+        copy.time = copy.origin + fault.start;
+        copies_.push(copy);
+        return;
+      }
+    }
+  }
+
+  const FaultLog& log_;
+  int watched_;
+  std::priority_queue<Copy, std::vector<Copy>, std::greater<>> copies_;
+};
+
+}  // namespace
+
+std::unique_ptr<Faults> faults_of(const Job& job, std::uint64_t seed, int trial) {
+  if (job.recording) {
+    return std::make_unique<RecordedFaults>(job, seed, trial);
+  }
+  return std::make_unique<RandomFaults>(job, seed, trial);
+}
+
+}  // namespace lockstep::sim

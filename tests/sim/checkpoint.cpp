@@ -1,0 +1,133 @@
+// What the timeline reads: its keys, fault logs, and the times of checkpoint traffic.
+#include "sim/checkpoint.hpp"
+
+#include <string>
+
+#include "common/files.hpp"
+#include "common/presets.hpp"
+#include "sim/checkpoint_traffic.hpp"
+#include "sim/failures.hpp"
+#include "sim/timeline/fault_log.hpp"
+#include "support/files.hpp"
+#include "support/test.hpp"
+
+namespace lockstep::sim {
+namespace {
+
+using test::contains;
+using test::near;
+
+template <class Settings>
+std::string problems_of(const Settings& settings) {
+  Problems problems;
+  check(settings, problems);
+  return test::refusal([&] { problems.throw_if_any(); });
+}
+
+std::string refusal_of_log(const std::string& text) {
+  return test::refusal([&] { parse_fault_log(text, "log", std::nullopt); });
+}
+
+TEST_CASE("a checkpoint moves at the pace of the store or of the fullest node", "[checkpoint]") {
+  const std::vector<Bytes> even(100, 10 * gigabyte);
+  CHECK_THAT(transfer_time(even, {10e9}, ByteRate{100e9}).value, near(10, 1e-6));
+  CHECK_THAT(transfer_time(even, {10e9}, ByteRate{1e13}).value, near(1, 1e-6));
+  CHECK_THAT(transfer_time(even, {10e9}, std::nullopt).value, near(1, 1e-6));
+  // Four nodes share the store for 2 s; the fullest then has 40 GB left for its own link.
+  const std::vector<Bytes> uneven = {{10e9}, {10e9}, {}, {10e9}, {50e9}};
+  CHECK_THAT(transfer_time(uneven, {10e9}, ByteRate{20e9}).value, near(6, 1e-6));
+}
+
+TEST_CASE("settings that contradict each other are refused with the fix", "[checkpoint]") {
+  auto failures = defaults<Failures>();
+  CHECK_THAT(problems_of(failures), contains("how often"));
+  failures.mtbf = hour;
+  CHECK(problems_of(failures).empty());
+  failures.per_1000_node_days = 4;
+  CHECK_THAT(problems_of(failures), contains("failures.per_1000_node_days=null"));
+  failures.trace_nodes = 400;
+  CHECK_THAT(problems_of(failures), contains("failures.trace_nodes"));
+
+  auto checkpoint = defaults<Checkpoint>();
+  checkpoint.stall_time = minute;
+  CHECK_THAT(problems_of(checkpoint), contains("checkpoint.mode"));
+  checkpoint.interval = minute;
+  checkpoint.fast = FastTier{.interval = hour, .write_time = {}, .read_time = {}};
+  CHECK_THAT(problems_of(checkpoint), contains("checkpoint.fast.interval"));
+}
+
+TEST_CASE("every failures preset is valid", "[checkpoint]") {
+  const Presets presets(resources(), "failures");
+  REQUIRE(!presets.names().empty());
+  for (const std::string& name : presets.names()) {
+    CHECK(problems_of(read_preset<Failures>(resources(), "failures", name)).empty());
+  }
+}
+
+TEST_CASE("a fault log reads the same in every spelling", "[fault-log]") {
+  const std::string text = GENERATE(
+      as<std::string>(), "node,start,end,cause\na,0s,2h,GPU\nb,1.5h,1d,\n",
+      "Faults of May\n\nCause;Node;Start;End\n;b;90 min;24h\nGPU;a;0min;120min\n",
+      "node,start,end,cause\na,2024-02-29,2024-02-29 "
+      "02:00,GPU\nb,2024-02-29T03:30:00+02:00,2024-03-01T00:00:00Z,\n",
+      R"([{"node_id": "a", "event_time": 0, "event_type": "fault_start", "fault_type": {"Class": "GPU"}},
+          {"node_id": 7, "event_time": 0.0625, "event_type": "fault_start"},
+          {"node_id": 7, "event_time": 1.0, "event_type": "fault_end"},
+          {"node_id": "a", "event_time": 0.08333333333333, "event_type": "fault_end"}])");
+  const FaultLog log = parse_fault_log(text, "log", std::nullopt);
+  REQUIRE(log.faults.size() == 2);
+  CHECK(log.nodes == 2);
+  CHECK(log.length == day);
+  CHECK(log.causes == std::vector<std::string>{"GPU", "fault"});
+  CHECK_THAT(log.faults[0].end.value, near(7200));
+  CHECK_THAT(log.faults[1].start.value, near(5400));
+}
+
+TEST_CASE("bare times need their unit, and Unix times count from the first fault", "[fault-log]") {
+  const std::string text = "node;start;end\na;1700000000;1700000060,5\n";
+  CHECK_THAT(refusal_of_log(text), contains("line 2") && contains("failures.trace_time_unit"));
+  CHECK(parse_fault_log(text, "log", Seconds{1}).length == Seconds{60.5});
+}
+
+TEST_CASE("a fault on a node that is already down prolongs the first", "[fault-log]") {
+  const FaultLog log = parse_fault_log("node,start,end\na,1h,3h\na,2h,5h\na,5h,5h\n", "log", std::nullopt);
+  REQUIRE(log.faults.size() == 2);
+  CHECK(log.faults[0].end == 5 * hour);
+}
+
+TEST_CASE("a malformed fault log is refused with its line", "[fault-log]") {
+  const std::string row = GENERATE(as<std::string>(), "b,3h,2h", "b,soon,2h", "b,1h", ",1h,2h", "b,-1h,2h",
+                                   "b,2024-05-01,2024-05-02", "b,1e300d,1e301d");
+  CHECK_THAT(refusal_of_log("node,start,end\na,1h,2h\n" + row + "\n"), contains("log, line 3"));
+}
+
+TEST_CASE("so is an impossible date, and a log without faults", "[fault-log]") {
+  CHECK_THAT(refusal_of_log("node,start,end\na,2023-02-29,2023-03-01\n"), contains("line 2"));
+  CHECK_THAT(refusal_of_log("node,start,end\na,2023-02-01 25:00,2023-03-01\n"), contains("line 2"));
+  CHECK_THAT(refusal_of_log("[]"), contains("no faults"));
+}
+
+TEST_CASE("a malformed JSON event is refused with its line", "[fault-log]") {
+  const std::string event = GENERATE(
+      as<std::string>(), R"({"node_id": "b", "event_time": 2, "event_type": "fault_end"})",
+      R"({"node_id": "b", "event_time": "2", "event_type": "fault_start"})",
+      R"({"node_id": "b", "event_time": 2, "event_type": "reboot"})", R"({"node_id": "b"})", "7", "{1}");
+  const std::string before = R"([ // Commas, and [brackets
+    {"node_id": "a,\"]", "event_time": 1, "event_type": "fault_start"},
+    /* a, b */
+    )";
+  CHECK_THAT(refusal_of_log(before + event + "\n]"), contains("line 4"));
+}
+
+TEST_CASE("the InfiniteHBD log has 584 faults, two of them on a node already down", "[fault-log]") {
+  const auto path = test::sample_file("faults/fault_trace.json");
+  if (!path) {
+    return;
+  }
+  const FaultLog log = parse_fault_log(read_text(*path), *path, std::nullopt);
+  CHECK(log.faults.size() == 582);
+  CHECK_THAT(log.length / day, near(348.5, 0.002));
+}
+
+}  // namespace
+}  // namespace lockstep::sim
