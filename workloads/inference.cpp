@@ -4,6 +4,11 @@
 
 #include <numeric>
 #include <string>
+#include <utility>
+
+#include "common/text.hpp"
+#include "workloads/model.hpp"
+#include "workloads/plan.hpp"
 
 namespace lockstep::workloads {
 namespace {
@@ -33,6 +38,50 @@ void check_length(const Length& length, const std::string& key, Problems& proble
     } else if (std::accumulate(weights->begin(), weights->end(), 0.0) == 0) {
       problems.add(key + ".weights", "are all 0. Give at least one a positive weight");
     }
+  }
+}
+
+void check_plan(const Plan& plan, Problems& problems, Warnings& warnings) {
+  if (plan.cp > 1) {
+    problems.add(
+        "plan.cp",
+        fmt::format("{} is for training; inference divides a model by tp, pp and ep. Set it to 1", plan.cp));
+  }
+  if (plan.virtual_stages > 1) {
+    problems.add(
+        "plan.virtual_stages",
+        fmt::format("{} is for training; in inference each stage runs its layers in one go. Set it to 1",
+                    plan.virtual_stages));
+  }
+  const Plan usual;
+  const std::pair<const char*, bool> changed[] = {
+      {"micro_batch", plan.micro_batch != usual.micro_batch},
+      {"tp_gradient_overlap", plan.tp_gradient_overlap.has_value()},
+      {"cp_exchange", plan.cp_exchange != usual.cp_exchange},
+      {"schedule", plan.schedule != usual.schedule},
+      {"zero", plan.zero != usual.zero},
+      {"shard_group", plan.shard_group.has_value()},
+      {"dp_overlap", plan.dp_overlap != usual.dp_overlap},
+      {"bucket", plan.bucket.has_value()},
+      {"prefetch", plan.prefetch != usual.prefetch},
+      {"reshard_after_forward", plan.reshard_after_forward != usual.reshard_after_forward},
+      {"recompute", plan.recompute != usual.recompute},
+      {"free_activations", plan.free_activations != usual.free_activations}};
+  for (const auto& [key, is_changed] : changed) {
+    if (is_changed) {
+      warnings.push_back(fmt::format("plan.{} is for training, and has no effect on inference", key));
+    }
+  }
+}
+
+void check_positions(const Inference& inference, const Model& model, Warnings& warnings) {
+  const int* input = std::get_if<int>(&inference.input_tokens);
+  const int* output = std::get_if<int>(&inference.output_tokens);
+  if (input != nullptr && output != nullptr && model.learned_positions > 0 &&
+      *input + *output > model.learned_positions) {
+    warnings.push_back(
+        fmt::format("a sequence reaches {} tokens, but the model has learned only {} positions",
+                    with_commas(*input + *output), with_commas(model.learned_positions)));
   }
 }
 
@@ -66,10 +115,12 @@ void describe(Keys& keys, Inference& inference) {
            "The most prompt tokens in one forward pass; a longer prompt has a pass to itself", length_range);
 }
 
-void check(const Inference& inference, const Model& /*model*/, const Plan& /*plan*/, Problems& problems,
-           Warnings& /*warnings*/) {
+void check(const Inference& inference, const Model& model, const Plan& plan, Problems& problems,
+           Warnings& warnings) {
   check_length(inference.input_tokens, "inference.input_tokens", problems);
   check_length(inference.output_tokens, "inference.output_tokens", problems);
+  check_plan(plan, problems, warnings);
+  check_positions(inference, model, warnings);
 }
 
 }  // namespace lockstep::workloads
