@@ -23,6 +23,7 @@ struct Command {
 
 const std::vector<Command> commands = {
     // clang-format off
+    {"model", "Show a model's parameters and FLOPs per token", model_command},
     // clang-format on
 };
 
