@@ -1,0 +1,229 @@
+#include "topology/routing/network_router.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "topology/routing/domain_routes.hpp"
+#include "topology/routing/gateways.hpp"
+#include "topology/routing/link_table.hpp"
+#include "topology/routing/switching.hpp"
+
+namespace lockstep::topology {
+namespace {
+
+// End-to-end times of a 64-byte message, as DeepSeek gave them at ISCA 2025 (read second-hand): 2.8 µs
+// through one InfiniBand switch and 3.7 µs through three; 3.6 and 5.6 µs with RoCE; 3.3 µs over NVLink.
+constexpr Seconds scale_up_latency = 3.3 * microsecond;
+
+struct FabricLatency {
+  Seconds base;
+  Seconds per_switch;
+};
+
+FabricLatency latency_of(const FabricSpec& spec) {
+  constexpr FabricLatency infiniband{2.35 * microsecond, 0.45 * microsecond};
+  constexpr FabricLatency roce{2.6 * microsecond, 1.0 * microsecond};
+  const FabricLatency& usual = spec.technology == Technology::Roce ? roce : infiniband;
+  return {spec.base_latency.value_or(usual.base), spec.switch_latency.value_or(usual.per_switch)};
+}
+
+/// The amounts of some terminals, for asking what lies outside a domain.
+class DomainTotals {
+ public:
+  explicit DomainTotals(std::span<const Terminal> terminals) {
+    for (const Terminal& terminal : terminals) {
+      by_domain_[terminal.domain] += terminal.amount;
+    }
+    for (const auto& [domain, amount] : by_domain_) {
+      total_ += amount;
+    }
+  }
+
+  bool any_outside(int domain) const { return by_domain_.size() > by_domain_.count(domain); }
+
+  double outside(int domain) const {
+    const auto inside = by_domain_.find(domain);
+    return inside == by_domain_.end() ? total_ : total_ - inside->second;
+  }
+
+ private:
+  std::map<int, double> by_domain_;
+  double total_ = 0;
+};
+
+class NetworkRouter final : public Router {
+ public:
+  NetworkRouter(Network network, const FabricSpec& spec, std::uint64_t seed)
+      : network_(std::move(network)),
+        latency_(latency_of(spec)),
+        table_(network_),
+        domains_(network_, table_),
+        gateways_(network_) {
+    for (int nic = 0; nic < network_.nics(); ++nic) {
+      table_.add_cable(network_.nic_cable(nic));
+    }
+    switching_ = spec.routing == Routing::Ecmp ? ecmp_switching(network_, table_, spec.flows_per_pair, seed)
+                                               : adaptive_switching(network_, table_);
+  }
+
+  const std::vector<Link>& links() const override { return table_.links(); }
+  const std::vector<std::string>& tier_names() const override { return table_.tier_names(); }
+
+  std::string link_name(LinkId link) const override {
+    if (links()[link].role == LinkRole::Fabric) {
+      return switching_->link_name(link);
+    }
+    return network_.cable_name(table_.cable_of(link), LinkTable::runs_backward(link));
+  }
+
+  int domain_of(GpuId gpu) const override { return gpu / network_.nodes().domain_gpus; }
+  int nic_of(GpuId gpu) const override { return network_.nic_of(gpu, 0); }
+  bool domains_are_switched() const override { return network_.clique_gpus() == 1; }
+
+  Path route(GpuId from, GpuId to, double weight, std::vector<LinkLoad>& loads) override {
+    if (domain_of(from) == domain_of(to)) {
+      domains_.route(from, to, weight, loads);
+      return {false, scale_up_latency};
+    }
+    Seconds slowest;
+    for (int lane = 0; lane < network_.lanes(); ++lane) {
+      slowest = std::max(slowest, route_lane(from, to, lane, weight / network_.lanes(), loads));
+    }
+    return {true, slowest};
+  }
+
+  Path route_all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
+                       std::span<const double> received, std::vector<LinkLoad>& loads) override {
+    std::vector<Participant> everyone;
+    std::map<int, std::vector<Participant>> by_domain;
+    for (size_t index = 0; index < gpus.size(); ++index) {
+      everyone.push_back({gpus[index], sent[index], received[index]});
+      by_domain[domain_of(gpus[index])].push_back(everyone.back());
+    }
+    std::vector<LinkLoad> parts;
+    Path slowest{.leaves_domain = by_domain.size() > 1};
+    for (const auto& [domain, participants] : by_domain) {
+      if (participants.size() > 1) {
+        domains_.route_all(participants, parts);
+        slowest.latency = scale_up_latency;
+      }
+    }
+    for (int lane = 0; lane < network_.lanes() && slowest.leaves_domain; ++lane) {
+      for (const auto& [island, receivers] : receivers_by_island(everyone, lane)) {
+        slowest.latency = std::max(slowest.latency, route_to_island(everyone, receivers, lane, parts));
+        collect(parts);
+      }
+    }
+    collect(parts);
+    sum_.move_to(loads);
+    return slowest;
+  }
+
+ private:
+  Terminal terminal(GpuId gpu, int lane, int nic, double amount = 1) const {
+    return {gpu, lane, domain_of(gpu), nic, network_.leaf_of(nic), amount};
+  }
+
+  /// The next link runs down to the NIC.
+  LinkId uplink(int nic) const { return table_.link_of(network_.nic_cable(nic)); }
+
+  Seconds fabric_time(int switches) const { return latency_.base + latency_.per_switch * switches; }
+
+  /// Returns the time that it adds.
+  Seconds relay(GpuId from, GpuId to, double weight, std::vector<LinkLoad>& loads) const {
+    if (from == to) {
+      return {};
+    }
+    domains_.route(from, to, weight, loads);
+    return scale_up_latency;
+  }
+
+  Seconds route_lane(GpuId from, GpuId to, int lane, double weight, std::vector<LinkLoad>& loads) {
+    const auto gateways = gateways_.between(from, to, lane);
+    if (!gateways) {
+      fail_unreachable(network_, from, to);
+    }
+    const auto& [exit, entry] = *gateways;
+    Seconds time = relay(from, exit.gpu, weight, loads);
+    loads.push_back({uplink(exit.nic), weight});
+    time += fabric_time(
+        switching_->route(terminal(from, lane, exit.nic), terminal(to, lane, entry.nic), weight, loads));
+    loads.push_back({uplink(entry.nic) + 1, weight});
+    return time + relay(entry.gpu, to, weight, loads);
+  }
+
+  std::map<int, std::vector<Terminal>> receivers_by_island(std::span<const Participant> everyone,
+                                                           int lane) const {
+    std::map<int, std::vector<Terminal>> islands;
+    for (const Participant& one : everyone) {
+      const int nic = network_.nic_of(one.gpu, lane);
+      islands[gateways_.island_of(nic)].push_back(
+          terminal(one.gpu, lane, nic, one.received / network_.lanes()));
+    }
+    return islands;
+  }
+
+  /// From everyone to the receivers of one island that are outside their domain.
+  Seconds route_to_island(std::span<const Participant> everyone, std::span<const Terminal> receivers,
+                          int lane, std::vector<LinkLoad>& loads) {
+    const int island = gateways_.island_of(receivers.front().nic);
+    const DomainTotals received(receivers);
+    std::vector<Terminal> senders;
+    Seconds slowest_relay;
+    Seconds slowest_detour;
+    for (const Participant& one : everyone) {
+      const int domain = domain_of(one.gpu);
+      if (!received.any_outside(domain)) {
+        continue;
+      }
+      if (const auto exit = gateways_.towards(one.gpu, lane, island)) {
+        const double weight = one.sent * received.outside(domain);
+        slowest_relay = std::max(slowest_relay, relay(one.gpu, exit->gpu, weight, loads));
+        loads.push_back({uplink(exit->nic), weight});
+        senders.push_back(terminal(one.gpu, lane, exit->nic, one.sent));
+        continue;
+      }
+      // Only faults leave a sender without a way in, so these few pairs are routed one by one.
+      for (const Terminal& to : receivers) {
+        if (to.domain != domain) {
+          slowest_detour =
+              std::max(slowest_detour, route_lane(one.gpu, to.gpu, lane, one.sent * to.amount, loads));
+        }
+      }
+    }
+    if (senders.empty()) {
+      return slowest_detour;
+    }
+    const DomainTotals sent(senders);
+    for (const Terminal& to : receivers) {
+      loads.push_back({uplink(to.nic) + 1, to.amount * sent.outside(to.domain)});
+    }
+    return std::max(slowest_detour,
+                    slowest_relay + fabric_time(switching_->route_all(senders, receivers, loads)));
+  }
+
+  /// Moves loads into the running sum.
+  void collect(std::vector<LinkLoad>& parts) {
+    for (const LinkLoad& part : parts) {
+      sum_.add(part.link, part.weight);
+    }
+    parts.clear();
+  }
+
+  Network network_;
+  FabricLatency latency_;
+  LinkTable table_;
+  DomainRoutes domains_;
+  Gateways gateways_;
+  std::unique_ptr<Switching> switching_;
+  LoadSum sum_;
+};
+
+}  // namespace
+
+std::unique_ptr<Router> make_router(Network network, const FabricSpec& spec, std::uint64_t seed) {
+  return std::make_unique<NetworkRouter>(std::move(network), spec, seed);
+}
+
+}  // namespace lockstep::topology

@@ -1,0 +1,17 @@
+// The Router of a Network.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "topology/fabric_spec.hpp"
+#include "topology/network.hpp"
+#include "topology/router.hpp"
+
+namespace lockstep::topology {
+
+/// Routes around what is dead in `network`, by the routing and with the latencies of `spec`. A network of
+/// several domains must have NICs.
+std::unique_ptr<Router> make_router(Network network, const FabricSpec& spec, std::uint64_t seed);
+
+}  // namespace lockstep::topology

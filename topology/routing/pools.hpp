@@ -1,0 +1,36 @@
+// The fabric as adaptive routing sees it. Switches above the leaves that serve the same switches below are
+// interchangeable, and merge into a pool; the cables between two pools become one. So a fat tree of any
+// size becomes a tree.
+#pragma once
+
+#include <vector>
+
+#include "topology/graph.hpp"
+#include "topology/network.hpp"
+
+namespace lockstep::topology {
+
+struct Pools {
+  struct Bundle {
+    /// The pools at the ends `a` and `b` of `member`, which is one of its cables.
+    int a = 0;
+    int b = 0;
+    CableId member = 0;
+    /// Of the cables that are alive; more than zero.
+    ByteRate capacity;
+    /// False if what lies behind it can never fill it.
+    bool can_limit = true;
+  };
+
+  /// The switches of each pool, lower pools first. A leaf is a pool alone, and keeps its number.
+  std::vector<std::vector<DeviceId>> members;
+  std::vector<Bundle> bundles;
+
+  /// An edge for each bundle, as wide as its capacity. Their links are numbered in pairs from `first_link`.
+  Graph graph(LinkId first_link = 0) const;
+};
+
+/// Switches merge as they were designed, so that faults change only capacities.
+Pools pool_switches(const Network& network);
+
+}  // namespace lockstep::topology

@@ -1,0 +1,100 @@
+#include "topology/routing/spreader.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace lockstep::topology {
+namespace {
+
+/// Sums of amounts, by two keys.
+using Amounts = std::map<int, std::map<int, double>>;
+
+/// A difference of sums below this share of them is rounding error.
+constexpr double negligible = 1e-12;
+
+}  // namespace
+
+Spreader::Spreader(ShortestPaths& paths) : paths_(paths), held_(paths.graph().vertices()) {}
+
+int Spreader::spread(DeviceId from, DeviceId to, std::vector<LinkLoad>& loads) {
+  paths_.aim_at(to);
+  pour(from, 1);
+  const int switches = drain();
+  sum_.move_to(loads);
+  return switches;
+}
+
+int Spreader::spread_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
+                         std::vector<LinkLoad>& loads) {
+  std::map<DeviceId, double> sent_by_leaf;
+  Amounts sent_by_domain_and_leaf;
+  for (const Terminal& sender : senders) {
+    sent_by_leaf[sender.leaf] += sender.amount;
+    sent_by_domain_and_leaf[sender.domain][sender.leaf] += sender.amount;
+  }
+  const std::vector<std::pair<DeviceId, double>> sources(sent_by_leaf.begin(), sent_by_leaf.end());
+  Amounts received_by_leaf_and_domain;
+  for (const Terminal& receiver : receivers) {
+    received_by_leaf_and_domain[receiver.leaf][receiver.domain] += receiver.amount;
+  }
+
+  int switches = 1;
+  for (const auto& [destination, received_by_domain] : received_by_leaf_and_domain) {
+    paths_.aim_at(destination);
+    // Count all pairs, less those within a domain, which never enter the fabric.
+    double received = 0;
+    for (const auto& [domain, amount] : received_by_domain) {
+      received += amount;
+      for (const auto& [source, sent] : sent_by_domain_and_leaf[domain]) {
+        held_[source] += sent * amount;
+      }
+    }
+    for (const auto& [source, sent] : sources) {
+      const double between_domains = sent * received - std::exchange(held_[source], 0);
+      if (between_domains > negligible * sent * received) {
+        pour(source, between_domains);
+      }
+    }
+    switches = std::max(switches, drain());
+  }
+  sum_.move_to(loads);
+  return switches;
+}
+
+void Spreader::pour(int vertex, double weight) {
+  const int distance = paths_.distance(vertex);
+  if (distance == 0) {
+    return;
+  }
+  if (distance > farthest_) {
+    farthest_ = distance;
+    holders_by_distance_.resize(std::max<size_t>(holders_by_distance_.size(), distance + 1));
+  }
+  if (held_[vertex] == 0) {
+    holders_by_distance_[distance].push_back(vertex);
+  }
+  held_[vertex] += weight;
+}
+
+int Spreader::drain() {
+  for (int distance = farthest_; distance > 0; --distance) {
+    for (const int vertex : holders_by_distance_[distance]) {
+      const double weight = std::exchange(held_[vertex], 0);
+      const std::span<const Graph::Arc> arcs = paths_.next_arcs(vertex);
+      double width = 0;
+      for (const Graph::Arc& arc : arcs) {
+        width += arc.width;
+      }
+      for (const Graph::Arc& arc : arcs) {
+        const double share = weight * (arc.width / width);
+        sum_.add(arc.link, share);
+        pour(arc.to, share);
+      }
+    }
+    holders_by_distance_[distance].clear();
+  }
+  return std::exchange(farthest_, 0) + 1;
+}
+
+}  // namespace lockstep::topology
