@@ -5,13 +5,15 @@
 // updates set the rates.
 #include "sim/flows.hpp"
 
-#include <simgrid/version.h>
 #include <simgrid/kernel/Timer.hpp>
 #include <simgrid/kernel/resource/Action.hpp>
 #include <simgrid/kernel/resource/Model.hpp>
 #include <simgrid/s4u/Engine.hpp>
 #include <simgrid/s4u/NetZone.hpp>
 #include <xbt/config.hpp>
+
+// This one relies on the macros of the others.
+#include <simgrid/version.h>
 
 #include <algorithm>
 #include <csignal>

@@ -17,10 +17,12 @@ namespace lockstep::sim {
 struct ReplayOptions {
   /// Replay one rank of each class that provably behaves alike. The answer is the same.
   bool fold = true;
-  /// Whether long collectives hold only the links likeliest to limit them. If unset, they do so only in
-  /// a replay too large to finish otherwise.
+  /// Whether to use the approximation of replay/approximation.hpp. If unset, it is used only where the
+  /// exact replay would be slow.
   std::optional<bool> approximate;
   Algorithm algorithm = Algorithm::Auto;
+  /// False replays as nccl-tests measures: without the costs that a framework adds.
+  bool in_job = true;
   /// Other traffic that leaves through every NIC for the whole step, such as a draining checkpoint.
   ByteRate background_per_nic;
   /// The ranks whose operations are kept as spans.
@@ -67,12 +69,16 @@ struct Replay {
   /// Indexed as Router::links().
   std::vector<LinkUse> links;
   std::vector<Span> spans;
-  /// The algorithm of each kind and size of collective, in the order of first use.
+  /// The algorithms that were used, each once.
   std::vector<Algorithm> algorithms;
   /// The ranks that were replayed, each standing for its class.
   int classes = 0;
   bool approximate = false;
 };
+
+/// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds
+/// have a standard deviation of `spread`.
+double pace_of_slowest(double spread, int ranks);
 
 /// Rank r runs on machine.gpu_of_rank[r]. Throws InputError for a trace whose ranks disagree about an
 /// operation, and RunError for one that deadlocks or needs a route that does not exist.

@@ -1,0 +1,36 @@
+// The all-to-all: every rank sends 1/n of its buffer straight to each of the others.
+#include "sim/collectives/schedule.hpp"
+
+namespace lockstep::sim {
+
+namespace {
+
+using workloads::CollectiveKind;
+
+std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reducers) {
+  if (kind != CollectiveKind::AllToAll) {
+    return std::nullopt;
+  }
+  const double ranks = shape.ranks;
+  // Sends to several peers are set up side by side, so each adds less than a hop; fitted, with Protocol.
+  constexpr double hops_per_peer = 0.66;
+  return Schedule{.scale_up_load = (shape.per_domain - 1) / ranks,
+                  .nic_load = (ranks - shape.per_domain) / ranks * shape.per_domain / shape.rails,
+                  .scale_up_hops = hops_per_peer * (ranks - 1),
+                  .fabric_hops = shape.domains > 1 ? 1.0 : 0.0,
+                  .kind = Schedule::Kind::AllPairs};
+}
+
+void traffic(CollectiveKind, const Group& group, Shares shares, TrafficBuilder& builder) {
+  std::vector<double> sent(shares.sent.begin(), shares.sent.end());
+  for (double& share : sent) {
+    share /= group.shape.ranks;
+  }
+  builder.all_pairs(group.gpus, sent, shares.received);
+}
+
+}  // namespace
+
+const AlgorithmModel direct_algorithm = {Algorithm::Direct, schedule, traffic};
+
+}  // namespace lockstep::sim

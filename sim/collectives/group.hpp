@@ -1,0 +1,39 @@
+// A group of GPUs as a collective library sees it: who shares a domain, and how many NICs can work at once.
+#pragma once
+
+#include <compare>
+#include <vector>
+
+#include "topology/router.hpp"
+
+namespace lockstep::sim {
+
+/// All that the choice of an algorithm depends on.
+struct Shape {
+  int ranks = 0;
+  int domains = 0;
+  /// In the fullest domain.
+  int per_domain = 0;
+  /// The rings or trees that run side by side, one for each NIC of the domain that has the fewest.
+  int rails = 0;
+
+  auto operator<=>(const Shape&) const = default;
+};
+
+struct Group {
+  struct Domain {
+    std::vector<topology::GpuId> gpus;
+    /// One GPU for each different NIC.
+    std::vector<topology::GpuId> gateways;
+  };
+
+  /// In the group's own order.
+  std::vector<topology::GpuId> gpus;
+  /// In the order of their first members.
+  std::vector<Domain> domains;
+  Shape shape;
+};
+
+Group arrange(std::vector<topology::GpuId> gpus, const topology::Router& router);
+
+}  // namespace lockstep::sim

@@ -1,0 +1,67 @@
+// How long NCCL takes over a schedule when nothing contends: latencies, protocols and the share of the line
+// rate that it reaches. docs/collectives.md derives the formula and gives its error.
+#pragma once
+
+#include "common/units.hpp"
+#include "platforms/cluster.hpp"
+#include "platforms/software.hpp"
+#include "sim/collectives/schedule.hpp"
+#include "topology/router.hpp"
+
+namespace lockstep::sim {
+
+/// A transfer waits for `delay`, and then flows for `streaming`, or longer if its links are busy.
+struct Timing {
+  Seconds delay;
+  Seconds streaming;
+
+  Seconds total() const { return delay + streaming; }
+};
+
+/// A schedule's volume on a group's actual links.
+struct Wire {
+  /// What the busiest GPU port and the busiest NIC need for it, at their usable rates.
+  Seconds scale_up;
+  Seconds nic;
+  /// Of one hop between domains.
+  Seconds latency;
+};
+
+class Protocol {
+ public:
+  /// The cluster must be resolved.
+  Protocol(const platforms::Cluster& cluster, const platforms::Tuning& tuning);
+
+  /// What is left of a link's line rate after headers and acknowledgements.
+  ByteRate usable(ByteRate line_rate, topology::LinkRole role) const;
+
+  Timing time(const Schedule& schedule, int ranks, Bytes buffer, const Wire& wire) const;
+
+  /// On healthy links, as the library assumes when it chooses an algorithm.
+  Seconds estimate(const Schedule& schedule, int ranks, Bytes buffer) const;
+
+  Reducers reducers() const { return reducers_; }
+
+ private:
+  /// What differs between GPU generations.
+  struct Generation {
+    Seconds launch;
+    Seconds scale_up_hop;
+    /// The cost of one chunk in a pipelined transfer, summed over the pipeline's depth.
+    Seconds ramp;
+    double scale_up_efficiency;
+    /// Of a reduction in the switch, relative to `scale_up_efficiency`.
+    double switch_efficiency;
+  };
+
+  static Generation constants_for(platforms::Generation generation);
+  Seconds at_full_speed(const Schedule& schedule, const Wire& wire) const;
+
+  platforms::Tuning tuning_;
+  Generation generation_;
+  ByteRate scale_up_rate_;
+  ByteRate nic_rate_;
+  Reducers reducers_;
+};
+
+}  // namespace lockstep::sim

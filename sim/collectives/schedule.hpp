@@ -1,0 +1,65 @@
+// What an algorithm must say about itself. Each has a file beside this one, and a line in choice.cpp.
+//
+// All of an algorithm's steps move the same share of the buffer over the same edges, and its edges wait
+// for each other. So it is replayed as one transfer, at the pace of its slowest edge.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "sim/algorithm.hpp"
+#include "sim/collectives/group.hpp"
+#include "sim/collectives/traffic.hpp"
+#include "workloads/trace.hpp"
+
+namespace lockstep::sim {
+
+/// What the hardware offers beside links.
+struct Reducers {
+  bool in_scale_up_switch = false;
+  bool in_fabric = false;
+};
+
+/// The cost of one algorithm on one shape of group, before any contention.
+struct Schedule {
+  /// The multiple of the buffer that moves along the algorithm's traffic.
+  double volume = 1;
+  /// For each byte of that volume, the most that one GPU sends inside its domain, and through its NIC.
+  double scale_up_load = 0;
+  double nic_load = 0;
+
+  /// Hops that the first byte makes one after another.
+  double scale_up_hops = 0;
+  double fabric_hops = 0;
+  /// Steps that all ranks take together, each at the pace of a hop between domains.
+  double lock_steps = 0;
+  /// Hops between domains at which a whole chunk is gathered before it moves on.
+  double stages = 0;
+
+  enum class Kind { Ring, Tree, SwitchReduction, AllPairs };
+  /// Selects the share of the links' rate that it reaches.
+  Kind kind = Kind::Ring;
+};
+
+/// Each rank's factor in an uneven all-to-all, in the group's order.
+struct Shares {
+  std::span<const double> sent;
+  std::span<const double> received;
+};
+
+struct AlgorithmModel {
+  Algorithm name;
+  /// Nothing if the algorithm cannot run that collective there.
+  std::optional<Schedule> (*schedule)(workloads::CollectiveKind, const Shape&, Reducers);
+  /// Adds the edges for one byte of the schedule's volume.
+  void (*traffic)(workloads::CollectiveKind, const Group&, Shares, TrafficBuilder&);
+};
+
+extern const AlgorithmModel ring_algorithm;
+extern const AlgorithmModel tree_algorithm;
+extern const AlgorithmModel nvls_algorithm;
+extern const AlgorithmModel nvls_tree_algorithm;
+extern const AlgorithmModel sharp_algorithm;
+extern const AlgorithmModel direct_algorithm;
+
+}  // namespace lockstep::sim

@@ -1,0 +1,101 @@
+#include "sim/replay/approximation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace lockstep::sim {
+
+namespace {
+
+/// Flows times the links that they may be coupled to: about 4 ns of solving each.
+constexpr double most_exact_work = 5e8;
+/// Of each role.
+constexpr size_t links_held = 8;
+/// The grid's spacing is at most this share of a flow's duration.
+constexpr double grid_share = 0.25;
+
+/// Holds the links of one role that have the most competition, spread along the route where many tie.
+void release(Pattern& pattern, topology::LinkRole role, const std::vector<double>& pressure,
+             const topology::Router& router) {
+  std::vector<Pattern::Use*> uses;
+  for (Pattern::Use& use : pattern.uses) {
+    if (use.held && router.links()[use.link].role == role) {
+      uses.push_back(&use);
+    }
+  }
+  std::stable_sort(uses.begin(), uses.end(), [&](const Pattern::Use* a, const Pattern::Use* b) {
+    return pressure[a->link] > pressure[b->link];
+  });
+  for (size_t index = links_held; index < uses.size(); ++index) {
+    uses[index]->held = false;
+  }
+}
+
+}  // namespace
+
+bool needs_approximation(const Job& job, const Folding& folding) {
+  double flows = 0;
+  double coupled = 0;
+  for (const int index : folding.channels.first_member) {
+    const Channel& channel = job.channels.all[index];
+    std::vector<int> links;
+    bool leaves_domain = false;
+    for (const Pattern& pattern : channel.patterns) {
+      leaves_domain = leaves_domain || pattern.wire.nic.value > 0;
+      for (const Pattern::Use& use : pattern.uses) {
+        if (use.held && !pattern.independent) {
+          links.push_back(folding.links.class_of[use.link]);
+        }
+      }
+    }
+    std::sort(links.begin(), links.end());
+    const int rank = channel.ranks.front();
+    const std::optional<int> port = job.exchanges.of_rank(rank).find({channel.communicator});
+    if (leaves_domain && port) {
+      coupled += static_cast<double>(std::unique(links.begin(), links.end()) - links.begin());
+      flows += static_cast<double>(job.program_of(rank).steps_on_port[*port]);
+    }
+  }
+  return flows * coupled > most_exact_work;
+}
+
+void release_unlikely_links(Channels& channels, const topology::Router& router) {
+  // The groups of one communicator run at about the same time, so their loads on a link add up.
+  std::vector<double> pressure(channels.capacities.size());
+  for (auto first = channels.all.begin(); first != channels.all.end();) {
+    const auto last = std::find_if(first, channels.all.end(), [&](const Channel& other) {
+      return other.communicator != first->communicator;
+    });
+    const auto for_each_pattern = [&](const auto& visit) {
+      std::for_each(first, last,
+                    [&](Channel& each) { std::for_each(each.patterns.begin(), each.patterns.end(), visit); });
+    };
+    for_each_pattern([&](const Pattern& pattern) {
+      for (const Pattern::Use& use : pattern.uses) {
+        pressure[use.link] += use.weight / channels.capacities[use.link].value;
+      }
+    });
+    for_each_pattern([&](Pattern& pattern) {
+      using topology::LinkRole;
+      for (const LinkRole role : {LinkRole::ScaleUp, LinkRole::Nic, LinkRole::Fabric}) {
+        release(pattern, role, pressure, router);
+      }
+    });
+    for_each_pattern([&](const Pattern& pattern) {
+      for (const Pattern::Use& use : pattern.uses) {
+        pressure[use.link] = 0;
+      }
+    });
+    first = last;
+  }
+}
+
+Seconds rounded_start(Seconds start, Seconds duration, Seconds now) {
+  // Powers of two, so that the grid of a long flow is part of the grid of a short one.
+  const double spacing = std::ldexp(1, std::ilogb(duration.value * grid_share));
+  const double nearest = std::round(start.value / spacing) * spacing;
+  return std::max(Seconds{nearest}, now);
+}
+
+}  // namespace lockstep::sim

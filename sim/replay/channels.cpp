@@ -1,0 +1,181 @@
+#include "sim/replay/channels.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "common/text.hpp"
+
+namespace lockstep::sim {
+
+namespace {
+
+using topology::LinkRole;
+using workloads::CollectiveKind;
+
+std::vector<ByteRate> usable_capacities(const topology::Router& router, const Protocol& protocol,
+                                        ByteRate background) {
+  std::vector<ByteRate> capacities;
+  for (const topology::Link& link : router.links()) {
+    const ByteRate usable = protocol.usable(link.capacity, link.role);
+    // In a fair share with the job, other traffic gets what it asks for, up to half.
+    capacities.push_back(link.role == LinkRole::Nic ? usable - std::min(background, usable / 2) : usable);
+  }
+  return capacities;
+}
+
+class Layer {
+ public:
+  Layer(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine, const Protocol& protocol,
+        Algorithm wanted, Channels& channels)
+      : trace_(trace),
+        exchanges_(exchanges),
+        machine_(machine),
+        protocol_(protocol),
+        wanted_(wanted),
+        channels_(channels),
+        builder_(*machine.router) {}
+
+  /// Makes the group a channel, unless none of its ranks uses it.
+  void lay(int communicator, const std::vector<int>& ranks) {
+    const bool pair = trace_.communicators[communicator].pairs;
+    const std::vector<int>* made = nullptr;
+    for (size_t position = 0; position < ranks.size(); ++position) {
+      const Exchanges::Program& program = exchanges_.of_rank(ranks[position]);
+      if (const std::optional<int> port = program.find({communicator, pair && position == 1})) {
+        channels_.behind_ports[channels_.first_port[ranks[position]] + *port] =
+            static_cast<int>(channels_.all.size());
+        made = made != nullptr ? made : &program.exchanges[*port];
+      }
+    }
+    if (made == nullptr) {
+      return;
+    }
+    std::vector<topology::GpuId> gpus(ranks.size());
+    std::transform(ranks.begin(), ranks.end(), gpus.begin(),
+                   [&](int rank) { return machine_.gpu_of_rank[rank]; });
+    const Group group = arrange(std::move(gpus), *machine_.router);
+
+    Channel channel{communicator, ranks, repertoire_for(*made, group.shape, pair)};
+    for (const Repertoire::Entry& entry : channels_.repertoires[channel.repertoire].entries) {
+      if (entry.pattern == std::ssize(channel.patterns)) {
+        channel.patterns.push_back(pattern_of(entry, ranks, group));
+      }
+    }
+    channels_.all.push_back(std::move(channel));
+  }
+
+ private:
+  int repertoire_for(const std::vector<int>& made, const Shape& shape, bool pair) {
+    const auto next = static_cast<int>(channels_.repertoires.size());
+    const auto [known, is_new] = repertoire_index_.try_emplace({&made, shape}, next);
+    if (!is_new) {
+      return known->second;
+    }
+    // Exchanges share a pattern if they differ only in their volume.
+    std::map<std::tuple<Algorithm, bool, std::optional<int>, std::optional<int>>, int> patterns;
+    Repertoire& repertoire = channels_.repertoires.emplace_back();
+    for (const int index : made) {
+      const Exchange& exchange = exchanges_.all[index];
+      const Choice choice = pair ? choose_for_send(exchange.bytes, shape, protocol_)
+                                 : choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted_);
+      const auto key = std::tuple(choice.algorithm->name, exchange.kind == CollectiveKind::Broadcast,
+                                  exchange.sent_load, exchange.received_load);
+      const int pattern = patterns.try_emplace(key, static_cast<int>(patterns.size())).first->second;
+      repertoire.entries.push_back({index, choice, pattern});
+    }
+    return next;
+  }
+
+  std::vector<double> factors(std::optional<int> load, const std::vector<int>& ranks) const {
+    std::vector<double> result(ranks.size(), 1);
+    for (size_t position = 0; load && position < ranks.size(); ++position) {
+      result[position] = trace_.loads[*load].of_rank[ranks[position]];
+    }
+    return result;
+  }
+
+  Pattern pattern_of(const Repertoire::Entry& entry, const std::vector<int>& ranks, const Group& group) {
+    const Exchange& exchange = exchanges_.all[entry.exchange];
+    const bool all_pairs = exchange.kind == CollectiveKind::AllToAll;
+    const std::vector<double> sent = all_pairs ? factors(exchange.sent_load, ranks) : std::vector<double>{};
+    const std::vector<double> received = all_pairs ? factors(exchange.received_load, ranks) : sent;
+    entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, builder_);
+    const Traffic traffic = builder_.take();
+
+    Pattern pattern{.wire = {.latency = traffic.latency}, .independent = all_pairs};
+    const std::vector<topology::Link>& links = machine_.router->links();
+    double on_nic = 0;
+    double on_any = 0;
+    for (const auto& [link, weight] : traffic.loads) {
+      const LinkRole role = links[link].role;
+      on_nic = std::max(on_nic, role == LinkRole::Nic ? weight : 0);
+      on_any = std::max(on_any, weight);
+      if (role != LinkRole::Fabric) {
+        Seconds& longest = role == LinkRole::Nic ? pattern.wire.nic : pattern.wire.scale_up;
+        longest = std::max(longest, Bytes{weight} / channels_.capacities[link]);
+      }
+    }
+    pattern.flow_per_byte = on_nic > 0 ? on_nic : on_any;
+    pattern.uses.reserve(traffic.loads.size());
+    for (const auto& [link, weight] : traffic.loads) {
+      pattern.uses.push_back({link, links[link].can_limit, weight / pattern.flow_per_byte});
+    }
+    return pattern;
+  }
+
+  const workloads::Trace& trace_;
+  const Exchanges& exchanges_;
+  Machine& machine_;
+  const Protocol& protocol_;
+  Algorithm wanted_;
+  Channels& channels_;
+  TrafficBuilder builder_;
+  /// Only looked up in, so the order of the pointers affects nothing.
+  std::map<std::pair<const std::vector<int>*, Shape>, int> repertoire_index_;
+};
+
+void require_membership(const workloads::Trace& trace, const Exchanges& exchanges, const Channels& channels) {
+  for (int rank = 0; rank < trace.ranks(); ++rank) {
+    const std::span<const int> behind = channels.of_rank(rank);
+    const auto missing = std::find(behind.begin(), behind.end(), -1);
+    if (missing != behind.end()) {
+      const Port port = exchanges.of_rank(rank).ports[missing - behind.begin()];
+      const workloads::Communicator& communicator = trace.communicators[port.communicator];
+      const char* role = !communicator.pairs ? "a member" : (port.receives ? "the receiver" : "the sender");
+      throw InputError(
+          fmt::format("rank {} uses the communicator {}, but is not {} of any of its groups; add it", rank,
+                      quote(communicator.name), role));
+    }
+  }
+}
+
+}  // namespace
+
+const Repertoire::Entry* Repertoire::find(int exchange) const {
+  const auto found = std::lower_bound(entries.begin(), entries.end(), exchange,
+                                      [](const Entry& entry, int wanted) { return entry.exchange < wanted; });
+  return found != entries.end() && found->exchange == exchange ? &*found : nullptr;
+}
+
+Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
+                      const Protocol& protocol, Algorithm wanted, ByteRate background) {
+  Channels channels{.capacities = usable_capacities(*machine.router, protocol, background),
+                    .first_port = {0}};
+  for (int rank = 0; rank < trace.ranks(); ++rank) {
+    channels.first_port.push_back(channels.first_port.back() + exchanges.of_rank(rank).ports.size());
+  }
+  channels.behind_ports.assign(channels.first_port.back(), -1);
+
+  Layer layer(trace, exchanges, machine, protocol, wanted, channels);
+  for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
+    for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {
+      layer.lay(communicator, ranks);
+    }
+  }
+  require_membership(trace, exchanges, channels);
+  return channels;
+}
+
+}  // namespace lockstep::sim

@@ -1,0 +1,79 @@
+// Every group and pair of a trace, laid on the machine: its algorithms, and the links that they cross.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "sim/collectives/choice.hpp"
+#include "sim/machine.hpp"
+#include "sim/replay/exchanges.hpp"
+
+namespace lockstep::sim {
+
+/// The links that one algorithm crosses on one channel.
+///
+/// Its flow is measured in the bytes that its busiest NIC carries, or its busiest scale-up port if it has no
+/// NIC. So every operation weighs 1 on its own NIC however many flows it is cut into, and operations that
+/// meet there get equal shares.
+struct Pattern {
+  struct Use {
+    topology::LinkId link = 0;
+    /// False if the link only counts the traffic, and never slows it.
+    bool held = true;
+    double weight = 0;
+  };
+
+  std::vector<Use> uses;
+  /// The bytes of flow for each byte of the schedule's volume.
+  double flow_per_byte = 0;
+  /// For each byte of the schedule's volume.
+  Wire wire;
+  /// The pairs of an all-to-all do not wait for each other, so each link drains at its own pace.
+  bool independent = false;
+};
+
+/// The algorithms for the exchanges of channels that are alike in shape, communicator and program.
+struct Repertoire {
+  struct Entry {
+    int exchange = 0;
+    Choice choice;
+    /// An index into Channel::patterns.
+    int pattern = 0;
+  };
+
+  /// Sorted by exchange.
+  std::vector<Entry> entries;
+
+  /// Null if the channel's first member never makes that exchange.
+  const Entry* find(int exchange) const;
+};
+
+/// One group or pair. Its operations run one at a time.
+struct Channel {
+  int communicator = 0;
+  std::span<const int> ranks;
+  int repertoire = 0;
+  std::vector<Pattern> patterns;
+};
+
+struct Channels {
+  std::vector<Channel> all;
+  std::vector<Repertoire> repertoires;
+  /// By link, as usable by the job.
+  std::vector<ByteRate> capacities;
+
+  /// The channel behind each port of each rank, in the order of its program's ports.
+  std::span<const int> of_rank(int rank) const {
+    return std::span(behind_ports).subspan(first_port[rank], first_port[rank + 1] - first_port[rank]);
+  }
+
+  std::vector<int> behind_ports;
+  std::vector<size_t> first_port;
+};
+
+/// `background` leaves through every NIC beside the job. Throws InputError for a rank that uses a
+/// communicator without being in it.
+Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
+                      const Protocol& protocol, Algorithm wanted, ByteRate background);
+
+}  // namespace lockstep::sim

@@ -1,0 +1,34 @@
+// Folding: classes of ranks, channels and links that provably behave alike, so that one member of each can
+// be replayed for all. Nothing is assumed about the plan: the classes come from the trace and the routes.
+//
+// Members of a class start alike and have alike neighbours, and max-min sharing has a unique solution, so by
+// induction over the events they stay alike for ever.
+#pragma once
+
+#include <vector>
+
+#include "sim/replay/channels.hpp"
+
+namespace lockstep::sim {
+
+struct Partition {
+  /// Classes are numbered in the order of their first members.
+  std::vector<int> class_of;
+  std::vector<int> first_member;
+  std::vector<int> size;
+
+  int classes() const { return static_cast<int>(size.size()); }
+};
+
+struct Folding {
+  Partition ranks;
+  Partition channels;
+  Partition links;
+};
+
+Folding fold(const workloads::Trace& trace, const Machine& machine, const Channels& channels);
+
+/// A class for each member.
+Folding unfolded(const workloads::Trace& trace, const Channels& channels);
+
+}  // namespace lockstep::sim

@@ -1,0 +1,76 @@
+// A program made ready to run: calls expanded, kernels priced, and each run of kernels that nothing can
+// interrupt fused into one step. Ranks that share a program share this too.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <vector>
+
+#include "platforms/gpu.hpp"
+#include "platforms/software.hpp"
+#include "sim/replay/exchanges.hpp"
+
+namespace lockstep::sim {
+
+struct Program {
+  static constexpr int none = -1;
+
+  struct Step {
+    /// The first of the operations that it stands for.
+    const workloads::Operation* operation = nullptr;
+    /// Of its kernels, on a healthy GPU with a load of 1.
+    Seconds duration;
+    int load = none;
+    /// For communication: its position among the program's ports, and what it exchanges.
+    int port = none;
+    int exchange = none;
+    /// A range of `waits`: the signals from other streams that it needs.
+    int first_wait = 0;
+    int end_wait = 0;
+    /// Raised at its end, if another stream waits for it. Each is raised once in a step.
+    int signal = none;
+  };
+
+  /// One of the operations that a step stands for.
+  struct Piece {
+    const workloads::Operation* operation = nullptr;
+    const workloads::Operation* call = nullptr;
+    int step = 0;
+    Seconds duration;
+  };
+
+  struct Stream {
+    std::vector<Step> steps;
+    /// Kept only for programs that are recorded.
+    std::vector<Piece> pieces;
+  };
+
+  struct KernelTime {
+    std::array<Seconds, names(workloads::Purpose{}).size()> on_main_stream;
+    Seconds on_all_streams;
+  };
+
+  /// The main stream, and then those that the program uses.
+  std::vector<Stream> streams;
+  std::vector<int> waits;
+  int signals = 0;
+  std::vector<size_t> steps_on_port;
+  /// For kernels without a load, and then for each of the trace's loads.
+  std::vector<KernelTime> kernel_time;
+  bool in_pipeline = false;
+};
+
+struct Pricing {
+  const platforms::Gpu& gpu;
+  const platforms::Tuning& tuning;
+  /// The factor on every kernel that is not given by its measured time.
+  double stretch = 1;
+  /// How long an exchange takes through a port if nothing contends.
+  std::function<Seconds(int port, int exchange)> estimate;
+};
+
+/// Throws InputError for an operation that waits for an event which no earlier one signals.
+Program compile(const workloads::Trace& trace, const Exchanges& exchanges, int program,
+                const Pricing& pricing, bool recorded);
+
+}  // namespace lockstep::sim

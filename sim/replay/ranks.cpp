@@ -1,0 +1,324 @@
+#include "sim/replay/ranks.hpp"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "sim/replay/faults.hpp"
+#include "sim/replay/recording.hpp"
+
+namespace lockstep::sim {
+
+namespace {
+
+using workloads::Purpose;
+constexpr int none = Program::none;
+
+/// The end of a step, with what is needed to explain the main stream's wait for it.
+struct Completion {
+  Seconds end;
+  /// For how long before `end` the rank's side streams were at work on it, rather than waiting for peers.
+  Seconds busy;
+  Purpose purpose{};
+};
+
+struct Signal {
+  static constexpr Seconds not_yet{-1};
+
+  Seconds end = not_yet;
+  Seconds busy;
+  Purpose purpose{};
+  int first_waiting = none;
+};
+
+/// One stream of one replayed rank.
+struct Lane {
+  const Program::Step* step = nullptr;
+  const Program::Step* end_of_steps = nullptr;
+  /// Of its last step; or, while it is in a channel, of whatever made it ready.
+  Completion last;
+  int rank_class = 0;
+  bool is_main = false;
+  bool in_channel = false;
+  /// The lanes that wait for one signal, or in one channel, form a list.
+  int next_waiting = none;
+  std::vector<StepTimes>* recording = nullptr;
+};
+
+struct RankClass {
+  int rank = 0;
+  const Program* program = nullptr;
+  int first_lane = 0;
+  std::vector<Signal> signals;
+  /// The class of channels behind each port.
+  std::vector<int> channels;
+  Breakdown breakdown;
+};
+
+/// A class of channels, gathering its members for the next transfer.
+struct Meeting {
+  int expected = 0;
+  int arrived = 0;
+  int first_waiting = none;
+  Seconds start;
+};
+
+Seconds& idle_time(Breakdown& breakdown, Purpose awaited) {
+  return awaited == Purpose::Pp ? breakdown.bubble : breakdown.wait;
+}
+
+/// Charges the main stream's wait from `from` until a completion on another stream.
+void charge_gap(Breakdown& breakdown, Seconds from, const Completion& awaited) {
+  // Anything shorter is the rounding of times that are equal.
+  constexpr Seconds resolution{1e-11};
+  const Seconds gap = awaited.end - from;
+  const Seconds exposed = gap < awaited.busy + resolution ? gap : awaited.busy;
+  breakdown[awaited.purpose] += exposed;
+  idle_time(breakdown, awaited.purpose) += gap - exposed;
+}
+
+class Runner {
+ public:
+  Runner(const Job& job, const Folding& folding, Network& network, const ReplayOptions& options)
+      : job_(job), folding_(folding), network_(network), options_(options) {
+    for (const int rank : folding.ranks.first_member) {
+      add_rank(rank);
+    }
+    for (const int channel : folding.channels.first_member) {
+      meetings_.push_back({.expected = classes_in(job.channels.all[channel])});
+    }
+    for (const int rank : options.recorded_ranks) {
+      const RankClass& state = ranks_[folding.ranks.class_of[rank]];
+      for (int stream = 0; stream < std::ssize(state.program->streams); ++stream) {
+        lanes_[state.first_lane + stream].recording = &recordings_[state.first_lane + stream];
+      }
+    }
+  }
+
+  Replay run() {
+    advance_ready_lanes();
+    network_.run([this](int channel, Seconds end) {
+      end_transfer(channel, end);
+      advance_ready_lanes();
+    });
+    require_finished();
+    return result();
+  }
+
+ private:
+  void add_rank(int rank) {
+    const Program& program = job_.program_of(rank);
+    RankClass state{rank, &program, static_cast<int>(lanes_.size()), std::vector<Signal>(program.signals)};
+    for (const int channel : job_.channels.of_rank(rank)) {
+      state.channels.push_back(folding_.channels.class_of[channel]);
+    }
+    for (const Program::Stream& stream : program.streams) {
+      ready_.push_back(static_cast<int>(lanes_.size()));
+      lanes_.push_back({.step = stream.steps.data(),
+                        .end_of_steps = stream.steps.data() + stream.steps.size(),
+                        .rank_class = static_cast<int>(ranks_.size()),
+                        .is_main = &stream == &program.streams.front()});
+      all_steps_ += stream.steps.size();
+    }
+    ranks_.push_back(std::move(state));
+  }
+
+  int classes_in(const Channel& channel) const {
+    if (job_.trace.communicators[channel.communicator].pairs) {
+      return 2;  // One class may be at both ends.
+    }
+    std::vector<int> classes;
+    for (const int rank : channel.ranks) {
+      classes.push_back(folding_.ranks.class_of[rank]);
+    }
+    std::sort(classes.begin(), classes.end());
+    return static_cast<int>(std::unique(classes.begin(), classes.end()) - classes.begin());
+  }
+
+  void advance_ready_lanes() {
+    while (!ready_.empty()) {
+      const int lane = ready_.back();
+      ready_.pop_back();
+      advance(lane);
+    }
+  }
+
+  void advance(int index) {
+    Lane& lane = lanes_[index];
+    RankClass& rank = ranks_[lane.rank_class];
+    while (lane.step != lane.end_of_steps && await_signals(index, rank)) {
+      if (lane.step->port != none) {
+        arrive(index, rank.channels[lane.step->port]);
+        return;
+      }
+      const Seconds start = lane.last.end;
+      end_step(lane, start, start + lane.step->duration * job_.scale(rank.rank, lane.step->load));
+    }
+  }
+
+  /// Moves the lane's time on to the last of its step's signals, or else queues it for one that is missing.
+  bool await_signals(int index, RankClass& rank) {
+    Lane& lane = lanes_[index];
+    Completion latest = lane.last;
+    for (int wait = lane.step->first_wait; wait < lane.step->end_wait; ++wait) {
+      Signal& signal = rank.signals[rank.program->waits[wait]];
+      if (signal.end == Signal::not_yet) {
+        lane.next_waiting = std::exchange(signal.first_waiting, index);
+        return false;
+      }
+      if (signal.end > latest.end) {
+        latest = {signal.end, signal.busy, signal.purpose};
+      }
+    }
+    if (lane.is_main && latest.end > lane.last.end) {
+      charge_gap(rank.breakdown, lane.last.end, latest);
+    }
+    lane.last = latest;
+    return true;
+  }
+
+  void arrive(int index, int channel) {
+    Lane& lane = lanes_[index];
+    Meeting& meeting = meetings_[channel];
+    if (meeting.first_waiting != none &&
+        lanes_[meeting.first_waiting].step->exchange != lane.step->exchange) {
+      refuse_mismatch(job_, arrival_of(lanes_[meeting.first_waiting]), arrival_of(lane));
+    }
+    lane.in_channel = true;
+    lane.next_waiting = std::exchange(meeting.first_waiting, index);
+    meeting.start = std::max(meeting.start, lane.last.end);
+    if (++meeting.arrived == meeting.expected) {
+      if (const std::optional<Seconds> end = network_.transfer(channel, lane.step->exchange, meeting.start)) {
+        end_transfer(channel, *end);
+      }
+    }
+  }
+
+  void end_transfer(int channel, Seconds end) {
+    Meeting& meeting = meetings_[channel];
+    const Seconds start = meeting.start;
+    for (int index = meeting.first_waiting; index != none; index = lanes_[index].next_waiting) {
+      Lane& lane = lanes_[index];
+      if (lane.is_main) {
+        Breakdown& breakdown = ranks_[lane.rank_class].breakdown;
+        idle_time(breakdown, lane.step->operation->purpose) += start - lane.last.end;
+        breakdown[lane.step->operation->purpose] += end - start;
+      }
+      lane.in_channel = false;
+      end_step(lane, start, end);
+      ready_.push_back(index);
+    }
+    meeting = {.expected = meeting.expected};
+  }
+
+  void end_step(Lane& lane, Seconds start, Seconds end) {
+    if (lane.recording != nullptr) {
+      lane.recording->push_back({lane.last.end, start, end});
+    }
+    const Program::Step& step = *lane.step++;
+    // Earlier transfers count as part of this one, as the buckets of one reduction do, unless the rank then
+    // sat waiting for a peer's data: a receive stands alone.
+    const bool continues =
+        !lane.is_main && !std::holds_alternative<workloads::Receive>(step.operation->action);
+    const Seconds earlier = continues ? lane.last.busy : Seconds{};
+    const Purpose purpose = step.port != none || end > start ? step.operation->purpose : lane.last.purpose;
+    lane.last = {end, lane.is_main ? Seconds{} : earlier + (end - start), purpose};
+    if (step.signal != none) {
+      Signal& signal = ranks_[lane.rank_class].signals[step.signal];
+      for (int index = signal.first_waiting; index != none; index = lanes_[index].next_waiting) {
+        ready_.push_back(index);
+      }
+      signal = {end, lane.last.busy, purpose};
+    }
+    constexpr size_t steps_per_report = 1 << 16;
+    if (++steps_done_ % steps_per_report == 0 && options_.progress) {
+      options_.progress(static_cast<double>(steps_done_) / static_cast<double>(all_steps_));
+    }
+  }
+
+  Arrival arrival_of(const Lane& lane) const { return {ranks_[lane.rank_class].rank, lane.step}; }
+
+  /// SimGrid ends a deadlock as it ends anything else. Every stuck lane leads to one that is in a channel.
+  void require_finished() const {
+    std::vector<Arrival> waiting;
+    for (const Lane& lane : lanes_) {
+      if (lane.in_channel) {
+        waiting.push_back(arrival_of(lane));
+      }
+    }
+    if (!waiting.empty()) {
+      report_deadlock(job_, folding_, waiting);
+    }
+  }
+
+  /// Adds the rank's kernels, and its time from the main stream's end to the step's.
+  Breakdown final_breakdown(const RankClass& rank, Seconds step_end) const {
+    Breakdown breakdown = rank.breakdown;
+    for (int load = none; load < std::ssize(job_.trace.loads); ++load) {
+      for (size_t purpose = 0; purpose < breakdown.busy.size(); ++purpose) {
+        breakdown.busy[purpose] +=
+            rank.program->kernel_time[load + 1].on_main_stream[purpose] * job_.scale(rank.rank, load);
+      }
+    }
+    const std::span<const Lane> lanes =
+        std::span(lanes_).subspan(rank.first_lane, rank.program->streams.size());
+    const auto earlier = [](const Lane& a, const Lane& b) { return a.last.end < b.last.end; };
+    const Completion& last = std::max_element(lanes.begin(), lanes.end(), earlier)->last;
+    charge_gap(breakdown, lanes.front().last.end, last);
+    (rank.program->in_pipeline ? breakdown.bubble : breakdown.wait) += step_end - last.end;
+    return breakdown;
+  }
+
+  Replay result() const {
+    Replay replay{.classes = folding_.ranks.classes()};
+    for (const Lane& lane : lanes_) {
+      replay.time = std::max(replay.time, lane.last.end);
+    }
+    for (int index = 0; index < replay.classes; ++index) {
+      const Breakdown own = final_breakdown(ranks_[index], replay.time);
+      const double share = static_cast<double>(folding_.ranks.size[index]) / job_.trace.ranks();
+      for (size_t purpose = 0; purpose < own.busy.size(); ++purpose) {
+        replay.breakdown.busy[purpose] += own.busy[purpose] * share;
+      }
+      replay.breakdown.bubble += own.bubble * share;
+      replay.breakdown.wait += own.wait * share;
+    }
+    for (int rank = 0; rank < job_.trace.ranks(); ++rank) {
+      Seconds& time = replay.kernel_time_of_rank.emplace_back();
+      for (int load = none; load < std::ssize(job_.trace.loads); ++load) {
+        time += job_.program_of(rank).kernel_time[load + 1].on_all_streams * job_.scale(rank, load);
+      }
+    }
+    for (const int rank : options_.recorded_ranks) {
+      const RankClass& state = ranks_[folding_.ranks.class_of[rank]];
+      for (int stream = 0; stream < std::ssize(state.program->streams); ++stream) {
+        add_spans(job_, rank, state.program->streams[stream], recordings_.at(state.first_lane + stream),
+                  replay.spans);
+      }
+    }
+    return replay;
+  }
+
+  const Job& job_;
+  const Folding& folding_;
+  Network& network_;
+  const ReplayOptions& options_;
+
+  std::vector<RankClass> ranks_;
+  std::vector<Lane> lanes_;
+  std::vector<Meeting> meetings_;
+  /// Lanes that may be able to go on, in any order.
+  std::vector<int> ready_;
+  /// By lane.
+  std::map<int, std::vector<StepTimes>> recordings_;
+  size_t all_steps_ = 0;
+  size_t steps_done_ = 0;
+};
+
+}  // namespace
+
+Replay run_ranks(const Job& job, const Folding& folding, Network& network, const ReplayOptions& options) {
+  return Runner(job, folding, network, options).run();
+}
+
+}  // namespace lockstep::sim

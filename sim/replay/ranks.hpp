@@ -1,0 +1,16 @@
+// Runs one rank of each class through its program.
+//
+// A kernel's time depends on nothing that happens later, so a stream runs ahead of SimGrid's clock, adding up
+// times, until it needs a transfer that has yet to end. Only transfers that can meet others become events.
+#pragma once
+
+#include "sim/replay.hpp"
+#include "sim/replay/job.hpp"
+#include "sim/replay/network.hpp"
+
+namespace lockstep::sim {
+
+/// Fills in a result's time, breakdown, kernel times and spans. Throws as `replay` does.
+Replay run_ranks(const Job& job, const Folding& folding, Network& network, const ReplayOptions& options);
+
+}  // namespace lockstep::sim
