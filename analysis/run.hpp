@@ -1,15 +1,10 @@
 // From a scenario to its result: the library's front door.
 #pragma once
 
-#include <functional>
 #include <optional>
-#include <vector>
 
-#include "analysis/inference_result.hpp"
 #include "analysis/scenario.hpp"
 #include "analysis/step.hpp"
-#include "analysis/whole_run.hpp"
-#include "workloads/memory.hpp"
 
 namespace lockstep::analysis {
 
@@ -20,13 +15,14 @@ struct RunResult {
   /// For training.
   std::optional<Throughput> throughput;
   std::optional<MemoryFit> memory;
-  /// With training.tokens.
-  std::optional<WholeRun> whole_run;
-  std::optional<InferenceResult> inference;
   Warnings warnings;
 };
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& options = {});
+
+/// Replays a trace on the scenario's cluster.
+RunResult run(const Scenario& scenario, const workloads::Trace& trace,
+              const sim::ReplayOptions& options = {});
 
 Json to_json(const RunResult& result);
 

@@ -42,6 +42,8 @@ struct Scenario {
   Warnings warnings;
 };
 
+void describe(Keys& keys, Scenario& scenario);
+
 enum class Needs {
   /// Only the cluster: a workload's keys are read, but not checked against it.
   Cluster,

@@ -49,6 +49,21 @@ Json& child(Json& parent, const std::string& part, std::string_view key) {
   return member != nullptr ? *member : parent[part];
 }
 
+/// Paths are relative to the scenario, but one typed on the command line may be to the working folder.
+bool names_file_in_working_folder(const Json& value, const std::filesystem::path& scenario_folder) {
+  const std::string text = value.is_string() ? value.get<std::string>() : "";
+  std::error_code unreadable;
+  const bool is_file = text.find('/') != std::string::npos
+                           ? std::filesystem::exists(text, unreadable)
+                           : std::filesystem::is_regular_file(text, unreadable);
+  return is_file && text.find_first_of("./") != std::string::npos &&
+         !std::filesystem::exists(scenario_folder / text, unreadable);
+}
+
+Json absolute(const Json& path) {
+  return std::filesystem::absolute(path.get<std::string>()).lexically_normal().string();
+}
+
 }  // namespace
 
 ScenarioSource::ScenarioSource(const Json& document, std::string name, std::string folder)
@@ -73,7 +88,7 @@ void ScenarioSource::set(std::string_view key, const Json& value) {
   for (const std::string& part : key_parts(key)) {
     target = &child(*target, part, key);
   }
-  *target = value;
+  *target = names_file_in_working_folder(value, folder_) ? absolute(value) : value;
   document_ = changed;
 }
 

@@ -22,9 +22,11 @@ struct Command {
 };
 
 const std::vector<Command> commands = {
-    // clang-format off
+    {"run", "Simulate a scenario: a training step, a whole run, or inference", run_command},
+    {"collective", "Time one collective over all of a job's GPUs", collective_command},
     {"model", "Show a model's parameters and FLOPs per token", model_command},
-    // clang-format on
+    {"list", "List the built-in presets", list_command},
+    {"schema", "Print the scenario's keys, as a JSON Schema or as text", schema_command},
 };
 
 enum Status { Done = 0, CannotFinish = 1, BadInput = 2 };

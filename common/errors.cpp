@@ -17,6 +17,12 @@ void Problems::add(const std::string& place, const std::string& message) {
   messages_.push_back(place.empty() ? message : place + ": " + message);
 }
 
+bool Problems::under(const std::string& key) const {
+  return std::any_of(messages_.begin(), messages_.end(), [&](const std::string& message) {
+    return message.starts_with(key) && message.find_first_of(":.[", key.size()) == key.size();
+  });
+}
+
 void Problems::throw_if_any(const std::string& source) const {
   if (messages_.empty()) {
     return;

@@ -40,6 +40,9 @@ class Problems {
 
   size_t count() const { return messages_.size(); }
 
+  /// Whether a problem was added at this dotted key, or at a key inside it.
+  bool under(const std::string& key) const;
+
   /// Throws an InputError that lists every problem, if there is any. `source` names the file.
   void throw_if_any(const std::string& source = "") const;
 

@@ -45,8 +45,9 @@ void Keys::read(const Json& object, const std::string& place, Problems& problems
       for (const Key& each : keys_) {
         known.emplace_back(each.name);
       }
-      const std::string spelled = quote(inside(place, member.key()));
-      problems.add("", fmt::format("unknown key {}; {}", spelled, suggest(member.key(), known)));
+      const std::string spelled = quote(member.key());
+      problems.add(inside(place, spelled.substr(1, spelled.size() - 2)),
+                   "unknown key; " + suggest(member.key(), known));
     } else if (std::exchange(given[key - keys_.begin()], &*member) != nullptr) {
       problems.add(inside(place, key->name), "duplicate key, in two spellings; keep only one");
     }
@@ -56,7 +57,7 @@ void Keys::read(const Json& object, const std::string& place, Problems& problems
     const std::string key_place = inside(place, key.name);
     if (given[index] != nullptr && !given[index]->is_null()) {
       read_at(key_place, problems, [&] { key.read(*given[index], key_place, problems); });
-    } else if (key.presence == Presence::Required) {
+    } else if (key.presence == Presence::Required && !problems.under(key_place)) {
       problems.add(key_place, fmt::format("this required key is missing; add it ({})", key.help));
     }
   }

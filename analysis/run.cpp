@@ -1,0 +1,74 @@
+#include "analysis/run.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace lockstep::analysis {
+
+namespace {
+
+RunResult with_step(const Scenario& scenario, workloads::Trace trace, const sim::ReplayOptions& options) {
+  RunResult result{.scenario = scenario, .warnings = scenario.warnings};
+  result.step = simulate_step(std::move(trace), machine_of(scenario), options);
+  const Warnings& assumed = result.step->machine->warnings;
+  result.warnings.insert(result.warnings.end(), assumed.begin(), assumed.end());
+  return result;
+}
+
+RunResult run_training(const Scenario& scenario, const sim::ReplayOptions& options) {
+  RunResult result = with_step(scenario, training_trace(scenario), options);
+  result.throughput = throughput(scenario, result.step->time);
+  result.memory = memory_fit(workloads::training_memory(*scenario.model, scenario.plan, *scenario.training),
+                             scenario.cluster.gpu);
+  if (!result.memory->fits) {
+    result.warnings.push_back(fmt::format(
+        "the plan does not fit in memory: stage {} needs {} on a GPU with {}; try a higher plan.zero, "
+        "plan.tp or "
+        "plan.pp, a smaller plan.micro_batch, or plan.recompute",
+        result.memory->fullest_stage, pretty(result.memory->peak), pretty(result.memory->capacity)));
+  }
+  return result;
+}
+
+Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
+  Json json = {{"time_s", step.time.value}};
+  if (throughput) {
+    json["tokens_per_s"] = throughput->tokens_per_s;
+    json["tflops_per_gpu"] = throughput->tflops_per_gpu;
+    json["mfu"] = throughput->mfu;
+  }
+  for (const auto& [name, time] : parts_of(step.breakdown)) {
+    json["breakdown_s"][name] = time.value;
+  }
+  return json;
+}
+
+}  // namespace
+
+RunResult run(const Scenario& scenario, const sim::ReplayOptions& options) {
+  return run_training(scenario, options);
+}
+
+RunResult run(const Scenario& scenario, const workloads::Trace& trace, const sim::ReplayOptions& options) {
+  return with_step(scenario, trace, options);
+}
+
+Json to_json(const RunResult& result) {
+  Json json = {{"format_version", format_version}, {"scenario", to_json(result.scenario)}};
+  if (result.step) {
+    json["step"] = step_json(*result.step, result.throughput);
+  }
+  if (result.memory) {
+    json["memory"] = to_json(*result.memory);
+  }
+  if (result.step) {
+    add_to_result(result.step->diagnosis, json);
+    json["simulation"] = {{"classes", result.step->classes},
+                          {"approximation", result.step->approximate ? "sparse-contention" : "none"}};
+  }
+  json["warnings"] = result.warnings;
+  return json;
+}
+
+}  // namespace lockstep::analysis
