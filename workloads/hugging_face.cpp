@@ -4,103 +4,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <utility>
 #include <vector>
 
 #include "common/text.hpp"
+#include "workloads/hugging_face_config.hpp"
 #include "workloads/model.hpp"
 
 namespace lockstep::workloads {
 namespace {
 
-/// One object of a config, with typed access. A key that it lacks is looked up in `outer`.
-class Config {
- public:
-  Config(const Json& object, std::string source, const Config* outer = nullptr)
-      : object_(object), source_(std::move(source)), outer_(outer) {}
-
-  /// Null stands for an absent key.
-  const Json* find(const char* key) const {
-    const auto member = object_.find(key);
-    if (member != object_.end()) {
-      return member->is_null() ? nullptr : &*member;
-    }
-    return outer_ != nullptr ? outer_->find(key) : nullptr;
-  }
-
-  std::optional<int> optional(const char* key) const {
-    const Json* value = typed(key, &Json::is_number, "a whole number");
-    if (value == nullptr) {
-      return std::nullopt;
-    }
-    const auto number = value->get<double>();
-    if (number < 0 || number > std::numeric_limits<int>::max() || number != std::floor(number)) {
-      refuse(key, "should be a whole number from 0 to 2,147,483,647");
-    }
-    return static_cast<int>(number);
-  }
-
-  int count(const char* key, std::optional<int> by_default = std::nullopt) const {
-    const std::optional<int> value = optional(key);
-    if (!value && !by_default) {
-      throw InputError(fmt::format("{}: \"{}\" is missing; add it", source_, key));
-    }
-    return value ? *value : *by_default;
-  }
-
-  double number(const char* key, double by_default) const {
-    const Json* value = typed(key, &Json::is_number, "a number");
-    return value != nullptr ? value->get<double>() : by_default;
-  }
-
-  bool flag(const char* key, bool by_default) const {
-    const Json* value = typed(key, &Json::is_boolean, "true or false");
-    return value != nullptr ? value->get<bool>() : by_default;
-  }
-
-  std::string word(const char* key, const std::string& by_default) const {
-    const Json* value = typed(key, &Json::is_string, "text");
-    return value != nullptr ? value->get<std::string>() : by_default;
-  }
-
-  Json list(const char* key) const {
-    const Json* value = typed(key, &Json::is_array, "a list");
-    return value != nullptr ? *value : Json::array();
-  }
-
-  Config section(const char* key, const Config* outer = nullptr) const {
-    static const Json empty = Json::object();
-    const Json* value = typed(key, &Json::is_object, "an object");
-    return {value != nullptr ? *value : empty, fmt::format("{}, {}", source_, key), outer};
-  }
-
-  [[noreturn]] void refuse(const char* key, std::string_view complaint) const {
-    const Json* value = find(key);
-    throw InputError(fmt::format("{}: \"{}\" is {}, which {}", source_, key,
-                                 value != nullptr ? brief(*value) : "left out", complaint));
-  }
-
-  [[noreturn]] void refuse_variant(const char* key) const {
-    refuse(key, "is not understood; describe the nearest model by its keys instead");
-  }
-
- private:
-  const Json* typed(const char* key, bool (Json::*is_right)() const noexcept, const char* expected) const {
-    const Json* value = find(key);
-    if (value != nullptr && !(value->*is_right)()) {
-      refuse(key, fmt::format("should be {}", expected));
-    }
-    return value;
-  }
-
-  const Json& object_;
-  std::string source_;
-  const Config* outer_;
-};
+using Config = HuggingFaceConfig;
 
 /// The keys that most architectures share.
 Model common(const Config& config, Mlp mlp, bool tied_by_default) {
@@ -118,7 +34,7 @@ Model common(const Config& config, Mlp mlp, bool tied_by_default) {
 
 /// Newer configs list every layer's kind of attention, and that list overrides the architecture's rule.
 void set_window(Model& model, const Config& config, int window, int full_attention_every) {
-  const Json kinds = config.list("layer_types");
+  const Json& kinds = config.list("layer_types");
   if (!kinds.empty()) {
     const auto first_full = std::find(kinds.begin(), kinds.end(), "full_attention");
     full_attention_every = first_full == kinds.end() ? 0 : static_cast<int>(first_full - kinds.begin()) + 1;
@@ -194,7 +110,7 @@ Model with_qwen_experts(Model model, const Config& config) {
   if (config.count("decoder_sparse_step", 1) != 1) {
     config.refuse_variant("decoder_sparse_step");
   }
-  const Json dense = config.list("mlp_only_layers");
+  const Json& dense = config.list("mlp_only_layers");
   for (size_t layer = 0; layer < dense.size(); ++layer) {
     if (dense[layer] != layer) {
       config.refuse_variant("mlp_only_layers");
@@ -389,7 +305,7 @@ Model read_model(const Config& config) {
     }
     known.emplace_back(architecture.model_type);
   }
-  const Json classes = config.list("architectures");
+  const Json& classes = config.list("architectures");
   config.refuse("model_type",
                 fmt::format("names no architecture that Lockstep understands{}. It reads {}. "
                             "Describe any other model by its keys (layers, hidden, heads, ...)",
