@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
-#include "workloads/hugging_face.hpp"
+#include "workloads/model_source.hpp"
 
 namespace lockstep::analysis {
 
@@ -27,12 +27,6 @@ void make_absolute(Json* path, const fs::path& folder) {
   }
 }
 
-void prepare_model(Json& model, const std::string& file, const std::string&) {
-  if (workloads::is_hugging_face_config(model)) {
-    model = workloads::model_from_hugging_face(model, file.empty() ? "model" : file);
-  }
-}
-
 void prepare_cluster(Json& cluster, const std::string&, const std::string& folder) {
   make_absolute(find_dotted(cluster, "fabric.file"), folder);
   for (Json* gpu : {find_dotted(cluster, "gpu"), find_dotted(cluster, "gpu.preset")}) {
@@ -52,7 +46,7 @@ void prepare_failures(Json& failures, const std::string&, const std::string& fol
 
 const std::vector<PresetKey>& preset_keys() {
   static const std::vector<PresetKey> keys = {
-      {"model", {Presets(workloads::resources(), "model"), {}, prepare_model}},
+      {"model", workloads::model_presets()},
       {"cluster", {Presets(platforms::resources(), "cluster"), {}, prepare_cluster}},
       {"cluster.gpu", {Presets(platforms::resources(), "gpu")}},
       {"software", {Presets(platforms::resources(), "software")}},

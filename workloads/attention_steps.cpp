@@ -50,23 +50,30 @@ Attention shape_of(const StepList& list, bool windowed) {
 }
 
 void add_qkv_projection(StepList& list, const Attention& shape) {
+  const Operands own = own_operands(shape);
   const std::int64_t outputs = (shape.heads + 2 * shape.kv_heads) * shape.head_dim * list.plan.tp;
   list.linear("qkv projection",
-              {list.model.hidden, outputs, Split::Columns, list.model.biases != Biases::None});
+              {list.model.hidden, outputs, Split::Columns, list.model.biases != Biases::None})
+      .kept = (own.queries + own.keys + own.values) * list.element;
 }
 
-void add_latent_projections(StepList& list, const LatentAttention& latent) {
+/// Expanding a latent is cheap and its result is large, so selective recomputation covers it.
+void add_latent_projections(StepList& list, const LatentAttention& latent, const Operands& own) {
   const Model& model = list.model;
-  const std::int64_t heads = model.heads;
+  const auto expand = [&](std::string_view name, int inputs, std::int64_t outputs_per_head, double results) {
+    LayerStep& step = list.linear(name, {inputs, model.heads * outputs_per_head, Split::Columns});
+    step.restorable = results * list.element;
+    step.rerun = Rerun::IfSelective;
+  };
   list.linear("latent projection", {model.hidden, latent.query_rank + latent.kv_rank + latent.rotary_dim});
   if (latent.query_rank > 0) {
     list.norm("query latent norm", latent.query_rank, list.product_input);
   }
   const int query_inputs = latent.query_rank > 0 ? latent.query_rank : model.hidden;
-  list.linear("query projection", {query_inputs, heads * *model.head_dim, Split::Columns});
+  expand("query projection", query_inputs, *model.head_dim, own.queries);
   list.norm("kv latent norm", latent.kv_rank, list.product_input);
   const int expanded = *model.head_dim - latent.rotary_dim + latent.value_dim;
-  list.linear("kv projection", {latent.kv_rank, heads * expanded, Split::Columns});
+  expand("kv projection", latent.kv_rank, expanded, own.keys + own.values);
 }
 
 void add_head_passes(StepList& list, const Operands& own) {
@@ -169,11 +176,10 @@ void add_attention(StepList& list, bool windowed) {
   const Attention shape = shape_of(list, windowed);
   const Operands own = own_operands(shape);
   if (model.latent_attention) {
-    add_latent_projections(list, *model.latent_attention);
+    add_latent_projections(list, *model.latent_attention, own);
   } else {
     add_qkv_projection(list, shape);
   }
-  list.steps.back().kept = (own.queries + own.keys + own.values) * list.element;
   add_head_passes(list, own);
 
   const Bytes all_keys_and_values = (own.keys + own.values) * list.plan.cp * list.element;

@@ -67,10 +67,8 @@ void add_routed_experts(StepList& list, std::int64_t tokens, bool gathers) {
     add_expert_mlps(list, copies);
   }
   list.exchange("combine", {Group::Ep, routed, AllToAll, AllToAll, Exchange::Routing::FromExperts});
-  // The router's gradient needs each expert's result.
-  list.add({.name = "sum expert outputs",
-            .work = Elementwise{routed + state, 2 * routed + state},
-            .kept = routed});
+  // The router's weights were applied in the activation function, so the results need not be kept.
+  list.add({.name = "sum expert outputs", .work = Elementwise{routed + state, routed + state}});
 }
 
 }  // namespace

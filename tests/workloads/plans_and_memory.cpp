@@ -178,6 +178,15 @@ TEST_CASE("a layer's activations match table 2 of Korthikanti et al.", "[memory]
   CHECK_THAT(activations_of_a_layer(job), near(sbh * 2));
 }
 
+TEST_CASE("selective recomputation frees the heads that latent attention expands", "[memory]") {
+  TrainingCase job;
+  job.model.latent_attention = {.query_rank = 256, .kv_rank = 128, .rotary_dim = 16, .value_dim = 32};
+  const double kept = activations_of_a_layer(job);
+  job.plan.recompute = Recompute::Selective;
+  // Queries and keys of 64 and values of 32, and one FP32 statistic, for each head and token.
+  CHECK_THAT(kept - activations_of_a_layer(job), near(T::s * T::heads * (2 * (64 + 64 + 32) + 4)));
+}
+
 TEST_CASE("the schedule sets how many micro-batches a stage holds", "[memory]") {
   TrainingCase job(4);
   job.plan.pp = 4;
