@@ -78,8 +78,10 @@ class Layer {
     Repertoire& repertoire = channels_.repertoires.emplace_back();
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
+      // There is only one way to run an all-to-all.
+      const Algorithm wanted = exchange.kind == CollectiveKind::AllToAll ? Algorithm::Auto : wanted_;
       const Choice choice = pair ? choose_for_send(exchange.bytes, shape, protocol_)
-                                 : choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted_);
+                                 : choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted);
       const auto key = std::tuple(choice.algorithm->name, exchange.kind == CollectiveKind::Broadcast,
                                   exchange.sent_load, exchange.received_load);
       const int pattern = patterns.try_emplace(key, static_cast<int>(patterns.size())).first->second;

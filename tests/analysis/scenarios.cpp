@@ -1,0 +1,130 @@
+#include "analysis/scenarios.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "common/random.hpp"
+
+namespace lockstep::test {
+
+namespace {
+
+class Draw {
+ public:
+  Draw(std::uint64_t seed, const char* purpose, Settings settings = {})
+      : settings(std::move(settings)), random_(seed, purpose) {}
+
+  template <class T>
+  T any(std::initializer_list<T> choices) {
+    return choices.begin()[random_.below(static_cast<int>(choices.size()))];
+  }
+
+  template <class T>
+  T set(const char* key, std::initializer_list<T> choices) {
+    const T chosen = any(choices);
+    settings.push_back(fmt::format("{}={}", key, chosen));
+    return chosen;
+  }
+
+  bool chance(double probability) { return random_.uniform() < probability; }
+  int below(int count) { return random_.below(count); }
+
+  Settings settings;
+
+ private:
+  Random random_;
+};
+
+void draw_fabric(Draw& draw) {
+  const std::string kind =
+      draw.set("cluster.fabric.kind", {"fat-tree", "rail-optimized", "rail-only", "dragonfly", "torus"});
+  draw.set("cluster.fabric.switch_ports", {16});
+  if (kind == "fat-tree" || kind == "rail-optimized") {
+    draw.set("cluster.fabric.oversubscription", {1, 2, 4});
+  }
+  if (draw.chance(0.4)) {
+    draw.set("cluster.fabric.routing", {"ecmp"});
+    draw.set("cluster.fabric.flows_per_pair", {1, 4});
+  }
+  draw.set("cluster.fabric.sharp", {false, false, true});
+  draw.set("cluster.placement", {"packed", "random"});
+}
+
+void draw_faults(Draw& draw, int gpus, int nodes) {
+  if (draw.chance(0.3)) {
+    draw.settings.push_back(fmt::format(R"(degraded.slow_gpus=[{{"rank": {}, "slowdown": 1.5}}])", draw.below(gpus)));
+  }
+  if (draw.chance(0.3)) {
+    draw.settings.push_back(
+        fmt::format(R"(degraded.slow_nics=[{{"node": {}, "nic": 0, "slowdown": 3}}])", draw.below(nodes)));
+  }
+  if (draw.chance(0.2)) {
+    draw.settings.emplace_back(R"(degraded.slow_switches=[{"name": "leaf0", "slowdown": 2}])");
+  }
+  draw.set("degraded.jitter", {0.0, 0.0, 0.0, 0.03});
+}
+
+}  // namespace
+
+analysis::Scenario small_scenario(const Settings& settings) {
+  const Json document = parse_json(R"({
+    "model": {"layers": 8, "hidden": 2048, "heads": 16, "ffn": 8192, "vocab": 4096},
+    "cluster": {"gpu": "h100-sxm", "gpus": 8},
+    "software": "ideal",
+    "training": {"global_batch": 8, "seq_len": 2048}
+  })", "the test");
+  analysis::ScenarioSource source(document, "the test", ".");
+  for (const std::string& setting : settings) {
+    source.set(setting);
+  }
+  return analysis::resolve(source);
+}
+
+Settings random_plan(std::uint64_t seed) {
+  Draw draw(seed, "plan");
+  const int tp = draw.set("plan.tp", {1, 2, 4});
+  const int cp = draw.set("plan.cp", {1, 1, 2});
+  const int pp = draw.set("plan.pp", {1, 2, 3, 4});
+  const int dp = tp * cp * pp > 8 ? 2 : draw.any({2, 3, 4, 6});
+  draw.set("cluster.gpus", {tp * cp * pp * dp});
+  draw.set("training.global_batch", {dp * pp, 2 * dp * pp});
+  draw.set("plan.order", {"tp-cp-pp-dp", "tp-cp-dp-pp"});
+  draw.set("plan.zero", {0, 1, 2, 3});
+  draw.set("plan.dp_overlap", {true, false});
+  draw.set("plan.recompute", {"none", "full"});
+  if (tp > 1) {
+    draw.set("plan.tp_overlap", {true, false});
+  }
+  if (cp > 1) {
+    draw.set("plan.cp_exchange", {"ring", "all-gather", "all-to-all"});
+  }
+  if (pp > 1 && std::string(draw.set("plan.schedule", {"gpipe", "1f1b", "1f1b", "zero-bubble"})) == "1f1b") {
+    draw.set("plan.virtual_stages", {1, 2});
+  }
+  if (dp % 2 == 0 && draw.chance(0.3)) {
+    draw.settings.insert(draw.settings.end(), {"model.experts=4", "model.top_k=2", "plan.ep=2"});
+    draw.set("training.expert_imbalance", {0.0, 0.2});
+  }
+  return draw.settings;
+}
+
+Settings random_job(std::uint64_t seed) {
+  const int gpus = small_scenario(random_plan(seed)).cluster.gpus;
+  Draw draw(seed, "job", random_plan(seed));
+  draw.set("seed", {seed});
+  draw.set("software", {"ideal", "megatron-core"});
+  const int per_node = draw.set("cluster.gpus_per_node", {2, 4});
+  draw.set("cluster.nics_per_node", {per_node, per_node / 2});
+  draw.set("cluster.nic_bandwidth", {"100Gb/s", "400Gb/s"});
+  const int nodes = std::max(20, (gpus + per_node - 1) / per_node) / 2 * 2 + 2;
+  draw.set("cluster.installed_gpus", {nodes * per_node});
+  if (std::string(draw.set("cluster.scale_up", {"switch", "switch", "mesh", "pairs", "pcie"})) == "switch") {
+    draw.set("cluster.domain_gpus", {per_node, 2 * per_node});
+  }
+  draw_fabric(draw);
+  draw_faults(draw, gpus, nodes);
+  return draw.settings;
+}
+
+}  // namespace lockstep::test

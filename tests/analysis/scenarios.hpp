@@ -1,0 +1,24 @@
+// Scenarios for tests: written in place, or drawn at random.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "analysis/scenario.hpp"
+
+namespace lockstep::test {
+
+/// KEY=VALUE, as --set takes them.
+using Settings = std::vector<std::string>;
+
+/// A model of 8 small layers on one node of H100s with ideal software, changed by `settings`.
+analysis::Scenario small_scenario(const Settings& settings = {});
+
+/// Settings for small_scenario that mix every kind of parallelism. They are always valid.
+Settings random_plan(std::uint64_t seed);
+
+/// Settings that also mix fabrics, nodes, routing, placement, faults and software.
+Settings random_job(std::uint64_t seed);
+
+}  // namespace lockstep::test

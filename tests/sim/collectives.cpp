@@ -1,0 +1,115 @@
+// Collectives alone, against their closed forms.
+#include <cmath>
+
+#include "sim/jobs.hpp"
+#include "support/test.hpp"
+
+namespace lockstep::test {
+namespace {
+
+using sim::Algorithm;
+using topology::LinkRole;
+using Kind = workloads::CollectiveKind;
+
+std::string gpus(int count, const std::string& more = "") {
+  return R"("gpus": )" + std::to_string(count) + (more.empty() ? "" : ", " + more);
+}
+
+double time_of(Kind kind, double bytes, sim::Machine machine, Algorithm algorithm = Algorithm::Ring) {
+  const auto trace = TraceBuilder(machine.cluster.gpus).collective(kind, bytes).trace;
+  return sim::replay(trace, machine, {.algorithm = algorithm}).time.value;
+}
+
+TEST_CASE("a ring all-reduce takes 2(n-1)/n of size over bandwidth", "[collectives]") {
+  const int ranks = GENERATE(3, 6, 7, 24, 72);
+  const double volume = 2.0 * (ranks - 1) / ranks * 1e9;
+  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(ranks, R"("gpus_per_node": 1)"))),
+             near(volume / nic_rate));
+  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(ranks))),
+             near(volume / (ranks <= 8 ? nvlink_rate : 8 * nic_rate)));
+}
+
+TEST_CASE("a large reduce-scatter has no jump at any power of two", "[collectives]") {
+  const auto time = [](double bytes) {
+    return time_of(Kind::ReduceScatter, bytes,
+                   h100_machine(gpus(2, R"("gpus_per_node": 1, "nic_bandwidth": "100Gb/s")")));
+  };
+  CHECK_THAT(time(12'935'233'536), near(0.517, 1e-3));
+  for (const double size : {0x1p29, 0x1p31, 0x1p32}) {
+    CHECK_THAT(time(size + 2) - time(size - 2), near(2 / 12.5e9, 1e-2));
+  }
+}
+
+TEST_CASE("latency dominates a tiny collective", "[collectives]") {
+  const Kind kind = GENERATE(Kind::AllReduce, Kind::AllGather, Kind::AllToAll, Kind::Broadcast);
+  for (const int ranks : {7, 8}) {
+    const double three = time_of(kind, 3, h100_machine(gpus(ranks), "megatron-core"), Algorithm::Auto);
+    const double thousand = time_of(kind, 1000, h100_machine(gpus(ranks), "megatron-core"), Algorithm::Auto);
+    CHECK(three > 5e-6);
+    CHECK_THAT(thousand, near(three, 0.05));
+  }
+}
+
+TEST_CASE("halving the bottleneck doubles a collective's time", "[collectives]") {
+  const Kind kind = GENERATE(Kind::AllReduce, Kind::AllGather, Kind::AllToAll, Kind::Broadcast);
+  const auto time = [&](const std::string& rate) {
+    return time_of(kind, 64e9, h100_machine(gpus(32, R"("nic_bandwidth": ")" + rate + '"'), "megatron-core"),
+                   kind == Kind::AllToAll ? Algorithm::Auto : Algorithm::Ring);
+  };
+  CHECK_THAT(time("50Gb/s") / time("100Gb/s"), near(2, 0.01));
+}
+
+TEST_CASE("each algorithm sends the bytes that it must, and no link exceeds its rate", "[collectives]") {
+  struct Case {
+    Kind kind;
+    Algorithm algorithm;
+    /// In buffers, over all 5 ranks.
+    double sent;
+  };
+  const Case each = GENERATE(Case{Kind::AllReduce, Algorithm::Ring, 8}, Case{Kind::AllReduce, Algorithm::Tree, 8},
+                             Case{Kind::AllGather, Algorithm::Ring, 4}, Case{Kind::Broadcast, Algorithm::Ring, 4},
+                             Case{Kind::AllToAll, Algorithm::Direct, 4}, Case{Kind::AllReduce, Algorithm::Sharp, 5});
+  sim::Machine machine = h100_machine(gpus(5, R"("gpus_per_node": 1, "fabric": {"sharp": true})"));
+  const auto replay = sim::replay(TraceBuilder(5).collective(each.kind, 1e9).trace, machine,
+                                  {.algorithm = each.algorithm});
+  CHECK_THAT(bytes_on(LinkRole::Nic, replay, machine), near(2 * each.sent * 1e9));
+  for (size_t link = 0; link < replay.links.size(); ++link) {
+    const ByteRate capacity = machine.router->links()[link].capacity * (1 + 1e-9);
+    CHECK(replay.links[link].peak <= capacity);
+    CHECK(replay.links[link].bytes <= capacity * replay.time);
+  }
+}
+
+TEST_CASE("a double tree sends at most twice the buffer through a NIC", "[collectives]") {
+  const int nodes = GENERATE(2, 4, 7, 16, 33);
+  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(nodes, R"("gpus_per_node": 1)")), Algorithm::Tree),
+             near((nodes == 2 ? 1 : 2) * 1e9 / nic_rate));
+}
+
+TEST_CASE("the algorithm with the least time is chosen", "[collectives]") {
+  const auto chosen = [](int ranks, double bytes) {
+    sim::Machine machine = h100_machine(gpus(ranks), "megatron-core");
+    return sim::replay(TraceBuilder(ranks).collective(Kind::AllReduce, bytes).trace, machine).algorithms.front();
+  };
+  CHECK(chosen(8, 8e9) == Algorithm::Nvls);
+  CHECK(chosen(512, 1e4) == Algorithm::Tree);
+  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(8)), Algorithm::Nvls), near(1.125e9 / nvlink_rate));
+  CHECK_THAT(refusal([] { time_of(Kind::AllGather, 1, h100_machine(gpus(8)), Algorithm::Tree); }),
+             contains("choose from auto, ring"));
+}
+
+TEST_CASE("unusual nodes share their links as wired", "[collectives]") {
+  const auto gather = [](int ranks, const std::string& keys) {
+    return time_of(Kind::AllGather, 1e9, h100_machine(gpus(ranks, keys))) / (1e9 * (ranks - 1) / ranks);
+  };
+  CHECK_THAT(gather(32, R"("nics_per_node": 4)"), near(1 / (4 * nic_rate)));
+  CHECK_THAT(gather(18, R"("gpus_per_node": 6)"), near(1 / (6 * nic_rate)));
+  // The last node has four GPUs, so four rings; and the last leaf is half full.
+  CHECK_THAT(gather(44, ""), near(1 / (4 * nic_rate)));
+  // Rings in every order use all seven wires of a mesh.
+  CHECK_THAT(gather(8, R"("scale_up": "mesh")"), near(1 / nvlink_rate));
+  CHECK_THAT(gather(8, R"("scale_up": "pcie", "scale_up_bandwidth": "25GB/s")"), near(1 / 25e9));
+}
+
+}  // namespace
+}  // namespace lockstep::test
