@@ -7,6 +7,7 @@ namespace lockstep::cli {
 
 Action run_command(Arguments& arguments);
 Action collective_command(Arguments& arguments);
+Action topology_command(Arguments& arguments);
 Action model_command(Arguments& arguments);
 Action list_command(Arguments& arguments);
 Action schema_command(Arguments& arguments);

@@ -17,7 +17,7 @@ namespace {
 
 using topology::ScaleUp;
 
-constexpr int most_in_a_node = 1024;
+constexpr int most_in_a_node = topology::Nodes::most_in_a_node;
 /// A mesh's cables grow with the square of its GPUs.
 constexpr int most_in_a_mesh = 16;
 constexpr int most_nics = 2 * limits::gpus;
@@ -196,7 +196,6 @@ void describe(Keys& keys, Cluster& cluster) {
 }
 
 void resolve(Cluster& cluster, Problems& problems) {
-  check(cluster.gpu, "cluster.gpu", problems);
   const Cluster given = cluster;
   const size_t known_problems = problems.count();
   fill_in_node(cluster);

@@ -1,6 +1,6 @@
 #include "topology/fabric.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -71,13 +71,17 @@ DeviceId Fabric::add_switches(int level, int count) {
 }
 
 void Fabric::connect(DeviceId a, DeviceId b, ByteRate rate, int count) {
-  if (cables.size() + count > most_cables) {
+  check_cable_count(cables.size() + count);
+  cables.insert(cables.end(), count, {std::min(a, b), std::max(a, b), rate});
+}
+
+void check_cable_count(size_t cables) {
+  if (cables > most_cables) {
     throw InputError(
-        fmt::format("cluster.fabric: it needs more than the limit of {} cables; use switches "
-                    "with more ports, or fewer NICs",
+        fmt::format("the fabric needs more than the limit of {} cables; use fewer NICs, or switches "
+                    "with more ports",
                     with_commas(most_cables)));
   }
-  cables.insert(cables.end(), count, {std::min(a, b), std::max(a, b), rate});
 }
 
 std::string level_name(int level) {

@@ -65,7 +65,6 @@ struct Fabric {
 
   /// Returns the first of `count` new switches.
   DeviceId add_switches(int level, int count);
-  /// Throws an InputError once there are absurdly many cables.
   void connect(DeviceId a, DeviceId b, ByteRate rate, int count = 1);
   /// Ends the node whose NICs have just been added.
   void close_node() { first_nic.push_back(static_cast<int>(nics.size())); }
@@ -73,6 +72,9 @@ struct Fabric {
  private:
   std::vector<int> switches_at_level_;
 };
+
+/// Throws an InputError if there are absurdly many.
+void check_cable_count(size_t cables);
 
 /// "leaf", "spine", "core", ...
 std::string level_name(int level);

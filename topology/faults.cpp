@@ -1,6 +1,6 @@
 #include "topology/faults.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <optional>

@@ -7,6 +7,9 @@
 namespace lockstep::topology {
 
 struct Nodes {
+  /// A limit on GPUs, and on NICs.
+  static constexpr int most_in_a_node = 1024;
+
   int count = 1;
   /// In each node.
   int gpus = 1;

@@ -1,6 +1,6 @@
 #include "topology/families/clos.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // A dragonfly in the form that InfiniBand machines use, known as Dragonfly+: each group is a two-tier fat
 // tree, and its spines have an equal share of global cables to every other group.
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

@@ -1,6 +1,8 @@
 // A 2-D or 3-D torus of switches, each with a node or a few. Unless it is oversubscribed, the cables to each
-// neighbour carry as much as the switch's NICs. Nodes are numbered along the first axis first.
+// neighbour carry as much as the switch's NICs. Nodes are numbered along the shortest axis first, so that
+// the two halves of them meet at the narrowest cut.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -71,8 +73,10 @@ Fabric torus(FabricSpec& spec, const Nodes& nodes) {
     fabric.nics.insert(fabric.nics.end(), nodes.nics, {node / switch_nodes, nodes.nic_rate});
     fabric.close_node();
   }
+  std::vector<int> sides = *spec.dimensions;
+  std::sort(sides.begin(), sides.end());
   int stride = 1;
-  for (const int side : *spec.dimensions) {
+  for (const int side : sides) {
     for (DeviceId here = 0; here < switches && side > 1; ++here) {
       const bool wraps = here / stride % side == side - 1;
       fabric.connect(here, wraps ? here - (side - 1) * stride : here + stride, trunk.rate, trunk.cables);

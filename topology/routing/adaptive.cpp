@@ -2,7 +2,6 @@
 #include <unordered_map>
 #include <utility>
 
-#include "topology/hostlist.hpp"
 #include "topology/routing/pools.hpp"
 #include "topology/routing/spreader.hpp"
 #include "topology/routing/switching.hpp"
@@ -42,7 +41,8 @@ class Adaptive final : public Switching {
   std::string link_name(LinkId link) const override {
     const Pools::Bundle& bundle = pools_.bundles[(link - first_link_) / 2];
     const bool backward = LinkTable::runs_backward(link);
-    return pool_name(backward ? bundle.b : bundle.a) + " -> " + pool_name(backward ? bundle.a : bundle.b);
+    return pools_.name(backward ? bundle.b : bundle.a, network_) + " -> " +
+           pools_.name(backward ? bundle.a : bundle.b, network_);
   }
 
  private:
@@ -69,14 +69,6 @@ class Adaptive final : public Switching {
       route.end = route_loads_.size();
     }
     return route;
-  }
-
-  std::string pool_name(int pool) const {
-    std::vector<std::string> names;
-    for (const DeviceId member : pools_.members[pool]) {
-      names.push_back(network_.device_name(member));
-    }
-    return compress_hostlist(names);
   }
 
   const Network& network_;

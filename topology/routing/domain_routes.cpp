@@ -1,6 +1,6 @@
 #include "topology/routing/domain_routes.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 

@@ -4,6 +4,7 @@
 #include <map>
 #include <utility>
 
+#include "topology/latency.hpp"
 #include "topology/routing/domain_routes.hpp"
 #include "topology/routing/gateways.hpp"
 #include "topology/routing/link_table.hpp"
@@ -11,22 +12,6 @@
 
 namespace lockstep::topology {
 namespace {
-
-// End-to-end times of a 64-byte message, as DeepSeek gave them at ISCA 2025 (read second-hand): 2.8 µs
-// through one InfiniBand switch and 3.7 µs through three; 3.6 and 5.6 µs with RoCE; 3.3 µs over NVLink.
-constexpr Seconds scale_up_latency = 3.3 * microsecond;
-
-struct FabricLatency {
-  Seconds base;
-  Seconds per_switch;
-};
-
-FabricLatency latency_of(const FabricSpec& spec) {
-  constexpr FabricLatency infiniband{2.35 * microsecond, 0.45 * microsecond};
-  constexpr FabricLatency roce{2.6 * microsecond, 1.0 * microsecond};
-  const FabricLatency& usual = spec.technology == Technology::Roce ? roce : infiniband;
-  return {spec.base_latency.value_or(usual.base), spec.switch_latency.value_or(usual.per_switch)};
-}
 
 /// The amounts of some terminals, for asking what lies outside a domain.
 class DomainTotals {
@@ -128,8 +113,6 @@ class NetworkRouter final : public Router {
   /// The next link runs down to the NIC.
   LinkId uplink(int nic) const { return table_.link_of(network_.nic_cable(nic)); }
 
-  Seconds fabric_time(int switches) const { return latency_.base + latency_.per_switch * switches; }
-
   /// Returns the time that it adds.
   Seconds relay(GpuId from, GpuId to, double weight, std::vector<LinkLoad>& loads) const {
     if (from == to) {
@@ -147,7 +130,7 @@ class NetworkRouter final : public Router {
     const auto& [exit, entry] = *gateways;
     Seconds time = relay(from, exit.gpu, weight, loads);
     loads.push_back({uplink(exit.nic), weight});
-    time += fabric_time(
+    time += latency_.through(
         switching_->route(terminal(from, lane, exit.nic), terminal(to, lane, entry.nic), weight, loads));
     loads.push_back({uplink(entry.nic) + 1, weight});
     return time + relay(entry.gpu, to, weight, loads);
@@ -200,7 +183,7 @@ class NetworkRouter final : public Router {
       loads.push_back({uplink(to.nic) + 1, to.amount * sent.outside(to.domain)});
     }
     return std::max(slowest_detour,
-                    slowest_relay + fabric_time(switching_->route_all(senders, receivers, loads)));
+                    slowest_relay + latency_.through(switching_->route_all(senders, receivers, loads)));
   }
 
   /// Moves loads into the running sum.

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "topology/hostlist.hpp"
 #include "topology/routing/link_table.hpp"
 
 namespace lockstep::topology {
@@ -90,6 +91,14 @@ void mark_unlimiting(const Network& network, Pools& pools) {
 }
 
 }  // namespace
+
+std::string Pools::name(int pool, const Network& network) const {
+  std::vector<std::string> names;
+  for (const DeviceId member : members[pool]) {
+    names.push_back(network.device_name(member));
+  }
+  return compress_hostlist(names);
+}
 
 Graph Pools::graph(LinkId first_link) const {
   std::vector<Graph::Edge> edges;

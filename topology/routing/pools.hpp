@@ -3,6 +3,7 @@
 // size becomes a tree.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "topology/graph.hpp"
@@ -25,6 +26,9 @@ struct Pools {
   /// The switches of each pool, lower pools first. A leaf is a pool alone, and keeps its number.
   std::vector<std::vector<DeviceId>> members;
   std::vector<Bundle> bundles;
+
+  /// Its switches as a hostlist: "spine[0-31]".
+  std::string name(int pool, const Network& network) const;
 
   /// An edge for each bundle, as wide as its capacity. Their links are numbered in pairs from `first_link`.
   Graph graph(LinkId first_link = 0) const;

@@ -1,0 +1,41 @@
+#include "topology/exports/exports.hpp"
+
+#include "topology/exports/writers.hpp"
+
+namespace lockstep::topology {
+
+void export_network(const Exported& exported, ExportFormat format,
+                    const std::function<void(std::string_view)>& write) {
+  // In the order of ExportFormat.
+  constexpr std::array writers = {write_dot, write_graphml, write_simgrid_xml};
+  Lines lines(write);
+  writers[static_cast<size_t>(format)](exported, lines);
+  lines.flush();
+}
+
+std::string xml_escaped(std::string_view text) {
+  constexpr std::string_view special = "&<>\"";
+  constexpr std::array entities = {"&amp;", "&lt;", "&gt;", "&quot;"};
+  std::string escaped;
+  for (const char letter : text) {
+    const size_t found = special.find(letter);
+    escaped += found == std::string_view::npos ? std::string_view(&letter, 1) : entities[found];
+  }
+  return escaped;
+}
+
+std::vector<Cable> nic_attachments(const Network& network) {
+  std::vector<Cable> attachments;
+  for (GpuId gpu = 0; gpu < network.nodes().all_gpus() && network.nics() > 0; ++gpu) {
+    for (int lane = 0; lane < network.lanes(); ++lane) {
+      const int nic = network.nic_of(gpu, lane);
+      if (lane == 0 || nic != network.nic_of(gpu, lane - 1)) {
+        attachments.push_back({network.gpu_device(gpu), network.nic_device(nic),
+                               network.cables()[network.nic_cable(nic)].rate});
+      }
+    }
+  }
+  return attachments;
+}
+
+}  // namespace lockstep::topology
