@@ -28,6 +28,16 @@ RunResult run_training(const Scenario& scenario, const sim::ReplayOptions& optio
         "plan.pp, a smaller plan.micro_batch, or plan.recompute",
         result.memory->fullest_stage, pretty(result.memory->peak), pretty(result.memory->capacity)));
   }
+  if (scenario.training->tokens) {
+    result.whole_run = simulate_whole_run(scenario, *result.step, options, result.warnings);
+  }
+  return result;
+}
+
+RunResult run_inference(const Scenario& scenario, const sim::ReplayOptions& options) {
+  RunResult result{.scenario = scenario, .warnings = scenario.warnings};
+  result.inference = simulate_inference(scenario, options, result.warnings);
+  result.memory = result.inference->memory;
   return result;
 }
 
@@ -47,7 +57,7 @@ Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
 }  // namespace
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& options) {
-  return run_training(scenario, options);
+  return scenario.inference ? run_inference(scenario, options) : run_training(scenario, options);
 }
 
 RunResult run(const Scenario& scenario, const workloads::Trace& trace, const sim::ReplayOptions& options) {
@@ -58,6 +68,12 @@ Json to_json(const RunResult& result) {
   Json json = {{"format_version", format_version}, {"scenario", to_json(result.scenario)}};
   if (result.step) {
     json["step"] = step_json(*result.step, result.throughput);
+  }
+  if (result.whole_run) {
+    json["run"] = to_json(*result.whole_run);
+  }
+  if (result.inference) {
+    json["inference"] = to_json(*result.inference);
   }
   if (result.memory) {
     json["memory"] = to_json(*result.memory);

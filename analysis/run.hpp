@@ -3,8 +3,10 @@
 
 #include <optional>
 
+#include "analysis/inference_result.hpp"
 #include "analysis/scenario.hpp"
 #include "analysis/step.hpp"
+#include "analysis/whole_run.hpp"
 
 namespace lockstep::analysis {
 
@@ -15,6 +17,9 @@ struct RunResult {
   /// For training.
   std::optional<Throughput> throughput;
   std::optional<MemoryFit> memory;
+  /// With training.tokens.
+  std::optional<WholeRun> whole_run;
+  std::optional<InferenceResult> inference;
   Warnings warnings;
 };
 

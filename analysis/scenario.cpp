@@ -9,6 +9,7 @@
 #include "analysis/scenario_presets.hpp"
 #include "common/keys.hpp"
 #include "common/limits.hpp"
+#include "workloads/serving.hpp"
 
 namespace lockstep::analysis {
 
@@ -85,6 +86,12 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
   if (scenario.training) {
     checker.run("training.precision", {"cluster"}, [&] {
       platforms::check_precision(scenario.cluster.gpu, scenario.training->precision, "training.precision",
+                                 problems);
+    });
+  }
+  if (scenario.inference && !workloads::is_weight_only(scenario.inference->precision)) {
+    checker.run("inference.precision", {"cluster"}, [&] {
+      platforms::check_precision(scenario.cluster.gpu, scenario.inference->precision, "inference.precision",
                                  problems);
     });
   }

@@ -2,8 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/inference_summary.hpp"
 #include "cli/output.hpp"
 #include "cli/step_summary.hpp"
+#include "cli/whole_run_summary.hpp"
 #include "common/files.hpp"
 
 namespace lockstep::cli {
@@ -16,6 +18,9 @@ void write_folder(const analysis::RunResult& result, const std::string& folder) 
     write_file(folder + "/links.csv", analysis::links_csv(*result.step, *result.step->machine->router));
     write_file(folder + "/pipeline.csv", analysis::pipeline_csv(*result.step));
   }
+  if (result.whole_run) {
+    write_file(folder + "/events.csv", analysis::events_csv(*result.whole_run));
+  }
   write_file(folder + "/result.json", json_text(to_json(result)));
 }
 
@@ -23,6 +28,12 @@ std::string summary(const analysis::RunResult& result) {
   std::string text = scenario_heading(result.scenario);
   if (result.step) {
     text += step_summary(result);
+  }
+  if (result.whole_run) {
+    text += whole_run_summary(result);
+  }
+  if (result.inference) {
+    text += inference_summary(result);
   }
   return text;
 }

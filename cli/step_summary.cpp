@@ -13,8 +13,6 @@ namespace lockstep::cli {
 
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 const std::map<std::string, std::string> part_labels = {
     {"compute", "compute"},
     {"recompute", "recomputation"},
@@ -75,15 +73,9 @@ Rows headline_rows(const analysis::RunResult& result) {
 }
 
 Rows breakdown_rows(const analysis::Step& step) {
-  constexpr double bar_width = 40;
-  constexpr double least_shown = 0.0005;
   Rows rows;
   for (const auto& [name, time] : analysis::parts_of(step.breakdown)) {
-    if (time > least_shown * step.time) {
-      const double share = time / step.time;
-      rows.push_back({part_labels.at(name), pretty(time), percent(share),
-                      std::string(std::lround(share * bar_width), '#')});
-    }
+    add_share_row(rows, label_of_part(name), time, step.time);
   }
   return rows;
 }
@@ -107,6 +99,18 @@ std::string verdict(const analysis::Diagnosis& diagnosis) {
 
 std::string percent(double fraction) {
   return fmt::format("{:.1f}%", 100 * fraction);
+}
+
+std::string label_of_part(const std::string& name) {
+  return part_labels.at(name);
+}
+
+void add_share_row(Rows& rows, const std::string& label, Seconds part, Seconds whole) {
+  constexpr double bar_width = 40;
+  constexpr double least_shown = 0.0005;
+  if (const double share = part / whole; share > least_shown) {
+    rows.push_back({label, pretty(part), percent(share), std::string(std::lround(share * bar_width), '#')});
+  }
 }
 
 std::string scenario_heading(const analysis::Scenario& scenario) {

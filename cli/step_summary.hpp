@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "analysis/run.hpp"
 
@@ -15,6 +16,14 @@ std::string step_summary(const analysis::RunResult& result);
 
 /// The use of each tier, and what held the step back.
 std::string network_summary(const analysis::Diagnosis& diagnosis);
+
+using Rows = std::vector<std::vector<std::string>>;
+
+/// What people call a part of a breakdown, such as "pipeline bubble".
+std::string label_of_part(const std::string& name);
+
+/// Adds a label, a time, its share and a bar, unless the share would show as 0.
+void add_share_row(Rows& rows, const std::string& label, Seconds part, Seconds whole);
 
 /// "41.0%"
 std::string percent(double fraction);

@@ -31,24 +31,13 @@ void describe(Keys& keys, Checkpoint& checkpoint) {
   keys.optional("write_time", checkpoint.write_time,
                 "Replaces the simulated time from the start of a save until it is durable", duration);
   keys.optional("read_time", checkpoint.read_time, "Replaces the simulated time of a reload", duration);
-  keys.optional("stall_time", checkpoint.stall_time,
-                "Replaces the simulated part of write_time for which an async save blocks", duration);
+  keys.add("overhead", checkpoint.overhead, Seconds{},
+           "What each simulated save blocks for beside moving its bytes: barriers, serialising, metadata",
+           duration);
   keys.optional("fast", checkpoint.fast, "A fast tier that is saved more often; none if absent");
 }
 
 void check(const Checkpoint& checkpoint, Problems& problems) {
-  if (checkpoint.stall_time && checkpoint.mode == SaveMode::Sync) {
-    problems.add(
-        "checkpoint.stall_time",
-        fmt::format("{} applies to async saves, and a sync save blocks for all of write_time. Remove it, "
-                    "or set checkpoint.mode to async",
-                    pretty(*checkpoint.stall_time)));
-  }
-  if (checkpoint.stall_time && checkpoint.write_time && *checkpoint.stall_time > *checkpoint.write_time) {
-    problems.add("checkpoint.stall_time",
-                 fmt::format("{} is more than checkpoint.write_time, {}, of which it is a part. Lower it",
-                             pretty(*checkpoint.stall_time), pretty(*checkpoint.write_time)));
-  }
   const auto* interval = std::get_if<Seconds>(&checkpoint.interval);
   if (checkpoint.fast && interval != nullptr && checkpoint.fast->interval >= *interval) {
     problems.add(

@@ -40,7 +40,7 @@ struct Checkpoint {
   std::optional<Bytes> size;
   std::optional<Seconds> write_time;
   std::optional<Seconds> read_time;
-  std::optional<Seconds> stall_time;
+  Seconds overhead;
   std::optional<FastTier> fast;
 };
 

@@ -11,9 +11,9 @@
 namespace lockstep::workloads {
 namespace {
 
-/// Weights in integers are widened to FP16 as they are multiplied, and FP8 products write BF16.
+/// Integers are widened to FP16, and FP8 products write BF16.
 Precision activations_for(Precision weights) {
-  if (weights == Precision::Int8 || weights == Precision::Int4) {
+  if (is_weight_only(weights)) {
     return Precision::Fp16;
   }
   return weights == Precision::Fp8 ? Precision::Bf16 : weights;

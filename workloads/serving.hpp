@@ -15,6 +15,11 @@
 
 namespace lockstep::workloads {
 
+/// Weights in integers are widened as they are multiplied, so they ask nothing of a GPU's arithmetic.
+constexpr bool is_weight_only(Precision precision) {
+  return precision == Precision::Int8 || precision == Precision::Int4;
+}
+
 struct Serving {
   /// The model and the plan are resolved, and `inference` has passed its check.
   Serving(const Model& model, Plan plan, const Inference& inference);

@@ -49,8 +49,6 @@ TEST_CASE("settings that contradict each other are refused with the fix", "[chec
   CHECK_THAT(problems_of(failures), contains("failures.trace_nodes"));
 
   auto checkpoint = defaults<Checkpoint>();
-  checkpoint.stall_time = minute;
-  CHECK_THAT(problems_of(checkpoint), contains("checkpoint.mode"));
   checkpoint.interval = minute;
   checkpoint.fast = FastTier{.interval = hour, .write_time = {}, .read_time = {}};
   CHECK_THAT(problems_of(checkpoint), contains("checkpoint.fast.interval"));

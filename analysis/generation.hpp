@@ -1,0 +1,46 @@
+// The time that one batch takes from its prompts to its last token. Prefill is replayed whole; of the decode
+// steps a few are replayed, and the rest lie on straight lines between them.
+#pragma once
+
+#include "common/units.hpp"
+#include "sim/machine.hpp"
+#include "sim/replay.hpp"
+#include "workloads/serving.hpp"
+
+namespace lockstep::analysis {
+
+/// A time, and how the ranks spent it.
+struct Elapsed {
+  Seconds time;
+  sim::Breakdown breakdown;
+
+  void add(const Elapsed& other, double weight = 1);
+};
+
+struct Generation {
+  Elapsed prefill;
+  Elapsed decode;
+  /// From a sequence's first token to its last, summed over the sequences.
+  Seconds sequences_decoding;
+};
+
+class Generator {
+ public:
+  /// All three must outlive it.
+  Generator(const workloads::Serving& serving, sim::Machine& machine, const sim::ReplayOptions& options)
+      : serving_(serving), machine_(machine), options_(options) {}
+
+  Generation generate(const workloads::Requests& requests) const;
+
+  /// Replays the step after each sequence's token number `step`. At least one must have a token to come.
+  Elapsed decode_step(const workloads::Requests& requests, int step) const;
+
+ private:
+  Elapsed replay(const std::vector<workloads::Round>& rounds) const;
+
+  const workloads::Serving& serving_;
+  sim::Machine& machine_;
+  const sim::ReplayOptions& options_;
+};
+
+}  // namespace lockstep::analysis

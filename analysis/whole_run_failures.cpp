@@ -1,0 +1,245 @@
+// What a scenario's failures mean for its job: rates at this size, and the sizes that it can shrink to.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+
+#include "analysis/step.hpp"
+#include "analysis/whole_run_job.hpp"
+#include "common/files.hpp"
+#include "common/text.hpp"
+#include "topology/fabric.hpp"
+#include "topology/nodes.hpp"
+#include "workloads/layout.hpp"
+#include "workloads/memory.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+constexpr Seconds thousand_days = 1000 * day;
+/// A trial keeps its place in each copy of a log.
+constexpr int most_log_copies = 10'000;
+
+double installed_switches(const platforms::Cluster& cluster) {
+  topology::FabricSpec spec = cluster.fabric;
+  return static_cast<double>(topology::build_fabric(spec, platforms::nodes_of(cluster)).switches.size());
+}
+
+double count_of(sim::Component component, const platforms::Cluster& cluster) {
+  switch (component) {
+    case sim::Component::Gpu:
+      return cluster.gpus;
+    case sim::Component::Node:
+      return platforms::job_nodes(cluster);
+    case sim::Component::Switch:
+      return installed_switches(cluster) * platforms::job_nodes(cluster) /
+             platforms::installed_nodes(cluster);
+    case sim::Component::Job:
+      break;
+  }
+  return 1;
+}
+
+sim::Hazard hazard_of(const sim::Cause& cause, double per_second, const Scenario& scenario) {
+  const sim::Failures& failures = *scenario.failures;
+  sim::Hazard hazard;
+  hazard.name = cause.name;
+  hazard.per_second = per_second;
+  hazard.detect = cause.detect.value_or(failures.detect);
+  hazard.restart = cause.restart.value_or(failures.restart);
+  if (cause.needs_repair) {
+    hazard.repair = cause.repair.value_or(failures.repair.value_or(sim::usual_repair));
+  }
+  if (scenario.checkpoint && scenario.checkpoint->fast && !cause.wipes_fast_tier) {
+    hazard.fast_tier_survives =
+        scenario.checkpoint->fast->medium == sim::FastMedium::PeerMemory || !cause.needs_repair;
+  }
+  return hazard;
+}
+
+/// Where only its name is known, a cause breaks a node.
+sim::Cause plain_cause(const std::string& name) {
+  auto cause = defaults<sim::Cause>();
+  cause.name = name;
+  return cause;
+}
+
+std::optional<double> stated_per_second(const Scenario& scenario) {
+  const sim::Failures& failures = *scenario.failures;
+  if (failures.mtbf) {
+    return 1 / failures.mtbf->value;
+  }
+  if (failures.per_1000_node_days) {
+    return *failures.per_1000_node_days * platforms::job_nodes(scenario.cluster) / thousand_days.value;
+  }
+  return std::nullopt;
+}
+
+void add_random_hazards(sim::Job& job, const Scenario& scenario) {
+  const std::optional<double> stated = stated_per_second(scenario);
+  std::map<sim::Component, double> counts;
+  for (const sim::Cause& cause : scenario.failures->causes.value_or(std::vector<sim::Cause>{})) {
+    if (!counts.contains(cause.per)) {
+      counts[cause.per] = count_of(cause.per, scenario.cluster);
+    }
+    const double per_1000_days = cause.per_1000_days * counts[cause.per];
+    job.hazards.push_back(hazard_of(cause, per_1000_days / thousand_days.value, scenario));
+  }
+  const double of_causes = job.failures_per_second();
+  if (stated && of_causes > 0) {
+    for (sim::Hazard& hazard : job.hazards) {
+      hazard.per_second = hazard.per_second / of_causes * *stated;
+    }
+  } else if (stated) {
+    job.hazards = {hazard_of(plain_cause("failure"), *stated, scenario)};
+  }
+}
+
+void check_recording(const sim::Recording& recording, int job_nodes) {
+  Problems problems;
+  if (recording.nodes < recording.log.nodes) {
+    problems.add("failures.trace_nodes",
+                 fmt::format("{} is fewer than the {} nodes that the log names. Raise it", recording.nodes,
+                             recording.log.nodes));
+  }
+  if (job_nodes / recording.nodes > most_log_copies) {
+    problems.add(
+        "failures.trace_nodes",
+        fmt::format("a log of {} nodes is too small to stand for the job's {}. Give the number that it "
+                    "watched, or use failures.per_1000_node_days",
+                    recording.nodes, with_commas(job_nodes)));
+  }
+  if (recording.start && *recording.start > recording.log.length) {
+    problems.add("failures.trace_start", fmt::format("{} is past the log's end, at {}. Lower it",
+                                                     pretty(*recording.start), pretty(recording.log.length)));
+  }
+  problems.throw_if_any();
+}
+
+void add_recorded_hazards(sim::Job& job, const Scenario& scenario, Warnings& warnings) {
+  const sim::Failures& failures = *scenario.failures;
+  sim::Recording& recording = job.recording.emplace();
+  recording.log = sim::parse_fault_log(read_text(*failures.trace), *failures.trace, failures.trace_time_unit);
+  recording.nodes = failures.trace_nodes.value_or(recording.log.nodes);
+  recording.start = failures.trace_start;
+  check_recording(recording, job.sizes.nodes());
+  if (!failures.trace_nodes) {
+    warnings.push_back(
+        fmt::format("the fault log is taken to cover only the {} nodes that it names, and is scaled to the "
+                    "job's {}. If it also "
+                    "watched nodes that never failed, that overstates the rate: set failures.trace_nodes",
+                    with_commas(recording.nodes), with_commas(job.sizes.nodes())));
+  }
+
+  for (const std::string& name : recording.log.causes) {
+    job.hazards.push_back(hazard_of(plain_cause(name), 0, scenario));
+  }
+  const double copies = static_cast<double>(job.sizes.nodes()) / recording.nodes;
+  for (const sim::LoggedFault& fault : recording.log.faults) {
+    job.hazards[fault.cause].per_second += copies / recording.log.length.value;
+  }
+}
+
+/// Each replica keeps its own batch, so the global batch shrinks with them.
+Scenario with_replicas(Scenario scenario, int replicas) {
+  scenario.training->global_batch = scenario.training->global_batch / *scenario.plan.dp * replicas;
+  scenario.plan.dp = replicas;
+  scenario.cluster.gpus = scenario.plan.ranks();
+  std::erase_if(scenario.degraded.slow_gpus,
+                [&](const auto& slow) { return slow.rank >= scenario.cluster.gpus; });
+  return scenario;
+}
+
+/// The fewest replicas that hold whole expert-parallel and sharding groups.
+int replicas_per_unit(const workloads::Plan& plan) {
+  workloads::Plan unit = plan;
+  for (unit.dp = 1; *unit.dp < *plan.dp; ++*unit.dp) {
+    if (*plan.dp % *unit.dp == 0 && workloads::expert_holders(unit) % plan.ep == 0 &&
+        (plan.cp * *unit.dp) % plan.shard_group.value_or(1) == 0) {
+      break;
+    }
+  }
+  return *unit.dp;
+}
+
+/// Shards of the optimizer's state grow as replicas leave, so memory sets the smallest size.
+int fewest_units(const Scenario& scenario, int replicas_each, int units) {
+  const auto fits = [&](int count) {
+    const Scenario sized = with_replicas(scenario, count * replicas_each);
+    return memory_fit(workloads::training_memory(*sized.model, sized.plan, *sized.training),
+                      sized.cluster.gpu)
+        .fits;
+  };
+  if (!fits(units)) {
+    return 1;  // The user has been warned, and is simulating the plan all the same.
+  }
+  int too_few = 0;
+  while (units - too_few > 1) {
+    const int middle = (too_few + units) / 2;
+    (fits(middle) ? units : too_few) = middle;
+  }
+  return units;
+}
+
+void allow_shrinking(sim::Sizes& sizes, const Scenario& scenario, Seconds step_time,
+                     const sim::ReplayOptions& options) {
+  const int replicas_each = replicas_per_unit(scenario.plan);
+  sizes.units = *scenario.plan.dp / replicas_each;
+  sizes.fewest_units = fewest_units(scenario, replicas_each, sizes.units);
+  sizes.gpus_per_unit = scenario.cluster.gpus / sizes.units;
+  sizes.speed = [&scenario, step_time, options, replicas_each, all = sizes.units,
+                 speeds = std::make_shared<std::map<int, double>>()](int units) {
+    if (!speeds->contains(units)) {
+      const Seconds time = training_step_time(with_replicas(scenario, units * replicas_each), options);
+      (*speeds)[units] = std::min(1.0, step_time / time * units / all);
+    }
+    return speeds->at(units);
+  };
+}
+
+void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, Warnings& warnings) {
+  const bool shrinks = failures.without_spares == sim::WithoutSpares::Shrink;
+  const bool times_repairs =
+      failures.repair || failures.repair_median ||
+      (failures.causes && std::any_of(failures.causes->begin(), failures.causes->end(),
+                                      [](const sim::Cause& cause) { return cause.repair.has_value(); }));
+  if (!failures.spares && (times_repairs || shrinks)) {
+    warnings.push_back(
+        "repair times and failures.without_spares have no effect, since without failures.spares a broken "
+        "node is "
+        "always replaced at once");
+  } else if (shrinks && job.sizes.fewest_units == job.sizes.units) {
+    warnings.push_back(
+        "failures.without_spares is shrink, but the plan has no smaller size that fits in memory, so the job "
+        "waits");
+  }
+}
+
+}  // namespace
+
+void add_failures(sim::Job& job, const Scenario& scenario, Seconds step_time,
+                  const sim::ReplayOptions& options, Warnings& warnings) {
+  const sim::Failures& failures = *scenario.failures;
+  if (failures.trace) {
+    add_recorded_hazards(job, scenario, warnings);
+  } else {
+    add_random_hazards(job, scenario);
+  }
+  job.weibull_shape = failures.weibull_shape;
+  job.maintenance = failures.maintenance;
+  job.planned_restart = failures.restart;
+  job.spares = failures.spares;
+  if (failures.repair_median) {
+    // A log-normal distribution's mean is its median times e^(sigma^2 / 2).
+    job.repair_sigma =
+        std::sqrt(2 * std::log(failures.repair.value_or(sim::usual_repair) / *failures.repair_median));
+  }
+  if (failures.spares && failures.without_spares == sim::WithoutSpares::Shrink) {
+    allow_shrinking(job.sizes, scenario, step_time, options);
+  }
+  warn_of_idle_settings(job, failures, warnings);
+}
+
+}  // namespace lockstep::analysis
