@@ -5,6 +5,7 @@
 
 #include "analysis/collective.hpp"
 #include "cli/commands.hpp"
+#include "cli/option_value.hpp"
 #include "cli/output.hpp"
 #include "cli/scenario_arguments.hpp"
 #include "cli/step_summary.hpp"
@@ -22,15 +23,6 @@ struct Request {
   std::string algorithm = "auto";
   bool no_fold = false;
 };
-
-template <class Parse>
-auto option_value(const char* option, Parse parse) {
-  try {
-    return parse();
-  } catch (const InputError& error) {
-    throw InputError(fmt::format("{}: {}", option, error.what()));
-  }
-}
 
 Bytes buffer_size(const std::string& text) {
   const Bytes size = parse_bytes(text);

@@ -25,6 +25,8 @@ const std::vector<Command> commands = {
     {"run", "Simulate a scenario: a training step, a whole run, or inference", run_command},
     {"collective", "Time one collective over all of a job's GPUs", collective_command},
     {"topology", "Show or export the network: parts, bisection, hops and cost", topology_command},
+    {"trace", "Write a step's trace, in the native format or as Chakra", trace_command},
+    {"replay", "Replay a trace on a cluster", replay_command},
     {"model", "Show a model's parameters and FLOPs per token", model_command},
     {"list", "List the built-in presets", list_command},
     {"schema", "Print the scenario's keys, as a JSON Schema or as text", schema_command},

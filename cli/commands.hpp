@@ -9,6 +9,8 @@ Action run_command(Arguments& arguments);
 Action collective_command(Arguments& arguments);
 Action topology_command(Arguments& arguments);
 Action model_command(Arguments& arguments);
+Action trace_command(Arguments& arguments);
+Action replay_command(Arguments& arguments);
 Action list_command(Arguments& arguments);
 Action schema_command(Arguments& arguments);
 

@@ -1,8 +1,13 @@
 #include "cli/result_arguments.hpp"
 
+#include <algorithm>
+#include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
+#include "analysis/timeline.hpp"
 #include "cli/inference_summary.hpp"
+#include "cli/option_value.hpp"
 #include "cli/output.hpp"
 #include "cli/step_summary.hpp"
 #include "cli/whole_run_summary.hpp"
@@ -24,6 +29,42 @@ void write_folder(const analysis::RunResult& result, const std::string& folder) 
   write_file(folder + "/result.json", json_text(to_json(result)));
 }
 
+/// Checks the timeline's arguments before the long work, and returns the ranks that it shows.
+std::vector<int> prepare_timeline(const ResultArguments& arguments, const std::vector<int>& stage_ranks) {
+  if (arguments.timeline.empty()) {
+    if (!arguments.timeline_ranks.empty()) {
+      throw InputError("--timeline-ranks chooses the ranks of a timeline; add --timeline FILE");
+    }
+    return {};
+  }
+  const std::filesystem::path file = arguments.timeline;
+  if (std::error_code error; !file.has_filename() || std::filesystem::is_directory(file, error)) {
+    throw InputError("--timeline: " + arguments.timeline + " is a folder; name a file, such as step.json");
+  }
+  if (std::error_code error; !std::filesystem::exists(file, error)) {
+    prepare_folder(file.has_parent_path() ? file.parent_path().string() : ".");
+  }
+  if (arguments.timeline_ranks.empty()) {
+    return stage_ranks;
+  }
+  return option_value("--timeline-ranks",
+                      [&] { return analysis::parse_timeline_ranks(arguments.timeline_ranks); });
+}
+
+std::vector<sim::Span> spans_of(std::vector<sim::Span> spans, const std::vector<int>& ranks) {
+  const std::set<int> wanted(ranks.begin(), ranks.end());
+  std::erase_if(spans, [&](const sim::Span& span) { return !wanted.contains(span.rank); });
+  return spans;
+}
+
+void write_timeline(const analysis::RunResult& result, const std::vector<int>& ranks,
+                    const std::string& file) {
+  if (!result.step) {
+    throw InputError("--timeline shows a training step or a replayed trace; leave it out for inference");
+  }
+  write_file(file, analysis::timeline_text(*result.step->trace, spans_of(result.step->spans, ranks)));
+}
+
 std::string summary(const analysis::RunResult& result) {
   std::string text = scenario_heading(result.scenario);
   if (result.step) {
@@ -42,6 +83,9 @@ std::string summary(const analysis::RunResult& result) {
 
 void ResultArguments::declare(Arguments& arguments) {
   arguments.optional("--out", out, "A folder for result.json and the tables that `lockstep plot` draws");
+  arguments.optional("--timeline", timeline, "A file for the step's timeline, to open at ui.perfetto.dev");
+  arguments.optional("--timeline-ranks", timeline_ranks,
+                     "Its ranks, such as 0-7,77; by default one of each pipeline stage");
   arguments.flag("--no-fold", no_fold, "Replay every rank, even those that provably behave alike (slower)");
   arguments.flag("--exact", exact, "Never approximate contention, however long that takes");
 }
@@ -53,13 +97,25 @@ void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>
     prepare_folder(out);
     options.recorded_ranks = stage_ranks;
   }
-  const analysis::RunResult result = [&] {
+  const std::vector<int> shown_ranks = prepare_timeline(*this, stage_ranks);
+  for (const int rank : shown_ranks) {
+    if (std::count(options.recorded_ranks.begin(), options.recorded_ranks.end(), rank) == 0) {
+      options.recorded_ranks.push_back(rank);
+    }
+  }
+  analysis::RunResult result = [&] {
     ProgressBar bar("replaying");
     options.progress = [&](double done) { bar.update(done); };
     return simulate(options);
   }();
   warn(result.warnings);
+  if (!timeline.empty()) {
+    write_timeline(result, shown_ranks, timeline);
+  }
   if (!out.empty()) {
+    if (result.step) {
+      result.step->spans = spans_of(std::move(result.step->spans), stage_ranks);
+    }
     write_folder(result, out);
   }
   json ? print_json(to_json(result)) : print(summary(result));

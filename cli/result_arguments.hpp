@@ -11,6 +11,8 @@ namespace lockstep::cli {
 
 struct ResultArguments {
   std::string out;
+  std::string timeline;
+  std::string timeline_ranks;
   bool no_fold = false;
   bool exact = false;
 

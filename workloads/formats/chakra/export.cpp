@@ -170,14 +170,12 @@ class Exporter {
       std::visit([&](const auto& action) { fill(node, action); }, operation.action);
       append(node, body);
     });
-    nodes_ += position;
     std::string bytes;
     append(Header{trace_.ranks(), position}, bytes);
     return bytes + body;
   }
 
   std::string group_file() const { return groups_.file_text(); }
-  double nodes() const { return nodes_; }
 
  private:
   /// Without the name and the events, which the node has in its own form.
@@ -245,7 +243,6 @@ class Exporter {
   Groups groups_;
   TraceNames names_;
   std::unordered_map<const Operation*, std::string> lines_;
-  double nodes_ = 0;
   int rank_ = 0;
   double owed_micros_ = 0;
 };
@@ -261,8 +258,6 @@ void remove_export(const std::string& folder) {
     ++rank;
   }
 }
-
-}  // namespace
 
 void check_export_size(const Trace& trace) {
   std::map<int, double> length_of_program;
@@ -288,9 +283,12 @@ void check_export_size(const Trace& trace) {
   }
 }
 
-Exported write_folder(const Trace& trace, const KernelTime& kernel_time, const std::string& folder,
-                      const std::function<void(double)>& progress) {
+}  // namespace
+
+Bytes write_folder(const Trace& trace, const KernelTime& kernel_time, const std::string& folder,
+                   const std::function<void(double)>& progress) {
   check_export_size(trace);
+  prepare_folder(folder);
   Exporter exporter(trace, kernel_time);
   Bytes size;
   const auto write = [&](const std::string& path, const std::string& bytes) {
@@ -310,7 +308,7 @@ Exported write_folder(const Trace& trace, const KernelTime& kernel_time, const s
     remove_export(folder);
     throw;
   }
-  return {exporter.nodes(), size};
+  return size;
 }
 
 }  // namespace lockstep::workloads::chakra

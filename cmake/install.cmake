@@ -1,0 +1,40 @@
+# What `cmake --install` puts in place, and the Debian package that CPack makes of it.
+
+include(CMakePackageConfigHelpers)
+
+# Presets, measured runs and plot scripts are built into the program, so it needs none of the other files.
+install(TARGETS lockstep)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+file(GLOB notices README.md LICENSE* NOTICE*)
+install(FILES ${notices} DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+# The library is every layer below the command line, for find_package(lockstep).
+foreach(layer common topology workloads platforms sim analysis)
+  install(TARGETS lockstep_${layer} EXPORT lockstep-targets)
+  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${layer}/*.hpp)
+  foreach(header IN LISTS headers)
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep/${folder})
+  endforeach()
+endforeach()
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/lockstep)
+install(EXPORT lockstep-targets NAMESPACE lockstep:: DESTINATION ${package_folder})
+write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/lockstep-config.cmake ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake
+        DESTINATION ${package_folder})
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_CONTACT "Lockstep" CACHE STRING "The Debian package's Maintainer field")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "Replays a step's kernels and collectives over a cluster's links, and follows\nthe whole run through failures and checkpoints.")
+# Shared libraries are found from the program itself; Python is for `lockstep plot`.
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3, python3-matplotlib, python3-pandas")
+# What a program that links the library needs besides.
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS
+  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev")
+include(CPack)

@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Uses an installed Lockstep from a scratch folder, as a new user would: the headline example, its plots,
+# and the example that links the library.
+#
+#   tools/check_install.sh PREFIX           one that is installed there
+#   tools/check_install.sh --build FOLDER   one that is first installed from this build
+set -euo pipefail
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+if [[ $1 == --build ]]; then
+  prefix=$scratch/prefix
+  cmake --install "$2" --prefix "$prefix" >/dev/null
+else
+  prefix=$(realpath "$1")
+fi
+examples=$prefix/share/lockstep/examples
+cd "$scratch"
+
+"$prefix/bin/lockstep" run "$examples/llama3-405b-16k.json" --out result
+"$prefix/bin/lockstep" plot result
+ls result/*.png
+
+cmake -S "$examples/library" -B library -DCMAKE_PREFIX_PATH="$prefix" --log-level=WARNING
+cmake --build library
+library/nic_study "$examples/llama3-405b-16k.json"

@@ -1,0 +1,47 @@
+#!/usr/bin/env bash
+# Builds with clang under AddressSanitizer and UndefinedBehaviorSanitizer, in build-sanitize/.
+#
+#   tools/sanitize.sh test [CTEST ARGUMENTS]   run the tests
+#   tools/sanitize.sh fuzz [SECONDS [PARSER...]]   run libFuzzer on each parser of tests/fuzz/
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+build=build-sanitize
+jobs=$(getconf _NPROCESSORS_ONLN)
+export UBSAN_OPTIONS=print_stacktrace=1
+
+if [[ ! -f $build/build.ninja ]]; then
+  CXX=clang++ cmake -S . -B $build -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_SANITIZE=ON
+fi
+
+fuzz() {
+  local seconds=${1:-20} parsers=("${@:2}") parser failed=()
+  cmake --build $build --parallel "$jobs" --target fuzz_parsers
+  ((${#parsers[@]} > 0)) || mapfile -t parsers < <($build/tests/fuzz_parsers)
+  for parser in "${parsers[@]}"; do
+    # What a run learns is kept, and the next one goes on from there.
+    local folder=$build/fuzz/$parser
+    mkdir -p "$folder/corpus"
+    if LOCKSTEP_PARSER=$parser LOCKSTEP_CORPUS=$folder/corpus $build/tests/fuzz_parsers "$folder/corpus" \
+      -max_total_time="$seconds" -timeout=20 -rss_limit_mb=4096 -max_len=8192 -artifact_prefix="$folder/" \
+      2>"$folder/log"; then
+      echo "$parser: $(grep '^Done' "$folder/log")"
+    else
+      echo "$parser: FAILED; see $folder/log"
+      failed+=("$parser")
+    fi
+  done
+  ((${#failed[@]} == 0))
+}
+
+case ${1:-} in
+  test)
+    cmake --build $build --parallel "$jobs"
+    ctest --test-dir $build --output-on-failure --parallel "$jobs" "${@:2}"
+    ;;
+  fuzz) fuzz "${@:2}" ;;
+  *)
+    echo "Usage: $0 test|fuzz" >&2
+    exit 2
+    ;;
+esac
