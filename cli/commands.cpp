@@ -28,6 +28,9 @@ const std::vector<Command> commands = {
     {"trace", "Write a step's trace, in the native format or as Chakra", trace_command},
     {"replay", "Replay a trace on a cluster", replay_command},
     {"model", "Show a model's parameters and FLOPs per token", model_command},
+    {"sweep", "Simulate a scenario over a grid of values", sweep_command},
+    {"search", "Find the fastest or cheapest training plan", search_command},
+    {"plot", "Draw a folder of results, and write its report", plot_command},
     {"list", "List the built-in presets", list_command},
     {"schema", "Print the scenario's keys, as a JSON Schema or as text", schema_command},
 };

@@ -11,6 +11,9 @@ Action topology_command(Arguments& arguments);
 Action model_command(Arguments& arguments);
 Action trace_command(Arguments& arguments);
 Action replay_command(Arguments& arguments);
+Action sweep_command(Arguments& arguments);
+Action search_command(Arguments& arguments);
+Action plot_command(Arguments& arguments);
 Action list_command(Arguments& arguments);
 Action schema_command(Arguments& arguments);
 

@@ -22,3 +22,8 @@ endforeach()
 if(TARGET test_cli)
   add_dependencies(test_cli lockstep)
 endif()
+
+# The system's Python comes first, since it is the one that has Debian's packages.
+find_program(LOCKSTEP_PYTHON python3 HINTS /usr/bin)
+add_test(NAME plots COMMAND ${LOCKSTEP_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/plots)
+set_tests_properties(plots PROPERTIES ENVIRONMENT LOCKSTEP=$<TARGET_FILE:lockstep>)

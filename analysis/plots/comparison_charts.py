@@ -1,0 +1,126 @@
+"""Figures that set whole results side by side: scaling, step times by cause, cost, and inference."""
+
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from grid import Point
+from grid_charts import draw_bars
+from losses import INTERRUPTIONS, STEP_CAUSES, Cause, step_seconds, step_shares
+from metrics import Metric, number
+from results import Fields, fits
+from style import (IDLE, INK, MARKERS, NEUTRAL, Chart, height_for, label_rows, new_axes, new_figure,
+                   plain_ticks, side_legend, thinned, write_beside)
+
+
+def patches(causes: list[Cause]) -> list[Patch]:
+    return [Patch(color=cause.colour, label=cause.name) for cause in causes]
+
+
+def gpu_seconds_per_token(result: Fields, gpus: int) -> dict[Cause, float]:
+    in_steps = gpus / result["step.tokens_per_s"]
+    parts = {cause: share * in_steps for cause, share in step_shares(result).items()}
+    parts[INTERRUPTIONS] = in_steps / result.get("run.goodput", 1) - in_steps
+    return parts
+
+
+def scaling_shares(result: Fields, gpus: int, base: dict[Cause, float]) -> tuple[float, dict[Cause, float]]:
+    """The efficiency against the smallest job, and by how much each cause has grown. They sum to 1."""
+    parts = gpu_seconds_per_token(result, gpus)
+    total = sum(parts.values())
+    return sum(base.values()) / total, {cause: (parts[cause] - base[cause]) / total for cause in parts}
+
+
+def stack_losses(axes: Axes, column: int, efficiency: float, losses: dict[Cause, float]) -> None:
+    top, bottom = efficiency, 0.0
+    for cause, share in losses.items():
+        axes.bar(column, 100 * share, 0.7, 100 * (top if share > 0 else bottom), color=cause.colour)
+        top, bottom = top + max(share, 0), bottom + min(share, 0)
+
+
+def scaling_chart(jobs: list[tuple[int, Fields]], note: str) -> Chart:
+    """`jobs` are the GPUs and the result of each, smallest first."""
+    kept = Cause("Efficiency", "#E3EAF2")
+    base = gpu_seconds_per_token(jobs[0][1], jobs[0][0])
+    jobs = [jobs[index] for index in thinned(len(jobs), 9)]
+    axes = new_axes("Scaling efficiency, and what takes the rest", "GPUs",
+                    f"Speed per GPU (% of that on {jobs[0][0]:,})")
+    seen: set[Cause] = set()
+    for column, (gpus, result) in enumerate(jobs):
+        efficiency, losses = scaling_shares(result, gpus, base)
+        losses = {cause: share for cause, share in losses.items() if abs(share) >= 0.001}
+        seen.update(losses)
+        axes.bar(column, 100 * efficiency, 0.7, color=kept.colour, edgecolor="white", linewidth=0,
+                 hatch="" if fits(result) else "////")
+        axes.annotate(f"{efficiency:.0%}", (column, 100 * efficiency), xytext=(0, -12), ha="center",
+                      textcoords="offset points", fontweight="bold")
+        stack_losses(axes, column, efficiency, losses)
+    axes.set_xticks(range(len(jobs)), [f"{gpus:,}" for gpus, _ in jobs])
+    axes.use_sticky_edges = False
+    axes.margins(y=0.02)
+    axes.axhline(0, color=INK, linewidth=0.8)
+    axes.grid(axis="y")
+    side_legend(axes, handles=patches([cause for cause in reversed(base) if cause in seen] + [kept]))
+    hatched = "" if all(fits(result) for _, result in jobs) else " Hatched plans do not fit in memory."
+    return Chart("scaling", "Each colour is GPU time per token that the smallest job does not spend; a "
+                            f"saving hangs below zero.{note}{hatched}", axes.figure)
+
+
+def breakdown_chart(title: str, points: list[Point]) -> Chart:
+    axes = new_axes(title, "Step time (s)", height=max(height_for(len(points)), 3.0))
+    seconds = [step_seconds(point.result) for point in points]
+    causes = [cause for cause in STEP_CAUSES.values()
+              if any(parts[cause] >= 0.001 * sum(parts.values()) for parts in seconds)]
+    for row, (point, parts) in enumerate(zip(points, seconds)):
+        left = 0.0
+        for cause in causes:
+            axes.barh(row, parts[cause], 0.7, left, color=cause.colour)
+            left += parts[cause]
+        write_beside(axes, left, row, number(point.result["step.time_s"]))
+    label_rows(axes, [point.label for point in points])
+    axes.set_xlim(0, 1.14 * max(point.result["step.time_s"] for point in points))
+    side_legend(axes, handles=patches(causes))
+    return Chart("breakdown", "Means over all GPUs. Traffic counts only where no compute hides it.",
+                 axes.figure)
+
+
+def frontier(points: list[Point], time: Metric, cost: Metric) -> list[Point]:
+    """The points that no other beats in both, quickest first."""
+    found: list[Point] = []
+    for point in sorted(points, key=lambda point: (time.of(point.result), cost.of(point.result))):
+        if not found or cost.of(point.result) < cost.of(found[-1].result):
+            found.append(point)
+    return found
+
+
+def time_and_cost_chart(points: list[Point], time: Metric, cost: Metric) -> Chart:
+    def places(chosen: list[Point]) -> tuple[list[float], list[float]]:
+        return [time.of(point.result) for point in chosen], [cost.of(point.result) for point in chosen]
+
+    axes = new_axes("Time against cost", time.label, cost.label)
+    best = frontier(points, time, cost)
+    axes.plot(*places(best), color=NEUTRAL, linewidth=1, marker=".")
+    for index, marker in zip(thinned(len(best), len(MARKERS)), MARKERS):
+        axes.plot(*places([best[index]]), marker, color=NEUTRAL, markersize=7, label=best[index].label)
+    if len(best) < len(points):
+        axes.plot(*places(points), ".", color=IDLE, markersize=8, zorder=1, label="Slower and dearer")
+    plain_ticks(axes.xaxis)
+    plain_ticks(axes.yaxis)
+    axes.grid()
+    side_legend(axes)
+    return Chart("time-and-cost", "Of the choices that fit in memory, the blue ones are beaten by no other "
+                                  "in both time and cost.", axes.figure)
+
+
+def inference_chart(points: list[Point], metrics: list[Metric]) -> Chart:
+    grid_rows = (len(metrics) + 1) // 2
+    figure = new_figure("Inference", 0.4 + grid_rows * (0.8 + 0.28 * len(points)))
+    panels = list(figure.subplots(grid_rows, 2, sharey=True, squeeze=False).flat)
+    for axes, metric in zip(panels, metrics):
+        draw_bars(axes, [float(row) for row in range(len(points))], points, metric, 0.7, NEUTRAL)
+        axes.set_xlabel(metric.label)
+        axes.locator_params(axis="x", nbins=4)
+        label_rows(axes, [point.label for point in points])
+    for axes in panels[len(metrics):]:
+        axes.remove()
+    hatched = "" if all(fits(point.result) for point in points) else " Hatched ones do not fit in memory."
+    return Chart("inference", f"Output counts all GPUs, and the time of the prefill too.{hatched}", figure)

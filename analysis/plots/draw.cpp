@@ -1,0 +1,105 @@
+#include "analysis/plots/draw.hpp"
+
+#include <fmt/format.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "analysis/interruption.hpp"
+#include "analysis/subprocess.hpp"
+#include "common/errors.hpp"
+#include "common/files.hpp"
+#include "common/resources.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+/// The exit statuses of plots/__main__.py.
+constexpr int bad_input = 2;
+constexpr int lacks_packages = 3;
+
+/// A private temporary folder, removed at the end of its scope.
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    const char* parent = std::getenv("TMPDIR");
+    path_ = fmt::format("{}/lockstep-plots-XXXXXX", parent != nullptr && *parent != 0 ? parent : "/tmp");
+    if (mkdtemp(path_.data()) == nullptr) {
+      throw RunError(
+          fmt::format("cannot create {}: {}; set TMPDIR to a writable folder", path_, std::strerror(errno)));
+    }
+  }
+
+  ~TemporaryFolder() {
+    std::error_code error;
+    std::filesystem::remove_all(path_, error);
+  }
+
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+std::vector<std::string> pythons() {
+  if (const char* chosen = std::getenv("LOCKSTEP_PYTHON"); chosen != nullptr && *chosen != 0) {
+    return {chosen};
+  }
+  // pyenv, conda or a virtual environment often hides the system's Python, which has Debian's packages.
+  std::vector<std::string> found;
+  const char* path = std::getenv("PATH");
+  for (const std::string& folder : split(path != nullptr ? path : "", ':')) {
+    if (!folder.empty()) {
+      found.push_back(folder + "/python3");
+    }
+  }
+  found.emplace_back("/usr/bin/python3");
+  return found;
+}
+
+}  // namespace
+
+Json draw_folder(const std::string& folder, const std::vector<std::string>& metrics) {
+  const InterruptionWatch interruption;
+  const TemporaryFolder scripts;
+  constexpr std::string_view prefix = "plots/";
+  for (const Resource& resource : resources()) {
+    if (resource.path.starts_with(prefix)) {
+      write_file(fmt::format("{}/{}", scripts.path(), resource.path.substr(prefix.size())), resource.text);
+    }
+  }
+  std::vector<std::string> command = {"python3", "-B", scripts.path(), "--json"};
+  for (const std::string& metric : metrics) {
+    command.push_back("--metric=" + metric);
+  }
+  command.insert(command.end(), {"--", folder});
+
+  for (const std::string& python : pythons()) {
+    command.front() = python;
+    const std::optional<ProgramOutput> output = run_program(command);
+    interruption.check();
+    constexpr int shell_found_no_program = 127;
+    if (!output || output->status == lacks_packages || output->status == shell_found_no_program) {
+      continue;
+    }
+    if (output->status == bad_input) {
+      throw InputError(std::string(trim(output->err)));
+    }
+    if (output->status != 0) {
+      throw RunError(fmt::format("plotting with {} failed: {}", python, trim(output->err)));
+    }
+    return parse_json(output->out, python);
+  }
+  throw RunError(
+      "found no python3 with matplotlib and pandas; install them (on Debian: sudo apt install "
+      "python3-matplotlib python3-pandas), or set LOCKSTEP_PYTHON to a Python that has them");
+}
+
+}  // namespace lockstep::analysis

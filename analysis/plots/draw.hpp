@@ -1,0 +1,16 @@
+// Runs the plotting scripts that are built into the program, so that they work wherever it is installed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/json.hpp"
+
+namespace lockstep::analysis {
+
+/// Draws a folder of results into itself, and returns {"figures": [paths], "report": path}. It uses
+/// $LOCKSTEP_PYTHON, or else the first python3 that has matplotlib and pandas. `metrics` are result fields to
+/// show instead of the usual ones.
+Json draw_folder(const std::string& folder, const std::vector<std::string>& metrics);
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,75 @@
+"""The causes of lost time, each with one name and one colour everywhere, and their shares in a result."""
+
+from dataclasses import dataclass
+
+from results import Fields, section
+from style import FAILURE, IDLE, USEFUL
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    colour: str
+
+
+# Paul Tol's "muted" scheme, which colour-blind readers can tell apart. Greys are idle time.
+STEP_CAUSES = {
+    "compute": Cause("Compute", USEFUL),
+    "recompute": Cause("Recomputation", "#999933"),
+    "optimizer": Cause("Optimizer", "#44AA99"),
+    "tp": Cause("Tensor-parallel traffic", "#332288"),
+    "cp": Cause("Context-parallel traffic", "#AA4499"),
+    "ep": Cause("Expert traffic", "#882255"),
+    "pp": Cause("Pipeline traffic", "#88CCEE"),
+    "dp": Cause("Data-parallel traffic", "#CC6677"),
+    "other_comm": Cause("Other traffic", "#000000"),
+    "bubble": Cause("Pipeline bubble", IDLE),
+    "wait": Cause("Waiting for peers", "#666666"),
+}
+SLOW_KERNELS = Cause("Kernels below peak", "#DDCC77")
+INTERRUPTIONS = Cause("Failures and checkpoints", FAILURE)
+RUN_CAUSES = {
+    "checkpoint": Cause("Checkpoint stalls", FAILURE),
+    "lost_work": Cause("Work lost to failures", FAILURE),
+    "detection": Cause("Detecting failures", FAILURE),
+    "restart": Cause("Restarting", FAILURE),
+    "reload": Cause("Reloading checkpoints", FAILURE),
+    "maintenance": Cause("Maintenance", FAILURE),
+    "waiting": Cause("Waiting for repairs", FAILURE),
+    "fewer_replicas": Cause("Running on fewer GPUs", FAILURE),
+}
+
+
+def step_seconds(fields: Fields) -> dict[Cause, float]:
+    breakdown = section(fields, "step.breakdown_s")
+    return {cause: breakdown.get(key, 0.0) for key, cause in STEP_CAUSES.items()}
+
+
+def step_shares(fields: Fields) -> dict[Cause, float]:
+    return {cause: seconds / fields["step.time_s"] for cause, seconds in step_seconds(fields).items()}
+
+
+def useful_share(fields: Fields) -> float:
+    """Of the peak rate. A replayed trace has no MFU, so all of its compute counts."""
+    in_step = fields.get("step.mfu", step_shares(fields)[STEP_CAUSES["compute"]])
+    return float(in_step * fields.get("run.goodput", 1))
+
+
+def losses_from_peak(fields: Fields) -> dict[Cause, float]:
+    """Shares of the peak rate, which sum to 1 with the useful share."""
+    losses = step_shares(fields)
+    compute = losses.pop(STEP_CAUSES["compute"])
+    in_step = fields.get("step.mfu", compute)
+    losses = {SLOW_KERNELS: compute - in_step, **losses}
+    wall = section(fields, "run.split_days")
+    for key, cause in RUN_CAUSES.items():
+        if key in wall:
+            losses[cause] = in_step * wall[key] / sum(wall.values())
+    return losses
+
+
+def largest_losses(fields: Fields, count: int = 4) -> list[tuple[Cause, float]]:
+    if "step.time_s" not in fields:
+        return []
+    losses = sorted(losses_from_peak(fields).items(), key=lambda loss: -loss[1])
+    return [(cause, share) for cause, share in losses[:count] if share >= 0.0005]

@@ -1,0 +1,92 @@
+"""Result fields as people read them: a name, a unit, and which way is better."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from results import Fields
+
+
+def number(value: float, figures: int = 3) -> str:
+    """"6.72", "430", "16,384", "30.8M"."""
+    for size, suffix in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
+        if abs(value) >= size:
+            return f"{value / size:.{figures}g}{suffix}"
+    if value == 0:
+        return "0"
+    return f"{value:,.{max(0, figures - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "days"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms")):
+        if seconds >= size:
+            return f"{number(seconds / size)} {unit}"
+    return f"{number(seconds * 1e6)} µs"
+
+
+def shortened(text: str, longest: int = 40) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= longest else text[:longest - 1] + "…"
+
+
+def value_text(value: Any) -> str:
+    """A value of a scenario's key, as a label."""
+    if isinstance(value, dict) and isinstance(value.get("name"), str):
+        value = value["name"]
+    if value is None:
+        return "default"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+
+
+@dataclass(frozen=True)
+class Metric:
+    field: str
+    name: str
+    unit: str
+    scale: float = 1
+    higher_is_better: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    def of(self, fields: Fields) -> float:
+        """In `unit`; NaN, which is not drawn, if the result lacks it."""
+        return float(fields.get(self.field, math.nan)) * self.scale
+
+    def text(self, fields: Fields) -> str:
+        if self.field not in fields:
+            return ""
+        if self.unit == "USD":
+            return "$" + number(self.of(fields))
+        return number(self.of(fields)) + ("" if self.unit in ("%", "") else " ") + self.unit
+
+
+METRICS = {metric.field: metric for metric in [
+    Metric("step.time_s", "Step time", "s"),
+    Metric("step.tokens_per_s", "Throughput", "tokens/s", higher_is_better=True),
+    Metric("step.tflops_per_gpu", "Speed per GPU", "TFLOP/s", higher_is_better=True),
+    Metric("step.mfu", "MFU", "%", 100, higher_is_better=True),
+    Metric("memory.peak_bytes", "Peak memory per GPU", "GB", 1e-9),
+    Metric("run.days.mean", "Time to train", "days"),
+    Metric("run.goodput", "Goodput", "%", 100, higher_is_better=True),
+    Metric("run.interruptions", "Interruptions", ""),
+    Metric("run.gpu_hours", "GPU time", "GPU-hours"),
+    Metric("run.cost_usd", "Cost", "USD"),
+    Metric("run.energy_mwh", "Energy", "MWh"),
+    Metric("inference.ttft_s", "Time to first token", "ms", 1e3),
+    Metric("inference.time_per_token_s", "Time per token", "ms", 1e3),
+    Metric("inference.total_s", "Time per request", "s"),
+    Metric("inference.output_tokens_per_s", "Output", "tokens/s", higher_is_better=True),
+    Metric("inference.cost_per_million_tokens_usd", "Cost per million tokens", "USD"),
+    Metric("score.hours_per_billion_tokens", "Time per billion tokens", "h"),
+    Metric("score.usd_per_billion_tokens", "Cost per billion tokens", "USD"),
+]}
+
+
+def metric_of(field: str) -> Metric:
+    """Any other field goes under its own name, which ends in its unit."""
+    return METRICS.get(field) or Metric(field, field, "", higher_is_better=field.endswith("_per_s"))

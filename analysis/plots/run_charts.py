@@ -1,0 +1,65 @@
+"""Figures of a whole run: its progress, the checkpoint interval, and when it may finish."""
+
+import pandas
+
+from metrics import duration, number
+from results import Fields
+from style import FAILURE, INK, NEUTRAL, USEFUL, Chart, new_axes, new_figure, plain_ticks, side_legend
+
+
+def progress_chart(result: Fields, events: pandas.DataFrame) -> Chart:
+    figure = new_figure("Progress of the median trial", 4.6)
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    failures = events[events["event"] == "failure"]
+    planned = events[events["event"].isin(["maintenance", "regrow"])]
+    top.plot([0, result["run.ideal_days"]], [0, 100], "--", color=INK, linewidth=1, label="If nothing failed")
+    top.plot(events["time_days"], 100 * events["progress"], color=USEFUL, label="Simulated")
+    top.plot(failures["time_days"], [0] * len(failures), "|", color=FAILURE, markersize=9,
+             markeredgewidth=0.6 if len(failures) > 100 else 1.5, label=f"{len(failures):,} failures")
+    if len(planned):
+        top.plot(planned["time_days"], [6] * len(planned), "|", color=NEUTRAL, markersize=9,
+                 label=f"{len(planned):,} planned stops")
+    top.set_ylabel("Tokens trained (%)")
+    top.grid()
+    side_legend(top)
+    bottom.vlines(failures["time_days"], 0, failures["lost_s"] / 60, color=FAILURE, linewidth=0.8)
+    bottom.set(xlabel="Time (days)", ylabel="Work lost\n(min)", ylim=(0, None))
+    bottom.grid()
+    figure.align_ylabels()
+    return Chart("progress", "Each failure loses the work done since the last durable checkpoint.", figure)
+
+
+def interval_chart(result: Fields) -> Chart:
+    curve = pandas.DataFrame(result["run.goodput_by_interval"])
+    axes = new_axes("Goodput against checkpoint interval", "Training time between saves (min)", "Goodput (%)",
+                    3.6)
+    axes.plot(curve["interval_s"] / 60, 100 * curve["goodput"], "o-", color=NEUTRAL, markersize=4,
+              label="Simulated")
+    for field, name, dashes in (("interval_s", "This run", "-"), ("young_interval_s", "Young", ":"),
+                                ("daly_interval_s", "Daly", "--")):
+        if seconds := result.get(f"run.checkpoint.{field}"):
+            axes.axvline(seconds / 60, color=INK, linewidth=1, linestyle=dashes,
+                         label=f"{name}: {duration(seconds)}")
+    axes.set_xscale("log", base=2)
+    plain_ticks(axes.xaxis)
+    axes.grid()
+    side_legend(axes)
+    return Chart("checkpoint-interval", "Saving often stalls training, and saving rarely loses more at each "
+                                        "failure.", axes.figure)
+
+
+def finish_chart(result: Fields) -> Chart:
+    bins = pandas.DataFrame(result["run.days_histogram"])
+    axes = new_axes("When the run finishes", "Time from the start (days)", "Share of trials (%)", 3.4)
+    axes.bar(bins["from_days"], 100 * bins["trials"] / bins["trials"].sum(),
+             bins["to_days"] - bins["from_days"], align="edge", color=NEUTRAL, edgecolor="white")
+    for field, name, dashes in (("p5", "5% by", ":"), ("p50", "Half by", "-"), ("p95", "95% by", "--")):
+        days = result[f"run.days.{field}"]
+        axes.axvline(days, color=INK, linewidth=1.2, linestyle=dashes, label=f"{name} {number(days, 4)} days")
+    if "run.deadline.days" in result:
+        axes.axvline(result["run.deadline.days"], color=FAILURE, linewidth=2,
+                     label=f"Deadline, met in {result['run.deadline.chance']:.0%}")
+    plain_ticks(axes.xaxis)
+    axes.grid(axis="y")
+    side_legend(axes)
+    return Chart("finish", f"{bins['trials'].sum():,} trials, each with its own failures.", axes.figure)

@@ -1,0 +1,85 @@
+"""The report of one run: a training step, a whole run, inference, or a replayed trace."""
+
+from pathlib import Path
+
+from losses import largest_losses
+from metrics import METRICS, duration, number, shortened
+from report import Page, Table
+from results import Fields, fits, read_result, read_table
+from run_charts import finish_chart, interval_chart, progress_chart
+from step_charts import memory_chart, network_chart, pipeline_chart, request_chart, waterfall_chart
+from style import Chart
+
+FACTS = ["run.days.mean", "run.goodput", "run.cost_usd", "run.gpu_hours", "run.energy_mwh", "step.time_s",
+         "step.tokens_per_s", "step.mfu", "inference.ttft_s", "inference.time_per_token_s",
+         "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd", "memory.peak_bytes"]
+
+
+def facts_of(result: Fields) -> dict[str, str]:
+    return {METRICS[field].name: METRICS[field].text(result) for field in FACTS if field in result}
+
+
+def job_of(result: Fields) -> str:
+    """"llama3.1-405b on 16,384 × h100-sxm"."""
+    model = result.get("scenario.model.name", "a model" if "memory.fits" in result else "a trace")
+    gpu = result.get("scenario.cluster.gpu.name", "GPU")
+    return f"{shortened(model, 80)} on {result['scenario.cluster.gpus']:,} × {shortened(gpu, 80)}"
+
+
+def answer_of(result: Fields) -> str:
+    if "inference.ttft_s" in result:
+        answer = (f"The first token takes {duration(result['inference.ttft_s'])}, and each after it "
+                  f"{duration(result['inference.time_per_token_s'])}.")
+    elif "run.days.mean" in result:
+        answer = (f"Training on {number(result['run.tokens'])} tokens takes "
+                  f"{number(result['run.days.mean'])} days")
+        early, late = number(result["run.days.p5"]), number(result["run.days.p95"])
+        answer += f", and in nine trials of ten between {early} and {late}." if early != late else "."
+    else:
+        answer = f"A step takes {duration(result['step.time_s'])}."
+    return answer if fits(result) else answer + " But the plan does not fit in memory."
+
+
+def run_charts(result: Fields, folder: Path) -> list[Chart]:
+    charts = []
+    if "step.time_s" in result:
+        charts.append(waterfall_chart(result))
+    if "inference.ttft_s" in result:
+        charts.append(request_chart(result))
+    if result.get("run.interruptions") and (folder / "events.csv").exists():
+        events = read_table(folder / "events.csv", ["time_days", "event", "progress", "lost_s"])
+        charts.append(progress_chart(result, events))
+    if len(result.get("run.days_histogram", [])) > 1:
+        charts.append(finish_chart(result))
+    if result.get("run.goodput_by_interval"):
+        charts.append(interval_chart(result))
+    if "step.time_s" in result and (folder / "pipeline.csv").exists():
+        calls = read_table(folder / "pipeline.csv", ["stage", "name", "start_s", "end_s"])
+        charts += [pipeline_chart(calls)] if len(calls) else []
+    if result.get("network.tiers"):
+        charts.append(network_chart(result))
+    if result.get("memory.stages"):
+        charts.append(memory_chart(result))
+    return charts
+
+
+def run_tables(result: Fields) -> list[Table]:
+    links = [[link["name"], link["tier"], f"{link['mean_use']:.1%}", f"{link['peak_use']:.1%}"]
+             for link in result.get("network.busiest_links", [])]
+    causes = [[cause["name"], f"{cause['interruptions']:,.1f}"] for cause in result.get("run.causes", [])]
+    return [Table("The busiest links", ["Link", "Tier", "Mean use", "Peak use"], links),
+            Table("Interruptions by cause", ["Cause", "Mean number"], causes)]
+
+
+def run_page(folder: Path) -> Page:
+    result = read_result(folder / "result.json")
+    return Page(title=job_of(result),
+                question=result.get("scenario.description", ""),
+                answer=answer_of(result),
+                facts=facts_of(result),
+                losses_title="The largest losses, as shares of the "
+                             + ("peak rate" if "step.mfu" in result else "step"),
+                losses=largest_losses(result),
+                warnings=result.get("warnings", []),
+                charts=run_charts(result, folder),
+                tables=run_tables(result))

@@ -1,0 +1,124 @@
+"""Figures of one step or request: from peak to useful work, the pipeline, the network, and memory."""
+
+import pandas
+from matplotlib.collections import PolyCollection
+from matplotlib.patches import Patch
+
+from losses import STEP_CAUSES, Cause, losses_from_peak, useful_share
+from metrics import duration, number, shortened
+from results import Fields
+from style import (IDLE, INK, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes, side_legend, thinned,
+                   write_beside)
+
+# By the first word of a call's name.
+PASSES = {
+    "forward": Cause("Forward", "#8FCB9B"),
+    "backward": Cause("Backward", USEFUL),
+    "weight": Cause("Weight gradients", "#06301A"),
+    "optimizer": STEP_CAUSES["optimizer"],
+}
+OTHER_PASS = Cause("Other", NEUTRAL)
+
+MEMORY_PARTS = {
+    "weights_bytes": Cause("Weights", "#08306B"),
+    "gradients_bytes": Cause("Gradients", "#9ECAE1"),
+    "optimizer_bytes": Cause("Optimizer state", "#2171B5"),
+    "activations_bytes": Cause("Activations", "#C6DBEF"),
+    "kv_cache_bytes": Cause("KV cache", "#6BAED6"),
+    "buffers_bytes": Cause("Buffers", "#5F7185"),
+}
+
+
+def waterfall_chart(result: Fields) -> Chart:
+    has_rate = "step.mfu" in result
+    whole = result["step.tflops_per_gpu"] / result["step.mfu"] if has_rate else result["step.time_s"]
+    bars = [(Cause("16-bit peak" if has_rate else "Step", INK), 0.0, 1.0, "")]
+    level = 1.0
+    for cause, share in losses_from_peak(result).items():
+        level -= share
+        if share <= -0.0005:
+            bars.append((Cause("Kernels above 16-bit peak", cause.colour), level, share, "+"))
+        elif share >= 0.0005:
+            bars.append((cause, level, share, "−"))
+    bars.append((Cause("Useful work", USEFUL), 0.0, useful_share(result), ""))
+
+    axes = new_axes("From peak to useful work", "TFLOP/s per GPU" if has_rate else "Time per step (s)",
+                    height=height_for(len(bars)))
+    for row, (cause, left, share, sign) in enumerate(bars):
+        axes.barh(row, share * whole, left=left * whole, color=cause.colour, height=0.7)
+        write_beside(axes, max(left, left + share) * whole, row,
+                     f"{sign}{number(abs(share) * whole)} ({abs(share):.1%})")
+    label_rows(axes, [bar[0].name for bar in bars])
+    axes.set_xlim(0, 1.2 * whole * max(max(left, left + share) for _, left, share, _ in bars))
+    return Chart("waterfall", "Each loss is a mean over all GPUs. Traffic counts only where no compute "
+                              "hides it.", axes.figure)
+
+
+def request_chart(result: Fields) -> Chart:
+    first, total = result["inference.ttft_s"], result["inference.total_s"]
+    axes = new_axes("The time of a request", "Time (s)", height=height_for(2))
+    for row, (start, stop) in enumerate([(0, first), (first, total)]):
+        axes.barh(row, stop - start, 0.6, start, color=NEUTRAL)
+        write_beside(axes, stop, row, duration(stop - start))
+    label_rows(axes, ["Prefill, to the first token", "Decoding the rest"])
+    axes.set_xlim(0, 1.15 * total)
+    return Chart("inference", f"Decoding takes {duration(result['inference.time_per_token_s'])} a token.",
+                 axes.figure)
+
+
+def pipeline_chart(calls: pandas.DataFrame) -> Chart:
+    stages = sorted(calls["stage"].unique())
+    axes = new_axes("The pipeline in one step", "Time (s)", "Pipeline stage",
+                    min(height_for(len(stages)), 5.5))
+    end = calls["end_s"].max()
+    axes.barh(stages, end, height=0.8, color=IDLE)
+    kinds = calls["name"].map(lambda name: PASSES.get(str(name).split(" ")[0], OTHER_PASS))
+    handles = []
+    for kind in [*PASSES.values(), OTHER_PASS]:
+        chosen = calls[kinds == kind]
+        boxes = [[(start, stage - 0.4), (stop, stage - 0.4), (stop, stage + 0.4), (start, stage + 0.4)]
+                 for stage, start, stop in zip(chosen["stage"], chosen["start_s"], chosen["end_s"])]
+        if boxes:
+            # Outlines tell passes apart only while they are wide, and thousands of shapes make an SVG slow.
+            axes.add_collection(PolyCollection(boxes, facecolors=kind.colour, edgecolors="white",
+                                               linewidths=0.5 if len(calls) < 100 * len(stages) else 0,
+                                               rasterized=len(calls) > 2000))
+            handles.append(Patch(color=kind.colour, label=kind.name))
+    axes.set(xlim=(0, end), ylim=(stages[-1] + 0.6, stages[0] - 0.6))
+    axes.set_yticks([stages[index] for index in thinned(len(stages), 16)])
+    side_legend(axes, handles=[*handles, Patch(color=IDLE, label="Between passes")])
+    return Chart("pipeline", "One GPU of each stage. A pass includes the traffic inside it.", axes.figure)
+
+
+def network_chart(result: Fields) -> Chart:
+    tiers = result["network.tiers"]
+    axes = new_axes("Use of each network tier", "Share of link capacity (%)",
+                    height=height_for(2 * len(tiers)))
+    for offset, key, label, colour in ((-0.19, "mean_use", "Mean over the step", NEUTRAL),
+                                       (0.19, "peak_use", "Peak", "#A9C4DF")):
+        uses = [100 * tier[key] for tier in tiers]
+        bars = axes.barh([row + offset for row in range(len(tiers))], uses, 0.38, color=colour, label=label)
+        axes.bar_label(bars, [f"{use:.1f}%" for use in uses], padding=4, fontsize=9)
+    label_rows(axes, [f"{shortened(tier['name'])}\n{tier['links']:,} links" for tier in tiers])
+    axes.set(xlim=(0, 113), xticks=range(0, 101, 20))
+    side_legend(axes)
+    return Chart("network", "The mean is over the tier's links and the whole step; the peak is that of its "
+                            "busiest link at any moment.", axes.figure)
+
+
+def memory_chart(result: Fields) -> Chart:
+    stages = pandas.DataFrame(result["memory.stages"]).set_index("stage")
+    axes = new_axes("Memory by pipeline stage", "Pipeline stage", "Memory per GPU (GB)", 3.6)
+    bottom = 0
+    for key, part in MEMORY_PARTS.items():
+        if stages[key].any():
+            axes.bar(stages.index, stages[key] / 1e9, bottom=bottom, color=part.colour, label=part.name)
+            bottom += stages[key] / 1e9
+    capacity = result["memory.capacity_bytes"] / 1e9
+    line = axes.axhline(capacity, color=INK, linestyle="--", label=f"Capacity, {number(capacity)} GB")
+    margin = max(0.7, (5 - len(stages)) / 2)
+    axes.set(xlim=(-margin, len(stages) - 1 + margin), xticks=thinned(len(stages), 16),
+             ylim=(0, 1.06 * max(capacity, result["memory.peak_bytes"] / 1e9)))
+    axes.grid(axis="y")
+    side_legend(axes, handles=[line, *reversed(axes.containers)])
+    return Chart("memory", "What one GPU of each stage holds at its fullest moment.", axes.figure)

@@ -1,0 +1,120 @@
+"""The report of a sweep."""
+
+import difflib
+from pathlib import Path
+
+from comparison_charts import breakdown_chart, inference_chart, scaling_chart, time_and_cost_chart
+from grid import Grid, read_grid
+from grid_charts import metric_charts
+from losses import largest_losses
+from metrics import METRICS, Metric, metric_of
+from report import Page, Table
+from results import InputError, fits
+from run_page import facts_of
+from style import Chart
+
+# The first that a sweep has is its measure of the best point.
+USUAL_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu", "inference.output_tokens_per_s",
+                 "inference.time_per_token_s"]
+INFERENCE_BARS = ["inference.ttft_s", "inference.time_per_token_s", "inference.output_tokens_per_s",
+                  "inference.cost_per_million_tokens_usd"]
+TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd", *INFERENCE_BARS,
+                 "memory.peak_bytes"]
+MOST_BARS = 30
+
+
+def known_metrics(grid: Grid, fields: list[str]) -> list[Metric]:
+    return [metric_of(field) for field in dict.fromkeys(fields) if grid.has(field)]
+
+
+def chosen_metrics(grid: Grid, asked: list[str]) -> list[Metric]:
+    numeric = {name for point in grid.results for name, value in point.result.items()
+               if not isinstance(value, str)}
+    for field in asked:
+        if field not in numeric:
+            nearest = difflib.get_close_matches(field, sorted(numeric), 1, cutoff=0)
+            raise InputError(f"results.csv has no numbers under {field}; did you mean {nearest[0]}?")
+    return known_metrics(grid, asked) or known_metrics(grid, USUAL_METRICS)[:2]
+
+
+def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:
+    """If the GPUs are varied, and with them at most the batch and the plan."""
+    for index, axis in enumerate(grid.axes):
+        others = [key for key in axis.values if key != "cluster.gpus"]
+        if "cluster.gpus" in axis.values and all(key.startswith(("training.", "plan.")) for key in others):
+            best = grid.ranked(metric)[0]
+            jobs = [(axis.values["cluster.gpus"][point.steps[index]], point.result)
+                    for point in grid.through(best, [index]) if "step.tokens_per_s" in point.result]
+            held = grid.where(best, [other for other in range(len(grid.axes)) if other != index])
+            if len(jobs) > 1:
+                return [scaling_chart(sorted(jobs, key=lambda job: job[0]), f" At {held}." if held else "")]
+    return []
+
+
+def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:
+    charts = scaling_charts(grid, metrics[0])
+    if grid.has("inference.ttft_s") and len(grid.points) <= MOST_BARS:
+        charts.append(inference_chart(grid.points, known_metrics(grid, INFERENCE_BARS)))
+    for metric in metrics:
+        charts += metric_charts(grid, metric)
+    steps = [point for point in grid.results if "step.time_s" in point.result]
+    if len(steps) <= MOST_BARS and len({point.result["step.time_s"] for point in steps}) > 1:
+        charts.append(breakdown_chart("Where each step's time goes", steps))
+    priced = [point for point in grid.results if "run.cost_usd" in point.result and fits(point.result)]
+    # At one price a day, the figure would be a straight line.
+    if len({f"{point.result['run.cost_usd'] / point.result['run.days.mean']:.3g}" for point in priced}) > 1:
+        charts.append(time_and_cost_chart(priced, METRICS["run.days.mean"], METRICS["run.cost_usd"]))
+    return charts
+
+
+def answer_of(grid: Grid, metric: Metric) -> str:
+    ranked = grid.ranked(metric)
+    best, worst = ranked[0], ranked[-1]
+    every_axis = list(range(len(grid.axes)))
+    if len(ranked) > 1 and metric.text(best.result) == metric.text(worst.result):
+        return f"{metric.name} is {metric.text(best.result)} throughout."
+    answer = f"{metric.name} is best, {metric.text(best.result)}, at {grid.where(best, every_axis)}."
+    if len(ranked) > 1:
+        answer += f" It is worst, {metric.text(worst.result)}, at {grid.where(worst, every_axis)}."
+    return answer
+
+
+def point_warnings(grid: Grid) -> list[str]:
+    counts = {
+        "have no result; the last table says why": len(grid.points) - len(grid.results),
+        "do not fit in memory": sum(not fits(point.result) for point in grid.results),
+    }
+    return [f"{count:,} of {len(grid.points):,} points {words}." for words, count in counts.items() if count]
+
+
+def point_tables(grid: Grid, metrics: list[Metric]) -> list[Table]:
+    shown = known_metrics(grid, [metric.field for metric in metrics] + TABLE_METRICS)
+    names = [axis.name for axis in grid.axes]
+    labels = [axis.labels for axis in grid.axes]
+    results = Table("Results", names + [metric.name for metric in shown] + [""], [])
+    failures = Table("Points without a result", names + ["Why"], [])
+    for point in grid.points:
+        cells = [of_axis[step] for of_axis, step in zip(labels, point.steps)]
+        if point.is_ok:
+            remark = "" if fits(point.result) else "does not fit"
+            results.rows.append(cells + [metric.text(point.result) for metric in shown] + [remark])
+        else:
+            failures.rows.append(cells + [point.result["status"]])
+    return [results, failures]
+
+
+def sweep_page(folder: Path, asked: list[str]) -> Page:
+    grid = read_grid(folder)
+    if not grid.results:
+        raise InputError(f"{folder}: no point has a result; the status column of results.csv says why")
+    metrics = chosen_metrics(grid, asked or grid.metrics)
+    best = grid.ranked(metrics[0])[0]
+    return Page(title="A sweep of " + " × ".join(axis.name for axis in grid.axes),
+                question=grid.description,
+                answer=answer_of(grid, metrics[0]),
+                facts=facts_of(best.result),
+                losses_title="The largest losses at the best point, as shares of the peak rate",
+                losses=largest_losses(best.result),
+                warnings=point_warnings(grid),
+                charts=sweep_charts(grid, metrics),
+                tables=point_tables(grid, metrics))

@@ -1,0 +1,78 @@
+"""The report of a validation: predicted against measured, with a panel for each table."""
+
+from pathlib import Path
+
+import pandas
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from metrics import shortened
+from report import Page, Table
+from results import InputError, read_table
+from style import INK, MARKERS, Chart, new_figure, plain_ticks
+
+# Okabe and Ito's colours. Their number shares no factor with that of the markers, so pairs repeat late.
+GPU_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
+BAND = 0.1
+BAND_COLOUR = "#E5E5E5"
+
+
+def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, dict[str, object]]) -> None:
+    values = pandas.concat([rows["measured"], rows["predicted"]])
+    ends = pandas.Series([values.min() / 1.3, values.max() * 1.3])
+    axes.fill_between(ends, ends * (1 - BAND), ends * (1 + BAND), color=BAND_COLOUR, linewidth=0)
+    axes.plot(ends, ends, color=INK, linewidth=0.6)
+    for gpu, of_gpu in rows.groupby("gpu"):
+        axes.plot(of_gpu["measured"], of_gpu["predicted"], **looks[gpu])
+    unit = f" ({rows['unit'].iloc[0]})" if "unit" in rows and rows["unit"].nunique() == 1 else ""
+    axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=f"Measured{unit}",
+             ylabel=f"Predicted{unit}", box_aspect=1,
+             title=f"{shortened(name, 30)}\n{len(rows):,} rows, mean error {rows['error'].abs().mean():.1%}")
+    for axis in (axes.xaxis, axes.yaxis):
+        is_narrow = ends[1] / ends[0] < 30
+        axis.get_major_locator().set_params(subs=(1, 2, 5) if is_narrow else (1,), numticks=5)
+        plain_ticks(axis)
+    axes.minorticks_off()
+
+
+def validation_chart(rows: pandas.DataFrame) -> Chart:
+    tables = list(rows.groupby("table", sort=False))
+    columns = min(len(tables), 3)
+    grid_rows = -(-len(tables) // columns)
+    figure = new_figure("Predicted against measured", 1.2 + grid_rows * (2.9 if columns == 3 else 3.8))
+    panels = list(figure.subplots(grid_rows, columns, squeeze=False).flat)
+    looks: dict[str, dict[str, object]] = {
+        gpu: {"color": GPU_COLOURS[index % len(GPU_COLOURS)], "marker": MARKERS[index % len(MARKERS)],
+              "linestyle": "", "markersize": 4, "markerfacecolor": "none"}
+        for index, gpu in enumerate(sorted(rows["gpu"].unique()))}
+    for axes, (name, of_table) in zip(panels, tables):
+        draw_panel(axes, str(name), of_table, looks)
+    for axes in panels[len(tables):]:
+        axes.remove()
+    handles = [Line2D([], [], label=shortened(gpu, 20), **look) for gpu, look in looks.items()]
+    handles.append(Patch(color=BAND_COLOUR, label=f"Within {BAND:.0%}"))
+    # The legend is outside the layout, so the layout leaves room for it.
+    legend_height = (0.15 + 0.22 * -(-len(handles) // 5)) / figure.get_figheight()
+    figure.get_layout_engine().set(rect=(0, legend_height, 1, 1 - legend_height))
+    figure.legend(handles=handles, loc="lower center", ncols=5)
+    return Chart("validation", "A point on the diagonal is predicted exactly.", figure)
+
+
+def validation_page(folder: Path) -> Page:
+    path = folder / "validation.csv"
+    rows = read_table(path, ["table", "id", "source", "gpu", "measured", "predicted", "error"])
+    rows = rows[(rows["measured"] > 0) & (rows["predicted"] > 0)].astype({"gpu": str})
+    if rows.empty:
+        raise InputError(f"{path}: has no row with both a measured and a predicted value")
+    errors = rows["error"].abs()
+    worst = rows.loc[errors.nlargest(10).index]
+    return Page(title="Predictions against measurements",
+                answer=f"Over {len(rows):,} measurements the mean error is {errors.mean():.1%}, and "
+                       f"{(errors <= BAND).mean():.0%} are within {BAND:.0%}.",
+                facts={f"Mean error, {name}": f"{error:.1%}"
+                       for name, error in errors.groupby(rows["table"], sort=False).mean().items()},
+                charts=[validation_chart(rows)],
+                tables=[Table("The largest errors", ["Table", "Row", "Source", "GPU", "Error"],
+                              [[str(row.table), str(row.id), str(row.source), row.gpu, f"{row.error:+.1%}"]
+                               for row in worst.itertuples()])])

@@ -1,0 +1,244 @@
+#include "analysis/search/search.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+#include <tuple>
+#include <utility>
+
+#include "analysis/run.hpp"
+#include "analysis/search/plan_space.hpp"
+#include "analysis/search/step_bound.hpp"
+#include "analysis/sweep/results_table.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+constexpr double scored_tokens = 1e9;
+constexpr size_t most_plans = 1'000'000;
+
+std::optional<double> price_of(const platforms::Cluster& cluster) {
+  return cluster.price_per_gpu_hour ? cluster.price_per_gpu_hour : cluster.gpu.price_per_gpu_hour;
+}
+
+Score score_of_step(const Scenario& scenario, Seconds step) {
+  const double hours = step / hour * scored_tokens / scenario.training->tokens_per_step();
+  const std::optional<double> price = price_of(scenario.cluster);
+  return {hours, price ? std::optional(hours * scenario.cluster.gpus * *price) : std::nullopt};
+}
+
+Score score_of_result(const Scenario& scenario, const Json& result) {
+  if (!scenario.training->tokens) {
+    return score_of_step(scenario, Seconds{result.at("step").at("time_s").get<double>()});
+  }
+  const Json& run = result.at("run");
+  const double share = scored_tokens / *scenario.training->tokens;
+  Score score{run.at("days").at("mean").get<double>() * (day / hour) * share, std::nullopt};
+  if (run.contains("cost_usd")) {
+    score.usd = run.at("cost_usd").get<double>() * share;
+  }
+  return score;
+}
+
+/// With the plan as the user gave it, which need not be legal yet.
+Scenario open_scenario(const ScenarioSource& source, Objective objective) {
+  Scenario scenario = resolve(source, Needs::Cluster);
+  if (!scenario.model || !scenario.training || scenario.inference) {
+    throw InputError(
+        "a search ranks training plans, so it needs \"model\" and \"training\"; for inference, "
+        "use lockstep sweep");
+  }
+  if (objective == Objective::Cost && !price_of(scenario.cluster)) {
+    throw InputError("cluster.price_per_gpu_hour: missing; ranking by cost needs a price");
+  }
+  return scenario;
+}
+
+Scenario scenario_of(const Sweep& sweep, const Candidate& candidate) {
+  ScenarioSource source = sweep.source_at(candidate.point);
+  for (const Setting& setting : searched_settings(candidate.plan)) {
+    source.set(setting.key, Json::parse(setting.value));
+  }
+  return resolve(source);
+}
+
+void reject(Candidate& candidate, const TaskOutcome& outcome) {
+  const bool is_illegal = outcome.ending == TaskOutcome::Ending::Refused;
+  candidate.verdict = is_illegal ? Verdict::Illegal : Verdict::Unfinished;
+  candidate.status = status_of(outcome);
+}
+
+void screen(Candidate& candidate, const Scenario& scenario) {
+  try {
+    Problems problems;
+    Warnings warnings;
+    resolve(candidate.plan, *scenario.model, scenario.cluster.gpus, problems, warnings);
+    problems.throw_if_any();
+    check(*scenario.training, *scenario.model, candidate.plan, problems, warnings);
+    problems.throw_if_any();
+  } catch (const InputError& error) {
+    reject(candidate, {TaskOutcome::Ending::Refused, error.what()});
+    return;
+  }
+  const MemoryFit memory =
+      memory_fit(training_memory(*scenario.model, candidate.plan, *scenario.training), scenario.cluster.gpu);
+  if (!memory.fits) {
+    candidate.verdict = Verdict::TooLarge;
+    candidate.status =
+        fmt::format("does not fit: needs {} of {}", pretty(memory.peak), pretty(memory.capacity));
+  }
+}
+
+/// Plans of one point that are bounded in one process, which builds their machine once.
+using Batch = std::vector<Candidate*>;
+
+std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
+  constexpr size_t largest = 64;
+  std::vector<Batch> batches;
+  for (Candidate* plan : plans) {
+    if (batches.empty() || batches.back().size() == largest || batches.back().front()->point != plan->point) {
+      batches.emplace_back();
+    }
+    batches.back().push_back(plan);
+  }
+  return batches;
+}
+
+void bound_plans(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
+                 const Progress& progress) {
+  const std::vector<Batch> batches = batches_of(open);
+  const auto scenario_for = [&](const Batch& batch) {
+    return open_scenario(sweep.source_at(batch.front()->point), options.objective);
+  };
+  const auto bound = [&](size_t task) {
+    Scenario scenario = scenario_for(batches[task]);
+    sim::Machine machine = machine_of(scenario);
+    Json seconds = Json::array();
+    for (const Candidate* candidate : batches[task]) {
+      scenario.plan = candidate->plan;
+      seconds.push_back(step_time_bound(scenario, machine).value);
+    }
+    return seconds.dump();
+  };
+  double done = 0;
+  const auto keep = [&](size_t task, const TaskOutcome& outcome) {
+    const Batch& batch = batches[task];
+    const Scenario scenario = scenario_for(batch);
+    // Zero is a safe bound too: such plans get simulated, and their own faults then show.
+    const bool is_known = outcome.ending == TaskOutcome::Ending::Done;
+    const auto seconds =
+        is_known ? Json::parse(outcome.text).get<std::vector<double>>() : std::vector(batch.size(), 0.0);
+    for (size_t index = 0; index < batch.size(); ++index) {
+      batch[index]->bound = score_of_step(scenario, Seconds{seconds[index]});
+    }
+    progress(++done / static_cast<double>(batches.size()));
+    return true;
+  };
+  run_in_children(batches.size(), bound, keep, options.pool);
+}
+
+/// The scores so far, and from them the score that a plan has to beat.
+class Leaders {
+ public:
+  explicit Leaders(const SearchOptions& options) : options_(options) {}
+
+  void add(const Score& score) {
+    scores_.insert(score.by(options_.objective));
+    if (scores_.size() > options_.top) {
+      scores_.erase(std::prev(scores_.end()));
+    }
+  }
+
+  bool can_be_joined_by(const Candidate* candidate) const {
+    return options_.exhaustive || scores_.size() < options_.top ||
+           candidate->bound->by(options_.objective) <= *scores_.rbegin();
+  }
+
+ private:
+  const SearchOptions& options_;
+  std::multiset<double> scores_;
+};
+
+/// `open` is in the order of its bounds. Outcomes count in that order too, and any that came ahead of their
+/// turn and prove needless are dropped, so that the number of jobs changes nothing.
+void simulate_plans(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
+                    const Progress& progress) {
+  const auto simulate = [&](size_t task) { return to_json(run(scenario_of(sweep, *open[task]))).dump(); };
+  Leaders leaders(options);
+  std::map<size_t, TaskOutcome> early;
+  size_t next = 0;
+  const auto keep = [&](size_t task, TaskOutcome arrived) {
+    early.emplace(task, std::move(arrived));
+    for (; early.contains(next) && leaders.can_be_joined_by(open[next]); early.erase(next++)) {
+      Candidate& candidate = *open[next];
+      TaskOutcome& outcome = early.at(next);
+      if (outcome.ending != TaskOutcome::Ending::Done) {
+        reject(candidate, outcome);
+        continue;
+      }
+      candidate.verdict = Verdict::Ranked;
+      candidate.status = status_ok;
+      candidate.score = score_of_result(scenario_of(sweep, candidate), Json::parse(outcome.text));
+      candidate.result = std::move(outcome.text);
+      leaders.add(*candidate.score);
+    }
+    const auto end = std::partition_point(open.begin() + next, open.end(), [&](const Candidate* plan) {
+      return leaders.can_be_joined_by(plan);
+    });
+    const size_t needed = end - open.begin();
+    progress(static_cast<double>(next) / static_cast<double>(needed));
+    return next < needed;
+  };
+  run_in_children(open.size(), simulate, keep, options.pool);
+}
+
+}  // namespace
+
+std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
+  std::vector<Candidate> candidates;
+  for (size_t point = 0; point < sweep.size(); ++point) {
+    Problems problems;
+    problems.attempt([&] {
+      const ScenarioSource source = sweep.source_at(point);
+      const Scenario scenario = open_scenario(source, objective);
+      for (const workloads::Plan& plan : candidate_plans(scenario, source)) {
+        candidates.push_back({point, plan});
+        screen(candidates.back(), scenario);
+      }
+    });
+    if (candidates.size() > most_plans) {
+      problems.add("",
+                   fmt::format("more than the {} plans that a search may have; vary less, or fix some plan "
+                               "keys with --set",
+                               with_commas(most_plans)));
+    }
+    problems.throw_if_any(sweep.base.name());
+  }
+  return candidates;
+}
+
+void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const SearchOptions& options,
+                const Progress& progress) {
+  std::vector<Candidate*> open;
+  for (Candidate& candidate : candidates) {
+    if (candidate.verdict == Verdict::Outrun) {
+      candidate.status = "cannot win: its lower bound is above the leaders' scores";
+      open.push_back(&candidate);
+    }
+  }
+  bound_plans(sweep, open, options, [&](double done) { progress(done / 2); });
+  std::ranges::stable_sort(open, {},
+                           [&](const Candidate* plan) { return plan->bound->by(options.objective); });
+  simulate_plans(sweep, open, options, [&](double done) { progress((1 + done) / 2); });
+
+  std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) {
+    const std::optional<Score>& known = candidate.score ? candidate.score : candidate.bound;
+    return std::tuple(candidate.verdict, known ? known->by(options.objective) : 0);
+  });
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,126 @@
+#include "analysis/search/search_files.hpp"
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "analysis/search/plan_space.hpp"
+#include "analysis/sweep/results_table.hpp"
+#include "common/files.hpp"
+#include "common/names.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+constexpr const char* summary_file = "search.json";
+
+/// The varied keys, and then the searched ones.
+std::vector<Setting> settings_of(const Sweep& sweep, const Candidate& candidate) {
+  std::vector<Setting> settings = sweep.values_at(candidate.point);
+  const std::vector<Setting> searched = searched_settings(candidate.plan);
+  std::erase_if(settings, [&](const Setting& varied) {
+    return std::ranges::any_of(searched, [&](const Setting& own) { return same_name(own.key, varied.key); });
+  });
+  settings.insert(settings.end(), searched.begin(), searched.end());
+  return settings;
+}
+
+Json to_json(const Score& score) {
+  Json json = {{"hours_per_billion_tokens", score.hours}};
+  if (score.usd) {
+    json["usd_per_billion_tokens"] = *score.usd;
+  }
+  return json;
+}
+
+/// The result, led by the score and the bound; for a plan that was not simulated, whichever it has.
+Json fields_of(const Candidate& candidate) {
+  Json fields = Json::object();
+  if (candidate.score) {
+    fields["score"] = to_json(*candidate.score);
+  }
+  if (candidate.bound) {
+    fields["bound"] = to_json(*candidate.bound);
+  }
+  if (!candidate.result.empty()) {
+    fields.update(Json::parse(candidate.result));
+  }
+  return fields;
+}
+
+/// Illegal plans are told apart by the first key that their message names.
+std::string reason_of(const Candidate& candidate) {
+  const std::string verdict = name_of(candidate.verdict);
+  if (candidate.verdict == Verdict::Illegal) {
+    for (const std::string& part : split(candidate.status, ':')) {
+      if (trim(part).find('.') != std::string::npos && trim(part).find(' ') == std::string::npos) {
+        return verdict + part;
+      }
+    }
+  }
+  return verdict;
+}
+
+Json rejections(const Sweep& sweep, const std::vector<Candidate>& candidates) {
+  Json list = Json::array();
+  std::map<std::string, size_t> place_of_reason;
+  for (const Candidate& candidate : candidates) {
+    if (candidate.verdict == Verdict::Ranked) {
+      continue;
+    }
+    const auto [entry, is_new] = place_of_reason.try_emplace(reason_of(candidate), list.size());
+    if (is_new) {
+      const Json example = {{"values", to_json(settings_of(sweep, candidate))}, {"status", candidate.status}};
+      list.push_back({{"reason", entry->first}, {"plans", 0}, {"example", example}});
+    }
+    Json& count = list[entry->second]["plans"];
+    count = count.get<int>() + 1;
+  }
+  return list;
+}
+
+}  // namespace
+
+Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vector<Candidate>& candidates,
+                  const SearchOptions& options) {
+  // An earlier search's files go first, so that a failure below leaves no mixture of the two.
+  for (const char* file : {StudyFolder::table_file, summary_file, winner_file}) {
+    folder.remove(file);
+  }
+  folder.remove_points_from(0);
+
+  ResultsTable table;
+  Json leaders = Json::array();
+  for (const Candidate& candidate : candidates) {
+    const std::vector<Setting> settings = settings_of(sweep, candidate);
+    const Json fields = fields_of(candidate);
+    std::string file;
+    if (candidate.verdict == Verdict::Ranked && leaders.size() < options.top) {
+      file = StudyFolder::point_file(leaders.size());
+      write_file(folder.path_of(file), json_text(fields));
+      if (leaders.empty()) {
+        write_file(folder.path_of(winner_file), json_text(fields["scenario"]));
+      }
+      leaders.push_back({{"values", to_json(settings)},
+                         {"score", fields["score"]},
+                         {"step_time_s", fields["step"]["time_s"]},
+                         {"mfu", fields["step"]["mfu"]},
+                         {"peak_bytes", fields["memory"]["peak_bytes"]},
+                         {"file", file}});
+    }
+    table.add(settings, candidate.status, fields, file);
+  }
+  Json summary = {{"format_version", format_version},
+                  {"objective", name_of(options.objective)},
+                  {"plans", candidates.size()},
+                  {"simulated", std::ranges::count(candidates, Verdict::Ranked, &Candidate::verdict)},
+                  {"leaders", leaders},
+                  {"rejected", rejections(sweep, candidates)}};
+  write_file(folder.path_of(summary_file), json_text(summary));
+  write_file(folder.path_of(StudyFolder::table_file), table.csv());
+  return summary;
+}
+
+}  // namespace lockstep::analysis

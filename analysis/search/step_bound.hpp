@@ -1,0 +1,15 @@
+// A lower bound on a training step's time that needs no replay. It follows one pipeline of ranks through the
+// trace: a stage cannot start before the first micro-batch reaches it, does its own work no faster than with
+// the network to itself, and its last gradients must still travel back to the first stage.
+#pragma once
+
+#include "analysis/scenario.hpp"
+#include "common/units.hpp"
+#include "sim/machine.hpp"
+
+namespace lockstep::analysis {
+
+/// `machine` is the scenario's; it does not depend on the plan, so it can serve many.
+Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine);
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,85 @@
+#include "analysis/sweep/points.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/run.hpp"
+#include "analysis/sweep/fingerprint.hpp"
+#include "common/errors.hpp"
+#include "common/files.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+/// The "point" object of a point's file.
+Json heading(const Sweep& sweep, size_t point, const std::string& status) {
+  return {{"index", point}, {"values", to_json(sweep.values_at(point))}, {"status", status}};
+}
+
+std::string simulate_point(const Sweep& sweep, size_t point) {
+  const Scenario scenario = resolve(sweep.source_at(point));
+  // Taken first: if a file changes during the run, the result then counts as out of date.
+  const std::string inputs = fingerprint(scenario);
+  Json result = to_json(run(scenario));
+  result["point"] = heading(sweep, point, status_ok);
+  result["point"]["fingerprint"] = inputs;
+  return json_text(result);
+}
+
+bool is_up_to_date(const Sweep& sweep, const StudyFolder& folder, size_t point) {
+  try {
+    const Json saved = read_json(folder.path_of(StudyFolder::point_file(point)));
+    const Json::json_pointer key("/point/fingerprint");
+    return saved.contains(key) && saved[key] == fingerprint(resolve(sweep.source_at(point)));
+  } catch (const InputError&) {
+    // The file is damaged, or the point is no longer possible.
+    return false;
+  }
+}
+
+}  // namespace
+
+std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part) {
+  std::vector<size_t> pending;
+  for (size_t point = part.index; point < sweep.size(); point += part.count) {
+    if (!folder.has(StudyFolder::point_file(point)) || !is_up_to_date(sweep, folder, point)) {
+      if (pending.empty()) {
+        folder.remove(StudyFolder::table_file);
+      }
+      folder.remove(StudyFolder::point_file(point));
+      pending.push_back(point);
+    }
+  }
+  return pending;
+}
+
+void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
+                     const PoolOptions& options, const Progress& progress) {
+  program_fingerprint();  // Once here, instead of in every child.
+  double done = 0;
+  const auto simulate = [&](size_t task) { return simulate_point(sweep, points[task]); };
+  const auto save = [&](size_t task, TaskOutcome outcome) {
+    if (outcome.ending != TaskOutcome::Ending::Done) {
+      outcome.text = json_text(
+          {{"format_version", format_version}, {"point", heading(sweep, points[task], status_of(outcome))}});
+    }
+    write_file(folder.path_of(StudyFolder::point_file(points[task])), outcome.text);
+    progress(++done / static_cast<double>(points.size()));
+    return true;
+  };
+  run_in_children(points.size(), simulate, save, options);
+}
+
+ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status) {
+  ResultsTable table;
+  for (size_t point = 0; point < sweep.size(); ++point) {
+    const std::string file = StudyFolder::point_file(point);
+    const Json saved = folder.has(file) ? read_json(folder.path_of(file)) : Json::object();
+    const std::string status = saved.value(Json::json_pointer("/point/status"), missing_status);
+    table.add(sweep.values_at(point), status, saved, status == status_ok ? file : "");
+  }
+  folder.remove_points_from(sweep.size());
+  write_file(folder.path_of(StudyFolder::table_file), table.csv());
+  return table;
+}
+
+}  // namespace lockstep::analysis

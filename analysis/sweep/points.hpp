@@ -1,0 +1,36 @@
+// Simulates the points of a sweep into its folder, and gathers them into results.csv. A point's file appears
+// whole or not at all, so the files are the only state: any process on any machine may fill in any of them.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "analysis/process_pool.hpp"
+#include "analysis/sweep/results_table.hpp"
+#include "analysis/sweep/study_folder.hpp"
+#include "analysis/sweep/sweep.hpp"
+
+namespace lockstep::analysis {
+
+/// Every `count`th point, from `index`.
+struct Part {
+  size_t index = 0;
+  size_t count = 1;
+};
+
+/// Told what fraction of the work is done.
+using Progress = std::function<void(double)>;
+
+/// The points that have yet to be simulated. It removes the files of those that had no result, or had other
+/// inputs, and with them results.csv.
+std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part = {});
+
+/// Writes a file for each of `points`, with its result or why it has none.
+void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
+                     const PoolOptions& options, const Progress& progress);
+
+/// Writes results.csv. A point without a file gets `missing_status`.
+ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status);
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,110 @@
+#include <fmt/format.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "analysis/search/search.hpp"
+#include "analysis/search/search_files.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/study_arguments.hpp"
+#include "common/names.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+struct SearchArguments {
+  StudyArguments study;
+  std::string objective = "time";
+  int top = 5;
+  bool exhaustive = false;
+};
+
+analysis::SearchOptions options_of(const SearchArguments& given) {
+  if (given.top < 1) {
+    throw InputError(fmt::format("--top: is {}; give 1 or more", given.top));
+  }
+  const analysis::PoolOptions pool = given.study.pool();
+  try {
+    return {from_name<analysis::Objective>(given.objective), static_cast<size_t>(given.top), given.exhaustive,
+            pool};
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--by: {}", error.what()));
+  }
+}
+
+std::string leaders_text(const Json& leaders) {
+  constexpr std::string_view plan_prefix = "plan.";
+  Rows rows = {{""}};
+  for (const auto& [key, value] : leaders.front()["values"].items()) {
+    rows.front().push_back(key.substr(key.starts_with(plan_prefix) ? plan_prefix.size() : 0));
+  }
+  rows.front().insert(rows.front().end(), {"step", "MFU", "memory", "per 1B tokens"});
+  for (const Json& leader : leaders) {
+    std::vector<std::string> row = {std::to_string(rows.size())};
+    for (const Json& value : leader["values"]) {
+      row.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+    }
+    const Json& score = leader["score"];
+    row.insert(row.end(), {pretty(Seconds{leader["step_time_s"].get<double>()}),
+                           fmt::format("{:.1f}%", 100 * leader["mfu"].get<double>()),
+                           pretty(Bytes{leader["peak_bytes"].get<double>()}),
+                           pretty(hour * score["hours_per_billion_tokens"].get<double>())});
+    if (score.contains("usd_per_billion_tokens")) {
+      row.push_back("$" + with_commas(score["usd_per_billion_tokens"].get<double>()));
+    }
+    rows.push_back(row);
+  }
+  return columns(rows, std::string(rows.front().size() + 1, 'r'));
+}
+
+std::string counts_text(const Json& summary) {
+  Rows rows = {{with_commas(summary["simulated"].get<double>()), "simulated"}};
+  for (const Json& group : summary["rejected"]) {
+    rows.push_back({with_commas(group["plans"].get<double>()), group["reason"].get<std::string>(),
+                    "e.g. " + group["example"]["status"].get<std::string>()});
+  }
+  return fmt::format("Of {} plans\n{}", with_commas(summary["plans"].get<double>()), columns(rows, "rll"));
+}
+
+void search(const SearchArguments& given) {
+  const analysis::SearchOptions options = options_of(given);
+  const analysis::Sweep sweep = given.study.sweep();
+  std::vector<analysis::Candidate> candidates = screen_plans(sweep, options.objective);
+  const analysis::StudyFolder folder(given.study.out, "search", sweep);
+  {
+    ProgressBar bar("Searching");
+    rank_plans(sweep, candidates, options, [&](double done) { bar.update(done); });
+  }
+  const Json summary = write_search(folder, sweep, candidates, options);
+  if (summary["leaders"].empty()) {
+    throw RunError(
+        fmt::format("no plan works; use more GPUs, or free a fixed key as in --set plan.pp=null\n{}",
+                    trim(counts_text(summary))));
+  }
+  if (given.study.scenario.json) {
+    print_json(summary);
+    return;
+  }
+  print(fmt::format("The best plans by {}\n{}\n{}\nEvery plan is in {}\nTo run the winner: lockstep run {}\n",
+                    name_of(options.objective), leaders_text(summary["leaders"]), counts_text(summary),
+                    folder.path_of(analysis::StudyFolder::table_file),
+                    folder.path_of(analysis::winner_file)));
+}
+
+}  // namespace
+
+Action search_command(Arguments& arguments) {
+  const auto given = std::make_shared<SearchArguments>();
+  given->study.declare(arguments);
+  arguments.optional("--by", given->objective, "Rank by time or by cost");
+  arguments.optional("--top", given->top, "How many of the best plans to rank exactly; 5 unless given");
+  arguments.flag("--exhaustive", given->exhaustive, "Simulate every plan that fits, whatever its bound");
+  arguments.example("lockstep search examples/studies/plans-70b.json --out plans --set plan.zero=1");
+  return [given] { search(*given); };
+}
+
+}  // namespace lockstep::cli

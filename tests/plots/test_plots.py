@@ -1,0 +1,166 @@
+"""The plotting scripts, on folders that the program writes. ctest gives its path in LOCKSTEP."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from html.parser import HTMLParser
+from pathlib import Path
+
+SCRIPTS = Path(__file__).parents[2] / "analysis" / "plots"
+sys.path.insert(0, str(SCRIPTS))
+
+from comparison_charts import frontier, gpu_seconds_per_token, scaling_shares  # noqa: E402
+from folders import page_of  # noqa: E402
+from grid import Point  # noqa: E402
+from losses import INTERRUPTIONS, STEP_CAUSES, losses_from_peak, useful_share  # noqa: E402
+from metrics import metric_of  # noqa: E402
+from report import page_html  # noqa: E402
+from results import InputError, read_result  # noqa: E402
+
+NAME = '<script>x</script>" $\\frac{$'
+MODEL = {"name": NAME, "layers": 8, "hidden": 1024, "heads": 8, "vocab": 1024}
+TRAINING = {
+    "description": NAME,
+    "model": MODEL,
+    "cluster": {"gpu": "h100-sxm", "gpus": 16, "price_per_gpu_hour": 2},
+    "plan": {"pp": 2},
+    "training": {"global_batch": 64, "seq_len": 1024, "tokens": 1e12},
+    "failures": {"mtbf": "6h"},
+    "trials": 10,
+}
+INFERENCE = {
+    "model": MODEL,
+    "cluster": {"gpu": "h100-sxm", "gpus": 1},
+    "inference": {"input_tokens": 128, "output_tokens": 16, "batch": 1},
+}
+
+
+class Tags(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.names, self.sources, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.names.add(tag)
+        self.sources += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def names_of(page):
+    return {chart.name for chart in page.charts}
+
+
+class ArithmeticTest(unittest.TestCase):
+    def test_scaling_losses_are_the_growth_of_each_cause(self):
+        def job(compute, bubble, goodput):
+            return {"step.time_s": compute + bubble, "step.tokens_per_s": 100 / (compute + bubble),
+                    "step.breakdown_s.compute": compute, "step.breakdown_s.bubble": bubble,
+                    "run.goodput": goodput}
+
+        # 80 + 10 GPU-seconds a step become 80 + 20, and a goodput of 0.8 makes that 125.
+        efficiency, losses = scaling_shares(job(4, 1, 0.8), 20, gpu_seconds_per_token(job(8, 1, 1), 10))
+        self.assertAlmostEqual(efficiency, 90 / 125)
+        self.assertAlmostEqual(losses[STEP_CAUSES["compute"]], 0)
+        self.assertAlmostEqual(losses[STEP_CAUSES["bubble"]], 10 / 125)
+        self.assertAlmostEqual(losses[INTERRUPTIONS], 25 / 125)
+
+    def test_the_frontier_leaves_out_what_is_both_slower_and_dearer(self):
+        points = [Point((), label, {"time": time, "cost": cost})
+                  for label, time, cost in [("slow", 9, 1), ("beaten", 5, 6), ("fast", 1, 9), ("fair", 4, 5)]]
+        best = frontier(points, metric_of("time"), metric_of("cost"))
+        self.assertEqual([point.label for point in best], ["fast", "fair", "slow"])
+
+
+class FolderTest(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+        self.out = self.folder / "out"
+
+    def lockstep(self, *arguments, **environment):
+        return subprocess.run([os.environ["LOCKSTEP"], *arguments], cwd=self.folder, text=True,
+                              capture_output=True, env={**os.environ, **environment})
+
+    def simulate(self, command, scenario, *options):
+        (self.folder / "scenario.json").write_text(json.dumps(scenario))
+        outcome = self.lockstep(command, "scenario.json", "--out", "out", *options)
+        self.assertEqual(outcome.returncode, 0, outcome.stderr)
+
+    def test_a_run_has_every_figure_and_its_losses_sum_to_the_peak(self):
+        self.simulate("run", TRAINING)
+        page = page_of(self.out, [])
+        self.assertEqual(names_of(page), {"waterfall", "progress", "finish", "checkpoint-interval",
+                                          "pipeline", "network", "memory"})
+        for chart in page.charts:
+            self.assertTrue(chart.figure.axes[-1].get_xlabel(), chart.name)
+        result = read_result(self.out / "result.json")
+        self.assertAlmostEqual(useful_share(result) + sum(losses_from_peak(result).values()), 1)
+        tags = Tags(page_html(page, []))
+        self.assertNotIn("script", tags.names)
+        self.assertIn(NAME, tags.text)
+
+    def test_a_sweep_names_its_best_point_and_explains_the_impossible(self):
+        self.simulate("sweep", TRAINING, "--vary", "cluster.gpus=8,9,16", "--vary", "plan.zero=0,1")
+        page = page_of(self.out, ["step.time_s"])
+        self.assertEqual(names_of(page), {"scaling", "lines-step-time_s", "heat-map-step-time_s", "breakdown",
+                                          "time-and-cost"})
+        self.assertRegex(page.answer, "best.*GPUs = 16.*worst.*GPUs = 8")
+        self.assertEqual([row[0] for row in page.tables[-1].rows], ["9", "9"])
+        with self.assertRaisesRegex(InputError, "did you mean step.mfu"):
+            page_of(self.out, ["step.mfuu"])
+
+        header, *rows = (self.out / "results.csv").read_text().splitlines()
+        (self.out / "results.csv").write_text("\n".join([header, *reversed(rows)]))
+        with self.assertRaisesRegex(InputError, "sorted or removed"):
+            page_of(self.out, [])
+
+    def test_a_search_leads_with_its_winner(self):
+        self.simulate("search", TRAINING, "--set", "plan.micro_batch=1", "--set", "plan.virtual_stages=1",
+                      "--vary", "cluster.gpus=2,4")
+        winner = json.loads((self.out / "winner.json").read_text())
+        page = page_of(self.out, [])
+        self.assertIn(f"cluster.gpus 4, tp {winner['plan']['tp']},", page.answer)
+        self.assertEqual(names_of(page), {"breakdown", "time-and-cost", "waterfall", "memory"})
+
+    def test_a_validation_has_a_panel_for_each_table(self):
+        (self.folder / "validation.csv").write_text(
+            "table,id,source,gpu,measured,predicted,error\n"
+            "training,1,a,h100,10,12,0.2\ntraining,2,a,a100,20,19,-0.05\ninference,3,b,h100,2,2.1,0.05\n")
+        page = page_of(self.folder, [])
+        self.assertEqual(len(page.charts[0].figure.axes), 2)
+        self.assertIn("the mean error is 10.0%", page.answer)
+
+    def test_the_command_passes_over_a_bare_python_and_keeps_names_as_text(self):
+        self.simulate("sweep", INFERENCE, "--vary", f"model.name={json.dumps(NAME)},other")
+        bare = self.folder / "python3"
+        bare.write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -S "$@"\n')
+        bare.chmod(0o755)
+        outcome = self.lockstep("plot", "out", "--json", "--metric", "inference.total_s",
+                                PATH=f"{self.folder}:{Path(sys.executable).parent}", LOCKSTEP_PYTHON="")
+        self.assertEqual(outcome.returncode, 0, outcome.stderr)
+        figures = [self.folder / path for path in json.loads(outcome.stdout)["figures"]]
+        self.assertEqual([figure.stem for figure in figures], ["inference", "bars-inference-total_s"])
+        for figure in figures:
+            self.assertTrue(figure.read_bytes().startswith(b"\x89PNG"))
+            self.assertIn("<svg", figure.with_suffix(".svg").read_text())
+
+        tags = Tags((self.out / "report.html").read_text())
+        self.assertNotIn("script", tags.names)
+        self.assertIn(NAME, tags.text)
+        self.assertEqual([source[:5] for source in tags.sources], ["data:"] * len(figures))
+
+        outcome = self.lockstep("plot", "out", LOCKSTEP_PYTHON=str(bare))
+        self.assertEqual(outcome.returncode, 1)
+        self.assertIn("python3-matplotlib", outcome.stderr)
+
+    def test_the_scripts_run_alone_and_refuse_a_folder_without_results(self):
+        outcome = subprocess.run([sys.executable, "-B", SCRIPTS, self.folder], text=True, capture_output=True)
+        self.assertEqual(outcome.returncode, 2)
+        self.assertIn("holds no results", outcome.stderr)
