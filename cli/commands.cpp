@@ -31,6 +31,8 @@ const std::vector<Command> commands = {
     {"sweep", "Simulate a scenario over a grid of values", sweep_command},
     {"search", "Find the fastest or cheapest training plan", search_command},
     {"plot", "Draw a folder of results, and write its report", plot_command},
+    {"validate", "Compare predictions with published measurements, or with yours", validate_command},
+    {"calibrate", "Fit a software profile to your nccl-tests logs and measured steps", calibrate_command},
     {"list", "List the built-in presets", list_command},
     {"schema", "Print the scenario's keys, as a JSON Schema or as text", schema_command},
 };

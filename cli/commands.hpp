@@ -14,6 +14,8 @@ Action replay_command(Arguments& arguments);
 Action sweep_command(Arguments& arguments);
 Action search_command(Arguments& arguments);
 Action plot_command(Arguments& arguments);
+Action validate_command(Arguments& arguments);
+Action calibrate_command(Arguments& arguments);
 Action list_command(Arguments& arguments);
 Action schema_command(Arguments& arguments);
 

@@ -101,7 +101,8 @@ void for_each_number(Visit visit) {
 }  // namespace
 
 void describe(Keys& keys, Software& software) {
-  keys.optional("version", software.version, "Of the format of a saved profile", between(1, profile_version));
+  keys.optional("format_version", software.version, "Of the format of a saved profile",
+                between(1, profile_version));
   keys.optional("name", software.name, "The profile's name in results and messages");
   keys.optional("description", software.description, "One line about the profile");
   keys.add("ideal", software.ideal, false, "Matrix work at peak, everything else free, links at line rate");

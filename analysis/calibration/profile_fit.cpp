@@ -1,0 +1,253 @@
+#include "analysis/calibration/profile_fit.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+
+#include "common/text.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+using platforms::Generation;
+using platforms::Software;
+using Values = std::vector<double>;
+
+/// How far the numbers usually lie from a starting profile's, as standard deviations of their logarithms.
+constexpr double efficiency_width = 0.3;
+constexpr double cost_width = 0.8;
+/// An efficiency may pass 1 a little, since what it is a share of is an estimate too.
+constexpr double highest_efficiency = 1.25;
+
+/// Slopes are taken over this many widths, which smooths the corners where another bottleneck takes over.
+constexpr double probe_widths = 0.2;
+constexpr int most_rounds = 6;
+constexpr int most_halvings = 3;
+/// The linear model is good enough when it misses the simulator by less than this, on average.
+constexpr double agreement = 0.002;
+
+/// Where an unknown goes in a profile.
+struct Slot {
+  size_t number = 0;
+  std::optional<Generation> generation;
+};
+
+Unknown unknown_for(const platforms::NumberInfo& number, double start) {
+  if (number.is_efficiency) {
+    return {start, 0, efficiency_width, number.range.low, std::max(start, highest_efficiency), true};
+  }
+  return {start, number.typical / 4, cost_width, number.range.low, number.range.high, false};
+}
+
+/// What is linear in the unknowns: a time, or the reciprocal of a throughput.
+double as_time(const Measurement& measurement, double value) {
+  return measurement.metric == Metric::TokensPerGpu ? 1 / value : value;
+}
+
+/// Models of one width count as one, since a model cut to fewer layers would give the whole one away.
+int model_family(const Measurement& measurement) {
+  return measurement.collective ? 0 : measurement.scenario.model->hidden;
+}
+
+/// A profile is for people to read too.
+Values rounded(Values values) {
+  for (double& value : values) {
+    value = *parse_number(fmt::format("{:.3g}", value));
+  }
+  return values;
+}
+
+class Fitter {
+ public:
+  Fitter(const std::vector<Measurement>& measurements, const Software& start, platforms::Scope scope,
+         const PredictionOptions& options)
+      : measurements_(measurements), start_(start), options_(options) {
+    std::set<std::optional<Generation>> measured;
+    for (const Measurement& measurement : measurements) {
+      measured.insert(measurement.scenario.cluster.gpu.generation);
+      model_.rows.push_back({as_time(measurement, measurement.value)});
+    }
+    const std::set<std::optional<Generation>> once = {std::nullopt};
+    for (size_t number = 0; number < platforms::software_numbers().size(); ++number) {
+      const platforms::NumberInfo& info = platforms::software_numbers()[number];
+      if (info.scope != scope) {
+        continue;
+      }
+      for (const auto& generation : differs_by_generation(start, number) ? measured : once) {
+        slots_.push_back({number, generation});
+        model_.values.push_back(number_of(start, number, generation.value_or(Generation::Other)));
+        model_.unknowns.push_back(unknown_for(info, model_.values.back()));
+      }
+    }
+  }
+
+  ProfileFit fit() {
+    move_to(model_.values);
+    for (int round = 0; round < most_rounds; ++round) {
+      measure_slopes();
+      if (!improve()) {
+        break;
+      }
+    }
+    ProfileFit result{profile_at(model_.values), fitted_numbers(), {}, left_out_predictions()};
+    for (size_t row = 0; row < measurements_.size(); ++row) {
+      result.predictions.push_back(as_time(measurements_[row], model_.rows[row].predicted));
+    }
+    return result;
+  }
+
+ private:
+  Software profile_at(const Values& values) const {
+    Software profile = start_;
+    for (size_t index = 0; index < slots_.size(); ++index) {
+      if (const Slot& slot = slots_[index]; slot.generation) {
+        set_number(profile, slot.number, *slot.generation, values[index]);
+      } else {
+        set_number(profile, slot.number, values[index]);
+      }
+    }
+    return profile;
+  }
+
+  /// Simulates every row at `values`, and keeps the slopes.
+  void move_to(const Values& values) {
+    const auto predictions = predict_all(
+        measurements_, [&](size_t) { return std::vector{profile_at(values)}; }, options_);
+    model_.values = values;
+    for (size_t row = 0; row < measurements_.size(); ++row) {
+      model_.rows[row].predicted = as_time(measurements_[row], predictions[row].front());
+    }
+  }
+
+  /// The unknowns that can affect a row.
+  std::vector<size_t> unknowns_of(size_t row) const {
+    const Generation generation = measurements_[row].scenario.cluster.gpu.generation;
+    std::vector<size_t> indices;
+    for (size_t index = 0; index < slots_.size(); ++index) {
+      if (slots_[index].generation.value_or(generation) == generation) {
+        indices.push_back(index);
+      }
+    }
+    return indices;
+  }
+
+  double probed_value(size_t index) const {
+    const Unknown& unknown = model_.unknowns[index];
+    return model_.values[index] + (model_.values[index] + unknown.offset) * probe_widths * unknown.width;
+  }
+
+  void measure_slopes() {
+    const auto probes = [&](size_t row) {
+      std::vector<Software> profiles;
+      for (const size_t index : unknowns_of(row)) {
+        Values values = model_.values;
+        values[index] = probed_value(index);
+        profiles.push_back(profile_at(values));
+      }
+      return profiles;
+    };
+    const auto predictions = predict_all(measurements_, probes, options_);
+    for (size_t row = 0; row < measurements_.size(); ++row) {
+      LinearRow& linear = model_.rows[row];
+      linear.slopes.assign(slots_.size(), 0);
+      auto prediction = predictions[row].begin();
+      for (const size_t index : unknowns_of(row)) {
+        const Unknown& unknown = model_.unknowns[index];
+        linear.slopes[index] =
+            (as_time(measurements_[row], *prediction++) - linear.predicted) /
+            (unknown.coordinate(probed_value(index)) - unknown.coordinate(model_.values[index]));
+      }
+    }
+  }
+
+  /// Moves to the linear model's best values, or part of the way if they prove worse. Returns whether new
+  /// slopes could lead further.
+  bool improve() {
+    model_.noise = estimated_noise(model_, model_.values);
+    for (int refinement = 0; refinement < 2; ++refinement) {
+      model_.noise = estimated_noise(model_, best_values(model_));
+    }
+    const LinearModel before = model_;
+    Values target = best_values(before);
+    for (int halving = 0; halving <= most_halvings; ++halving) {
+      move_to(rounded(target));
+      if (loss_at(model_, model_.values) <= loss_at(before, before.values)) {
+        return halving > 0 || mean_miss(before) > agreement;
+      }
+      std::transform(target.begin(), target.end(), before.values.begin(), target.begin(),
+                     [](double far, double near) { return (far + near) / 2; });
+    }
+    model_ = before;
+    return false;
+  }
+
+  /// By how much an earlier linear model misses the present simulations.
+  double mean_miss(const LinearModel& earlier) const {
+    double total = 0;
+    for (size_t row = 0; row < model_.rows.size(); ++row) {
+      total +=
+          std::abs(predicted_at(earlier, earlier.rows[row], model_.values) / model_.rows[row].predicted - 1);
+    }
+    return total / static_cast<double>(model_.rows.size());
+  }
+
+  std::vector<FittedNumber> fitted_numbers() const {
+    const Values shares = unexplained_shares(model_);
+    std::vector<FittedNumber> numbers;
+    for (size_t index = 0; index < slots_.size(); ++index) {
+      const Unknown& unknown = model_.unknowns[index];
+      const double value = model_.values[index];
+      const double remaining = std::sqrt(shares[index]);
+      numbers.push_back({platforms::software_numbers()[slots_[index].number], slots_[index].generation,
+                         unknown.start, value, (value + unknown.offset) * unknown.width * remaining,
+                         remaining <= 0.5});
+    }
+    return numbers;
+  }
+
+  Values left_out_predictions() const {
+    std::map<int, Values> fitted_without;
+    for (const Measurement& measurement : measurements_) {
+      fitted_without[model_family(measurement)] = {};
+    }
+    if (fitted_without.size() < 2) {
+      return {};
+    }
+    for (auto& [family, values] : fitted_without) {
+      LinearModel rest = model_;
+      rest.rows.clear();
+      for (size_t row = 0; row < measurements_.size(); ++row) {
+        if (model_family(measurements_[row]) != family) {
+          rest.rows.push_back(model_.rows[row]);
+        }
+      }
+      values = best_values(rest);
+    }
+    const auto profile_without = [&](size_t row) {
+      return std::vector{profile_at(fitted_without.at(model_family(measurements_[row])))};
+    };
+    Values predictions;
+    for (const Values& predicted : predict_all(measurements_, profile_without, options_)) {
+      predictions.push_back(predicted.front());
+    }
+    return predictions;
+  }
+
+  const std::vector<Measurement>& measurements_;
+  const Software& start_;
+  const PredictionOptions& options_;
+  std::vector<Slot> slots_;
+  LinearModel model_;
+};
+
+}  // namespace
+
+ProfileFit fit_profile(const std::vector<Measurement>& measurements, const Software& start,
+                       platforms::Scope scope, const PredictionOptions& options) {
+  return Fitter(measurements, start, scope, options).fit();
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,22 @@
+// Tables of measured training steps, collectives or inference runs. docs/validation.md lists the columns.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/validation/measurement.hpp"
+
+namespace lockstep::analysis {
+
+/// The kind of table follows from its measured column: step_s, time_us, or metric with value. A row with
+/// peak_mem_gib gives two measurements. Throws an InputError with the line of each row that cannot be used.
+std::vector<Measurement> read_measured_table(std::string_view text, const std::string& name,
+                                             const Surroundings& surroundings, Warnings& warnings);
+
+/// "training", "collectives" and "inference": the published figures that are built into the program.
+const std::vector<std::string>& published_tables();
+
+std::vector<Measurement> read_published_table(std::string_view table, const Surroundings& surroundings);
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,59 @@
+// Something that was measured on real hardware, with the scenario that should reproduce it.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/scenario.hpp"
+#include "common/units.hpp"
+#include "sim/algorithm.hpp"
+#include "workloads/trace.hpp"
+
+namespace lockstep::analysis {
+
+/// Spelled as in tables. Values are held in seconds, bytes and tokens a second, whatever the spelling.
+enum class Metric { StepTime, PeakMemory, CollectiveTime, FirstToken, TimePerToken, TokensPerGpu };
+constexpr auto names(Metric) {
+  return std::array{"step_s",  "peak_mem_gib",      "time_us",
+                    "ttft_ms", "time_per_token_ms", "output_tokens_per_s_per_gpu"};
+}
+
+/// One point of nccl-tests, over all of the scenario's GPUs.
+struct CollectiveRun {
+  workloads::CollectiveKind kind = workloads::CollectiveKind::AllReduce;
+  Bytes bytes;
+  sim::Algorithm algorithm = sim::Algorithm::Auto;
+};
+
+struct Measurement {
+  /// "runs.csv, line 7"
+  std::string place;
+  std::string id;
+  /// Who measured it.
+  std::string source;
+  /// "A" if the source states every setting that matters.
+  std::string grade;
+  Scenario scenario;
+  /// With Metric::CollectiveTime.
+  std::optional<CollectiveRun> collective;
+  Metric metric = Metric::StepTime;
+  double value = 0;
+};
+
+/// What fills in, and what overrides, the keys that a table or a log gives.
+struct Surroundings {
+  ScenarioSource base;
+  /// KEY=VALUE, applied last.
+  std::vector<std::string> settings;
+};
+
+/// With no base scenario: every row must be complete.
+Surroundings no_surroundings();
+
+/// Applies the settings and resolves. Throws an InputError that names `place`.
+Scenario resolve_measured(ScenarioSource source, const Surroundings& surroundings, Needs needs,
+                          const std::string& place);
+
+}  // namespace lockstep::analysis

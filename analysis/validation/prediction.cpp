@@ -1,0 +1,93 @@
+#include "analysis/validation/prediction.hpp"
+
+#include <fmt/core.h>
+
+#include "analysis/collective.hpp"
+#include "analysis/process_pool.hpp"
+#include "analysis/run.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+double predict_collective(const CollectiveRun& collective, const Scenario& scenario) {
+  return simulate_collective(scenario, collective.kind, collective.bytes, {.algorithm = collective.algorithm})
+      .time.value;
+}
+
+double predict_inference(Metric metric, const Scenario& scenario) {
+  const InferenceResult result = run(scenario).inference.value();
+  if (metric == Metric::TokensPerGpu) {
+    return result.output_tokens_per_s / scenario.cluster.gpus;
+  }
+  return (metric == Metric::FirstToken ? result.ttft : result.time_per_token).value;
+}
+
+std::vector<double> predictions_in(const TaskOutcome& outcome, const std::string& place) {
+  if (outcome.ending == TaskOutcome::Ending::Refused) {
+    throw InputError(place + ": " + outcome.text);
+  }
+  if (outcome.ending != TaskOutcome::Ending::Done) {
+    throw RunError(place + ": " + outcome.text);
+  }
+  std::vector<double> predictions;
+  for (const std::string& word : split(outcome.text, ' ')) {
+    predictions.push_back(parse_number(word).value_or(0));
+    if (predictions.back() <= 0) {
+      throw InputError(place + ": the simulation gives 0 for this row, so no error can be stated; delete it");
+    }
+  }
+  return predictions;
+}
+
+}  // namespace
+
+MemoryFit training_memory_fit(const Scenario& scenario) {
+  return memory_fit(training_memory(*scenario.model, scenario.plan, *scenario.training),
+                    scenario.cluster.gpu);
+}
+
+double predict(const Measurement& measurement, const platforms::Software& software) {
+  Scenario scenario = measurement.scenario;
+  scenario.software = software;
+  switch (measurement.metric) {
+    case Metric::StepTime:
+      return training_step_time(scenario).value;
+    case Metric::PeakMemory:
+      return training_memory_fit(scenario).peak.value;
+    case Metric::CollectiveTime:
+      return predict_collective(*measurement.collective, scenario);
+    default:
+      return predict_inference(measurement.metric, scenario);
+  }
+}
+
+std::vector<std::vector<double>> predict_all(const std::vector<Measurement>& measurements,
+                                             const ProfilesOf& profiles_of,
+                                             const PredictionOptions& options) {
+  const auto task = [&](size_t index) {
+    std::vector<std::string> words;
+    for (const platforms::Software& software : profiles_of(index)) {
+      words.push_back(fmt::format("{}", predict(measurements[index], software)));
+    }
+    return join(words, " ");
+  };
+  std::vector<TaskOutcome> outcomes(measurements.size());
+  double done = 0;
+  const auto receive = [&](size_t index, TaskOutcome outcome) {
+    outcomes[index] = std::move(outcome);
+    if (options.progress) {
+      options.progress(++done / static_cast<double>(measurements.size()));
+    }
+    return true;
+  };
+  run_in_children(measurements.size(), task, receive, {.jobs = options.jobs});
+
+  std::vector<std::vector<double>> predictions;
+  for (size_t index = 0; index < measurements.size(); ++index) {
+    predictions.push_back(predictions_in(outcomes[index], measurements[index].place));
+  }
+  return predictions;
+}
+
+}  // namespace lockstep::analysis

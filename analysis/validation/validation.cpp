@@ -1,0 +1,212 @@
+#include "analysis/validation/validation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+#include "common/table.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+/// A group's name, after a number that sorts it.
+using Label = std::pair<int, std::string>;
+
+struct Criterion {
+  const char* by;
+  Label (*label)(const Measurement&);
+};
+
+std::string or_unnamed(const std::optional<std::string>& name) {
+  return name.value_or("").empty() ? "unnamed" : *name;
+}
+
+Label size_label(const Measurement& measurement) {
+  if (measurement.collective) {
+    const bool large = measurement.collective->bytes >= 16 * mebibyte;
+    return large ? Label{1, "from 16 MiB"} : Label{0, "below 16 MiB"};
+  }
+  constexpr std::array largest = {8, 64, 512, 4096};
+  constexpr std::array labels = {"1-8 GPUs", "9-64 GPUs", "65-512 GPUs", "513-4,096 GPUs", "over 4,096 GPUs"};
+  const auto band =
+      std::lower_bound(largest.begin(), largest.end(), measurement.scenario.cluster.gpus) - largest.begin();
+  return {static_cast<int>(band), labels[band]};
+}
+
+/// What most sets a row apart from others in its table.
+Criterion first_criterion(const Measurement& sample) {
+  if (sample.collective) {
+    return {"op", [](const Measurement& row) { return Label{0, name_of(row.collective->kind)}; }};
+  }
+  if (sample.scenario.inference) {
+    return {"metric", [](const Measurement& row) { return Label{0, name_of(row.metric)}; }};
+  }
+  return {"software", [](const Measurement& row) {
+            return Label{0, or_unnamed(row.scenario.software.name)};
+          }};
+}
+
+std::vector<Grouping> groupings_of(const std::vector<Comparison>& rows) {
+  const std::array criteria = {first_criterion(rows.front().measurement),
+                               Criterion{"source",
+                                         [](const Measurement& row) {
+                                           return Label{0, or_unnamed(row.source)};
+                                         }},
+                               Criterion{"gpu",
+                                         [](const Measurement& row) {
+                                           return Label{0, or_unnamed(row.scenario.cluster.gpu.name)};
+                                         }},
+                               Criterion{"size", size_label}};
+  std::vector<Grouping> groupings;
+  for (const Criterion& criterion : criteria) {
+    std::map<Label, Errors> groups;
+    for (const Comparison& row : rows) {
+      groups[criterion.label(row.measurement)].add(row.error());
+    }
+    groupings.push_back({criterion.by, {}});
+    for (const auto& [label, errors] : groups) {
+      groupings.back().groups.emplace_back(label.second, errors);
+    }
+  }
+  return groupings;
+}
+
+Share fitting_runs(const std::vector<Comparison>& runs) {
+  Share share;
+  for (const Comparison& run : runs) {
+    if (run.measurement.grade.empty() || run.measurement.grade == "A") {
+      share.count += training_memory_fit(run.measurement.scenario).fits ? 1 : 0;
+      ++share.of;
+    }
+  }
+  return share;
+}
+
+Share ordered_pairs(const std::vector<Comparison>& runs) {
+  struct Rates {
+    double measured;
+    double predicted;
+  };
+  std::map<std::tuple<std::string, double, std::string, int, Precision>, std::vector<Rates>> comparable;
+  for (const Comparison& run : runs) {
+    const Scenario& scenario = run.measurement.scenario;
+    const double tokens = scenario.training->tokens_per_step() / scenario.cluster.gpus;
+    comparable[{run.measurement.source, parameters(*scenario.model), or_unnamed(scenario.cluster.gpu.name),
+                scenario.training->seq_len, scenario.training->precision}]
+        .push_back({tokens / run.measurement.value, tokens / run.predicted});
+  }
+  Share share;
+  for (const auto& [shared, rates] : comparable) {
+    for (const Rates& faster : rates) {
+      for (const Rates& slower : rates) {
+        if (faster.measured >= slower.measured * (1 + least_ordered_difference)) {
+          share.count += faster.predicted > slower.predicted ? 1 : 0;
+          ++share.of;
+        }
+      }
+    }
+  }
+  return share;
+}
+
+const char* unit_of(Metric metric) {
+  return metric == Metric::PeakMemory ? "bytes" : metric == Metric::TokensPerGpu ? "tokens_per_s" : "s";
+}
+
+Json to_json(const Comparison& row) {
+  const Measurement& measurement = row.measurement;
+  return {{"id", measurement.id},
+          {"source", measurement.source},
+          {"gpu", or_unnamed(measurement.scenario.cluster.gpu.name)},
+          {"measured", measurement.value},
+          {"predicted", row.predicted},
+          {"error", row.error()},
+          {"unit", unit_of(measurement.metric)}};
+}
+
+}  // namespace
+
+void Errors::add(double error) {
+  ++rows;
+  mean += (std::abs(error) - mean) / rows;
+  bias += (error - bias) / rows;
+  worst = std::abs(error) > std::abs(worst) ? error : worst;
+}
+
+std::string table_of(Metric metric) {
+  constexpr std::array tables = {"training", "memory", "collectives", "inference", "inference", "inference"};
+  return tables[static_cast<size_t>(metric)];
+}
+
+Validation validate(const std::vector<Measurement>& measurements, const PredictionOptions& options) {
+  const auto predictions = predict_all(
+      measurements, [&](size_t index) { return std::vector{measurements[index].scenario.software}; },
+      options);
+  Validation validation;
+  for (size_t index = 0; index < measurements.size(); ++index) {
+    const std::string name = table_of(measurements[index].metric);
+    auto table = std::find_if(validation.tables.begin(), validation.tables.end(),
+                              [&](const ValidatedTable& candidate) { return candidate.name == name; });
+    if (table == validation.tables.end()) {
+      table = validation.tables.insert(table, {name});
+    }
+    table->rows.push_back({measurements[index], predictions[index].front()});
+    table->errors.add(table->rows.back().error());
+  }
+  for (ValidatedTable& table : validation.tables) {
+    table.groupings = groupings_of(table.rows);
+    if (table.name == table_of(Metric::StepTime)) {
+      validation.fitting = fitting_runs(table.rows);
+      validation.ordered = ordered_pairs(table.rows);
+    }
+  }
+  return validation;
+}
+
+Json to_json(const Errors& errors) {
+  return {{"rows", errors.rows},
+          {"mean_error", errors.mean},
+          {"bias", errors.bias},
+          {"worst_error", errors.worst}};
+}
+
+Json to_json(const Validation& validation) {
+  Json json = {{"format_version", format_version}};
+  for (const ValidatedTable& table : validation.tables) {
+    Json summary = to_json(table.errors);
+    for (const Grouping& grouping : table.groupings) {
+      for (const auto& [name, errors] : grouping.groups) {
+        summary["by_" + grouping.by][name] = to_json(errors);
+      }
+    }
+    if (table.name == table_of(Metric::StepTime)) {
+      summary["fitting"] = {{"count", validation.fitting.count}, {"of", validation.fitting.of}};
+      summary["ordered_pairs"] = {{"count", validation.ordered.count}, {"of", validation.ordered.of}};
+    }
+    for (const Comparison& row : table.rows) {
+      summary["comparisons"].push_back(to_json(row));
+    }
+    json[table.name] = std::move(summary);
+  }
+  return json;
+}
+
+std::string validation_csv(const Validation& validation) {
+  std::string csv = csv_line({"table", "id", "source", "gpu", "measured", "predicted", "error", "unit"});
+  for (const ValidatedTable& table : validation.tables) {
+    for (const Comparison& row : table.rows) {
+      const Measurement& measurement = row.measurement;
+      csv += csv_line({table.name, measurement.id, or_unnamed(measurement.source),
+                       or_unnamed(measurement.scenario.cluster.gpu.name),
+                       fmt::format("{:.6g}", measurement.value), fmt::format("{:.6g}", row.predicted),
+                       fmt::format("{:.5f}", row.error()), unit_of(measurement.metric)});
+    }
+  }
+  return csv;
+}
+
+}  // namespace lockstep::analysis
