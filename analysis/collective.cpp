@@ -36,7 +36,8 @@ CollectiveResult simulate_collective(const Scenario& scenario, CollectiveKind ki
   options.in_job = false;
   if (kind == CollectiveKind::AllToAll && options.algorithm != sim::Algorithm::Auto &&
       options.algorithm != sim::Algorithm::Direct) {
-    throw InputError("the algorithm " + name_of(options.algorithm) + " cannot run all_to_all; choose from auto, direct");
+    throw InputError("the algorithm " + name_of(options.algorithm) +
+                     " cannot run all_to_all; choose from auto, direct");
   }
   const Step step = simulate_step(trace_of(kind, bytes, ranks), machine_of(scenario), options);
   const ByteRate rate = step.time.value > 0 ? bytes / step.time : ByteRate{};

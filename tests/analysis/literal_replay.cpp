@@ -119,7 +119,9 @@ class Reference {
   }
 
  private:
-  double load(std::optional<int> index, int rank) const { return index ? trace_.loads[*index].of_rank[rank] : 1; }
+  double load(std::optional<int> index, int rank) const {
+    return index ? trace_.loads[*index].of_rank[rank] : 1;
+  }
 
   Bracket tasks_of(const workloads::Operation& operation, int rank) {
     if (const auto* collective = std::get_if<workloads::Collective>(&operation.action)) {
@@ -176,7 +178,8 @@ class Reference {
   void add_pairs(const workloads::Collective& collective, const std::vector<int>& group, Bracket bracket) {
     for (const int from : group) {
       for (const int to : group) {
-        const double share = load(collective.sent_load, from) * load(collective.received_load, to) / group.size();
+        const double share =
+            load(collective.sent_load, from) * load(collective.received_load, to) / group.size();
         if (from != to) {
           add_flow(from, to, collective.bytes * share, bracket);
         }
@@ -206,7 +209,8 @@ class Reference {
       for (size_t step = 0; step < steps; ++step) {
         std::vector<int> current;
         for (size_t edge = 0; edge < size; ++edge) {
-          current.push_back(add_flow(order[edge], order[(edge + 1) % size], collective.bytes / (size * rings), bracket));
+          current.push_back(
+              add_flow(order[edge], order[(edge + 1) % size], collective.bytes / (size * rings), bracket));
           if (step > 0) {
             tasks_.order(previous[edge], current.back());
             tasks_.order(previous[(edge + size - 1) % size], current.back());

@@ -55,8 +55,9 @@ TEST_CASE("the replay stays near a literal one with a flow for every edge and st
   constexpr int seeds = 30;
   double total_error = 0;
   for (int seed = 0; seed < seeds; ++seed) {
-    const Settings settings = with(random_plan(seed), {"cluster.gpus_per_node=4", "cluster.fabric.switch_ports=16",
-                                                       "cluster.installed_gpus=64", "cluster.fabric.oversubscription=2"});
+    const Settings settings =
+        with(random_plan(seed), {"cluster.gpus_per_node=4", "cluster.fabric.switch_ports=16",
+                                 "cluster.installed_gpus=64", "cluster.fabric.oversubscription=2"});
     INFO(join(settings, " "));
     const Step step = step_of(settings, {.algorithm = sim::Algorithm::Ring});
     const Seconds literal = literal_step_time(*step.trace, *step.machine);

@@ -20,7 +20,8 @@ TEST_CASE("a resolved scenario resolves to itself", "[scenario]") {
   for (int seed = 0; seed < 20; ++seed) {
     const Json resolved = to_json(small_scenario(random_job(seed)));
     const Json reread = parse_json(json_text(resolved), "resolved");
-    CHECK(json_text(to_json(analysis::resolve(ScenarioSource(reread, "resolved", ".")))) == json_text(resolved));
+    CHECK(json_text(to_json(analysis::resolve(ScenarioSource(reread, "resolved", ".")))) ==
+          json_text(resolved));
   }
 }
 
@@ -43,8 +44,8 @@ TEST_CASE("paths are relative to the file that gives them", "[scenario]") {
   folder.write("site/gpu.json", R"({"preset": "a100-80gb", "memory": "7GB"})");
   folder.write("site/cluster.json", R"({"gpu": "gpu.json", "gpus": 2})");
   folder.write("site/loop.json", R"({"preset": "loop.json"})");
-  ScenarioSource source =
-      ScenarioSource::from_file(folder.write("s.json", R"({"cluster": {"preset": "site/cluster.json", "gpus": 4}})"));
+  ScenarioSource source = ScenarioSource::from_file(
+      folder.write("s.json", R"({"cluster": {"preset": "site/cluster.json", "gpus": 4}})"));
   const auto cluster = analysis::resolve(source, analysis::Needs::Cluster).cluster;
   CHECK(cluster.gpus == 4);
   CHECK(cluster.gpu.memory.value == 7e9);
@@ -53,8 +54,8 @@ TEST_CASE("paths are relative to the file that gives them", "[scenario]") {
 }
 
 TEST_CASE("all of a scenario's problems are reported together, each once", "[scenario]") {
-  const std::string message = refusal_of({"plan.micro_bacth=2", "cluster.nic_bandwidth=50", "software=megatron-cor",
-                                          "training.seq_len=1.5", "seed=-1"});
+  const std::string message = refusal_of({"plan.micro_bacth=2", "cluster.nic_bandwidth=50",
+                                          "software=megatron-cor", "training.seq_len=1.5", "seed=-1"});
   CHECK_THAT(message, contains("5 problems"));
   CHECK_THAT(message, contains(R"(plan.micro_bacth: unknown key; did you mean "micro_batch"?)"));
   CHECK_THAT(message, contains("cluster.nic_bandwidth: \"50\" has no unit"));
@@ -62,9 +63,11 @@ TEST_CASE("all of a scenario's problems are reported together, each once", "[sce
 }
 
 TEST_CASE("impossible plans are refused with the values that clash", "[scenario]") {
-  CHECK_THAT(refusal_of({"model=llama3.1-405b", "cluster.gpus=16384", "plan.tp=8", "plan.cp=16", "plan.pp=16", "plan.dp=4"}),
+  CHECK_THAT(refusal_of({"model=llama3.1-405b", "cluster.gpus=16384", "plan.tp=8", "plan.cp=16", "plan.pp=16",
+                         "plan.dp=4"}),
              contains("8,192") && contains("16,384"));
-  CHECK_THAT(refusal_of({"model.heads=52", "model.head_dim=64", "plan.tp=8"}), contains("52") && contains("plan.tp"));
+  CHECK_THAT(refusal_of({"model.heads=52", "model.head_dim=64", "plan.tp=8"}),
+             contains("52") && contains("plan.tp"));
   CHECK_THAT(refusal_of({"cluster.gpu=a100-80gb", "training.precision=fp8"}), contains("bf16"));
   CHECK_THAT(refusal_of({"cluster.gpus=1e9"}), contains("limit"));
   CHECK_THAT(refusal_of({"model=null"}), contains("model: this required key is missing"));

@@ -53,7 +53,8 @@ void draw_fabric(Draw& draw) {
 
 void draw_faults(Draw& draw, int gpus, int nodes) {
   if (draw.chance(0.3)) {
-    draw.settings.push_back(fmt::format(R"(degraded.slow_gpus=[{{"rank": {}, "slowdown": 1.5}}])", draw.below(gpus)));
+    draw.settings.push_back(
+        fmt::format(R"(degraded.slow_gpus=[{{"rank": {}, "slowdown": 1.5}}])", draw.below(gpus)));
   }
   if (draw.chance(0.3)) {
     draw.settings.push_back(
@@ -73,7 +74,8 @@ analysis::Scenario small_scenario(const Settings& settings) {
     "cluster": {"gpu": "h100-sxm", "gpus": 8},
     "software": "ideal",
     "training": {"global_batch": 8, "seq_len": 2048}
-  })", "the test");
+  })",
+                                   "the test");
   analysis::ScenarioSource source(document, "the test", ".");
   for (const std::string& setting : settings) {
     source.set(setting);

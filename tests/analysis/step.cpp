@@ -60,7 +60,8 @@ TEST_CASE("the bubble is reported as such", "[step]") {
 TEST_CASE("interleaving with an awkward count of micro-batches never hangs", "[step]") {
   double time = 0;
   const std::string message = refusal([&] { time = pipeline_time(4, 10, "1f1b", 2); });
-  CHECK((message.empty() ? time >= 10 * 2 * layer_flops / peak : message.find("global_batch") != std::string::npos));
+  CHECK((message.empty() ? time >= 10 * 2 * layer_flops / peak
+                         : message.find("global_batch") != std::string::npos));
 }
 
 TEST_CASE("doubling dp at a fixed batch halves each rank's compute", "[step]") {
@@ -80,8 +81,8 @@ TEST_CASE("tensor parallelism beyond a node crosses the NICs and is slower for i
 }
 
 TEST_CASE("one slow GPU sets everyone's pace, and is named", "[step]") {
-  const Settings job = {"cluster.gpus=64", "training.global_batch=64", "plan.tp=2", "cluster.nic_bandwidth=1PB/s",
-                        "cluster.scale_up_bandwidth=1PB/s"};
+  const Settings job = {"cluster.gpus=64", "training.global_batch=64", "plan.tp=2",
+                        "cluster.nic_bandwidth=1PB/s", "cluster.scale_up_bandwidth=1PB/s"};
   Settings slow = job;
   slow.emplace_back(R"(degraded.slow_gpus=[{"rank": 37, "slowdown": 1.5}])");
   const RunResult healthy = result_of(job);
@@ -103,9 +104,10 @@ TEST_CASE("one slow NIC is named", "[step]") {
 
 TEST_CASE("Llama 3 405B comes within 10% of Meta's throughput", "[step]") {
   const auto tflops = [](const std::string& gpus) {
-    const RunResult result = result_of({"model=llama3.1-405b", "software=megatron-core", "cluster.gpus=" + gpus,
-                                        R"(plan={"tp": 8, "pp": 16, "virtual_stages": 8})",
-                                        R"(training={"global_batch": 2048, "seq_len": 8192})"});
+    const RunResult result =
+        result_of({"model=llama3.1-405b", "software=megatron-core", "cluster.gpus=" + gpus,
+                   R"(plan={"tp": 8, "pp": 16, "virtual_stages": 8})",
+                   R"(training={"global_batch": 2048, "seq_len": 8192})"});
     CHECK(result.step->classes < 100);
     return result.throughput->tflops_per_gpu;
   };

@@ -65,8 +65,8 @@ TEST_CASE("bad input gets status 2, a message and no output", "[run]") {
 TEST_CASE("a collective needs only a cluster, and reports nccl-tests' bus bandwidth", "[run]") {
   const ScratchFolder folder;
   const std::string scenario = folder.write("s.json", R"({"cluster": {"gpu": "h100-sxm", "gpus": 6}})");
-  const Outcome outcome = run_lockstep({"collective", scenario, "--op", "all_reduce", "--bytes", "1GiB", "--algorithm",
-                                        "ring", "--set", "software=ideal", "--json"});
+  const Outcome outcome = run_lockstep({"collective", scenario, "--op", "all_reduce", "--bytes", "1GiB",
+                                        "--algorithm", "ring", "--set", "software=ideal", "--json"});
   const Json result = parse_json(outcome.out, "output");
   CHECK(result["algorithm"] == "ring");
   CHECK_THAT(result["busbw_bytes_per_s"].get<double>(), near(450e9));
@@ -78,7 +78,8 @@ TEST_CASE("the headline example fits in memory", "[run]") {
 }
 
 TEST_CASE("list, help and version succeed", "[run]") {
-  CHECK_THAT(run_lockstep({"list"}).out, contains("llama3.1-405b") && contains("h100-sxm") && contains("ideal"));
+  CHECK_THAT(run_lockstep({"list"}).out,
+             contains("llama3.1-405b") && contains("h100-sxm") && contains("ideal"));
   CHECK_THAT(run_lockstep({"run", "--help"}).out, contains("--no-fold"));
   CHECK(run_lockstep({"--version"}).out.starts_with("lockstep "));
 }

@@ -22,9 +22,12 @@ double number_in(const std::string& text) {
 
 TEST_CASE("every encoding and line end gives the same text", "[files]") {
   const std::string expected = "a\n\u00e9\n";
-  CHECK(decode_text("\xef\xbb\xbf" "a\r\n\xc3\xa9\r") == expected);
+  CHECK(decode_text("\xef\xbb\xbf"
+                    "a\r\n\xc3\xa9\r") == expected);
   CHECK(decode_text("a\n\xe9\n") == expected);
-  CHECK(decode_text({"\xff\xfe" "a\0\r\0\n\0\xe9\0\n\0", 12}) == expected);
+  CHECK(decode_text({"\xff\xfe"
+                     "a\0\r\0\n\0\xe9\0\n\0",
+                     12}) == expected);
   CHECK(decode_text({"\0a\0\n\0\xe9\0\n", 8}) == expected);
 }
 

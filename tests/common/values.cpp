@@ -10,7 +10,8 @@ namespace lockstep::test {
 namespace {
 
 TEST_CASE("rates are read in bits or bytes, decimal or binary", "[units]") {
-  for (const char* same : {"400Gb/s", "50GB/s", "400 Gbps", "400gbps", "400 Gbit/s", "50 GBps", "0.05TB/s", "5e10B/s"}) {
+  for (const char* same :
+       {"400Gb/s", "50GB/s", "400 Gbps", "400gbps", "400 Gbit/s", "50 GBps", "0.05TB/s", "5e10B/s"}) {
     CHECK_THAT(parse_rate(same).value, near(50e9));
   }
   CHECK_THAT(parse_rate("50GiB/s") / parse_rate("50GB/s"), near(1.074, 1e-3));

@@ -66,12 +66,13 @@ TEST_CASE("each algorithm sends the bytes that it must, and no link exceeds its 
     /// In buffers, over all 5 ranks.
     double sent;
   };
-  const Case each = GENERATE(Case{Kind::AllReduce, Algorithm::Ring, 8}, Case{Kind::AllReduce, Algorithm::Tree, 8},
-                             Case{Kind::AllGather, Algorithm::Ring, 4}, Case{Kind::Broadcast, Algorithm::Ring, 4},
-                             Case{Kind::AllToAll, Algorithm::Direct, 4}, Case{Kind::AllReduce, Algorithm::Sharp, 5});
+  const Case each =
+      GENERATE(Case{Kind::AllReduce, Algorithm::Ring, 8}, Case{Kind::AllReduce, Algorithm::Tree, 8},
+               Case{Kind::AllGather, Algorithm::Ring, 4}, Case{Kind::Broadcast, Algorithm::Ring, 4},
+               Case{Kind::AllToAll, Algorithm::Direct, 4}, Case{Kind::AllReduce, Algorithm::Sharp, 5});
   sim::Machine machine = h100_machine(gpus(5, R"("gpus_per_node": 1, "fabric": {"sharp": true})"));
-  const auto replay = sim::replay(TraceBuilder(5).collective(each.kind, 1e9).trace, machine,
-                                  {.algorithm = each.algorithm});
+  const auto replay =
+      sim::replay(TraceBuilder(5).collective(each.kind, 1e9).trace, machine, {.algorithm = each.algorithm});
   CHECK_THAT(bytes_on(LinkRole::Nic, replay, machine), near(2 * each.sent * 1e9));
   for (size_t link = 0; link < replay.links.size(); ++link) {
     const ByteRate capacity = machine.router->links()[link].capacity * (1 + 1e-9);
@@ -82,18 +83,21 @@ TEST_CASE("each algorithm sends the bytes that it must, and no link exceeds its 
 
 TEST_CASE("a double tree sends at most twice the buffer through a NIC", "[collectives]") {
   const int nodes = GENERATE(2, 4, 7, 16, 33);
-  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(nodes, R"("gpus_per_node": 1)")), Algorithm::Tree),
-             near((nodes == 2 ? 1 : 2) * 1e9 / nic_rate));
+  CHECK_THAT(
+      time_of(Kind::AllReduce, 1e9, h100_machine(gpus(nodes, R"("gpus_per_node": 1)")), Algorithm::Tree),
+      near((nodes == 2 ? 1 : 2) * 1e9 / nic_rate));
 }
 
 TEST_CASE("the algorithm with the least time is chosen", "[collectives]") {
   const auto chosen = [](int ranks, double bytes) {
     sim::Machine machine = h100_machine(gpus(ranks), "megatron-core");
-    return sim::replay(TraceBuilder(ranks).collective(Kind::AllReduce, bytes).trace, machine).algorithms.front();
+    return sim::replay(TraceBuilder(ranks).collective(Kind::AllReduce, bytes).trace, machine)
+        .algorithms.front();
   };
   CHECK(chosen(8, 8e9) == Algorithm::Nvls);
   CHECK(chosen(512, 1e4) == Algorithm::Tree);
-  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(8)), Algorithm::Nvls), near(1.125e9 / nvlink_rate));
+  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(8)), Algorithm::Nvls),
+             near(1.125e9 / nvlink_rate));
   CHECK_THAT(refusal([] { time_of(Kind::AllGather, 1, h100_machine(gpus(8)), Algorithm::Tree); }),
              contains("choose from auto, ring"));
 }

@@ -69,7 +69,8 @@ TEST_CASE("data-parallel and pipeline traffic share a NIC evenly", "[contention]
   // The ring needs rank 0's NIC for 3 s and the send for 1 s, however many flows ECMP cuts them into.
   const std::string fabric = GENERATE("{}", R"({"routing": "ecmp", "flows_per_pair": 16})");
   sim::Machine machine = h100_machine(single + R"("gpus": 5, "fabric": )" + fabric);
-  const auto trace = TraceBuilder(5).collective(Kind::AllGather, 4 * second, {0, 1, 2, 3}, 1).send(0, 4, second).trace;
+  const auto trace =
+      TraceBuilder(5).collective(Kind::AllGather, 4 * second, {0, 1, 2, 3}, 1).send(0, 4, second).trace;
   const sim::Replay replay = sim::replay(trace, machine, {.recorded_ranks = {4}});
   CHECK_THAT(replay.spans.at(0).end.value, near(2));
   CHECK_THAT(replay.time.value, near(4));
@@ -87,7 +88,8 @@ TEST_CASE("sends beside an all-to-all delay only the links that they cross", "[c
 }
 
 TEST_CASE("traffic between the rails of a rail-only fabric is charged to NVLink", "[contention]") {
-  sim::Machine machine = h100_machine(R"("gpus": 16, "scale_up_bandwidth": "25GB/s", "fabric": {"kind": "rail-only"})");
+  sim::Machine machine =
+      h100_machine(R"("gpus": 16, "scale_up_bandwidth": "25GB/s", "fabric": {"kind": "rail-only"})");
   const sim::Replay along = sim::replay(TraceBuilder(16).send(0, 8, second).trace, machine);
   CHECK_THAT(along.time.value, near(1));
   CHECK(bytes_on(LinkRole::ScaleUp, along, machine) == 0);

@@ -15,8 +15,8 @@ sim::Machine h100_machine(const std::string& cluster_keys, const std::string& so
   Problems problems;
   platforms::resolve(cluster, problems);
   problems.throw_if_any();
-  return sim::build_machine(cluster, read_preset<platforms::Software>(platforms::resources(), "software", software),
-                            degraded, 1);
+  return sim::build_machine(
+      cluster, read_preset<platforms::Software>(platforms::resources(), "software", software), degraded, 1);
 }
 
 TraceBuilder::TraceBuilder(int ranks) {

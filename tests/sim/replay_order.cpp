@@ -30,7 +30,8 @@ TEST_CASE("waiting for a late rank is kept apart from the transfer", "[order]") 
 }
 
 TEST_CASE("ranks outside a first collective wait for it in the second", "[order]") {
-  const auto trace = TraceBuilder(8).collective(Kind::AllReduce, 1e9, {4, 5, 6, 7}).collective(Kind::AllGather, 1e9).trace;
+  const auto trace =
+      TraceBuilder(8).collective(Kind::AllReduce, 1e9, {4, 5, 6, 7}).collective(Kind::AllGather, 1e9).trace;
   const sim::Replay replay = replay_on_node(trace);
   const double first = 1.5e9 / nvlink_rate;
   CHECK_THAT(replay.time.value, near(first + 7e9 / 8 / nvlink_rate));
@@ -38,8 +39,11 @@ TEST_CASE("ranks outside a first collective wait for it in the second", "[order]
 }
 
 TEST_CASE("a collective of no bytes, or of one rank, releases what follows it", "[order]") {
-  const auto trace =
-      TraceBuilder(8).collective(Kind::AllReduce, 0).collective(Kind::AllToAll, 1e9, {2}).compute(2, {1}).trace;
+  const auto trace = TraceBuilder(8)
+                         .collective(Kind::AllReduce, 0)
+                         .collective(Kind::AllToAll, 1e9, {2})
+                         .compute(2, {1})
+                         .trace;
   CHECK_THAT(replay_on_node(trace).time.value, near(1));
 }
 
@@ -63,7 +67,8 @@ TEST_CASE("communication beside a kernel slows it for as long as they overlap", 
     }
     return sim::replay(builder.trace, machine).time.value;
   };
-  const double alone = sim::replay(TraceBuilder(2).collective(Kind::AllGather, 1e9).trace, machine).time.value;
+  const double alone =
+      sim::replay(TraceBuilder(2).collective(Kind::AllGather, 1e9).trace, machine).time.value;
   CHECK_THAT(time(0.25) - time(0), near(0.25 * alone, 1e-6));
 }
 
@@ -93,11 +98,13 @@ TEST_CASE("a trace that cannot finish names its ranks and operations", "[order]"
 
   SECTION("an unmatched receive") {
     first.erase(first.begin());
-    CHECK_THAT(refusal<RunError>(replay), contains(R"(rank 1 waits in "take" (receive of 8B on "group 0") for rank 0)"));
+    CHECK_THAT(refusal<RunError>(replay),
+               contains(R"(rank 1 waits in "take" (receive of 8B on "group 0") for rank 0)"));
   }
   SECTION("a cycle between ranks") {
     std::swap(first[0], first[1]);
-    CHECK_THAT(refusal<RunError>(replay), contains("rank 0 waits in \"take\"") && contains("rank 1 waits in \"take\""));
+    CHECK_THAT(refusal<RunError>(replay),
+               contains("rank 0 waits in \"take\"") && contains("rank 1 waits in \"take\""));
   }
   SECTION("a cycle within a rank") {
     builder.trace.events = {"later"};
