@@ -4,6 +4,7 @@ project(lockstep VERSION 0.1.0 LANGUAGES CXX
 
 option(LOCKSTEP_TESTS "Build the tests" ON)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
+option(LOCKSTEP_SANITIZE "Build with sanitizers and libFuzzer's coverage; needs clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,6 +23,12 @@ if(LOCKSTEP_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(LOCKSTEP_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -fsanitize=fuzzer-no-link -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
+
 include(GNUInstallDirs)
 include(cmake/layers.cmake)
 
@@ -35,6 +42,7 @@ add_subdirectory(platforms)
 add_subdirectory(sim)
 add_subdirectory(analysis)
 add_subdirectory(cli)
+include(cmake/install.cmake)
 
 if(LOCKSTEP_TESTS)
   enable_testing()

@@ -36,5 +36,5 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3, python3-matplotlib, python3-pandas")
 # What a program that links the library needs besides.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev")
+  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev, libpugixml-dev, libnlopt-dev")
 include(CPack)

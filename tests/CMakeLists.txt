@@ -13,14 +13,19 @@ set_source_files_properties(support/files.cpp PROPERTIES COMPILE_DEFINITIONS
 
 foreach(layer common topology workloads platforms sim analysis cli)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
-  if(sources)
-    add_executable(test_${layer} ${sources})
-    target_link_libraries(test_${layer} PRIVATE test_support lockstep_${layer})
-    add_test(NAME ${layer} COMMAND test_${layer})
-  endif()
+  add_executable(test_${layer} ${sources})
+  target_link_libraries(test_${layer} PRIVATE test_support lockstep_${layer})
+  add_test(NAME ${layer} COMMAND test_${layer})
 endforeach()
-if(TARGET test_cli)
-  add_dependencies(test_cli lockstep)
+add_dependencies(test_cli lockstep)
+
+add_library(fuzz_target OBJECT fuzz/parsers.cpp)
+target_link_libraries(fuzz_target PUBLIC lockstep_analysis)
+if(LOCKSTEP_SANITIZE)
+  add_executable(fuzz_parsers)
+  target_link_libraries(fuzz_parsers PRIVATE fuzz_target -fsanitize=fuzzer)
+else()
+  add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/tools/check_install.sh --build ${PROJECT_BINARY_DIR})
 endif()
 
 # The system's Python comes first, since it is the one that has Debian's packages.

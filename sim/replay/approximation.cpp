@@ -15,7 +15,7 @@ constexpr size_t links_held = 8;
 /// The grid's spacing is at most this share of a flow's duration.
 constexpr double grid_share = 0.25;
 
-/// Holds the links of one role that have the most competition, spread along the route where many tie.
+/// Holds the links of one role that have the most competition.
 void release(Pattern& pattern, topology::LinkRole role, const std::vector<double>& pressure,
              const topology::Router& router) {
   std::vector<Pattern::Use*> uses;

@@ -61,7 +61,7 @@ void draw_faults(Draw& draw, int gpus, int nodes) {
         fmt::format(R"(degraded.slow_nics=[{{"node": {}, "nic": 0, "slowdown": 3}}])", draw.below(nodes)));
   }
   if (draw.chance(0.2)) {
-    draw.settings.emplace_back(R"(degraded.slow_switches=[{"name": "leaf0", "slowdown": 2}])");
+    draw.settings.emplace_back(R"(degraded.slow_switches=[{"switch": "leaf0", "slowdown": 2}])");
   }
   draw.set("degraded.jitter", {0.0, 0.0, 0.0, 0.03});
 }
