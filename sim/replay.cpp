@@ -57,6 +57,23 @@ std::vector<Program> compile_programs(const workloads::Trace& trace, const Machi
   return programs;
 }
 
+/// Each step of each replayed rank takes about 10 bytes, and half a microsecond.
+void check_size(const Job& job, const Folding& folding) {
+  constexpr double most_steps = 1e9;
+  double steps = 0;
+  for (const int rank : folding.ranks.first_member) {
+    for (const Program::Stream& stream : job.program_of(rank).streams) {
+      steps += static_cast<double>(stream.steps.size());
+    }
+  }
+  if (steps > most_steps) {
+    throw InputError(fmt::format(
+        "{} ranks would be replayed one by one, with {} operations, and the limit is {}; use fewer GPUs or "
+        "micro-batches, or let ranks fold: jitter, ECMP, random placement and --no-fold each set them apart",
+        with_commas(folding.ranks.classes()), abbreviated(steps), abbreviated(most_steps)));
+  }
+}
+
 std::vector<Algorithm> algorithms_in(const Channels& channels) {
   std::set<Algorithm> used;
   for (const Repertoire& repertoire : channels.repertoires) {
@@ -104,6 +121,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   if (!options.fold || approximate) {
     folding = options.fold ? fold(trace, machine, channels) : unfolded(trace, channels);
   }
+  check_size(job, folding);
 
   Network network(exchanges, channels, folding, *machine.router, protocol, approximate);
   Replay result = run_ranks(job, folding, network, options);
