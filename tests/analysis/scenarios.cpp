@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/random.hpp"
+#include "support/files.hpp"
 
 namespace lockstep::test {
 
@@ -36,12 +37,31 @@ class Draw {
   Random random_;
 };
 
-void draw_fabric(Draw& draw) {
-  const std::string kind =
-      draw.set("cluster.fabric.kind", {"fat-tree", "rail-optimized", "rail-only", "dragonfly", "torus"});
-  draw.set("cluster.fabric.switch_ports", {16});
-  if (kind == "fat-tree" || kind == "rail-optimized") {
-    draw.set("cluster.fabric.oversubscription", {1, 2, 4});
+/// A Slurm tree with leaves of unequal sizes.
+std::string fabric_file(int nodes) {
+  static const ScratchFolder folder;
+  return folder.write(fmt::format("{}.conf", nodes),
+                      fmt::format("SwitchName=leaf0 Nodes=n[0-2]\nSwitchName=leaf1 Nodes=n[3-7]\n"
+                                  "SwitchName=leaf2 Nodes=n[8-{}]\nSwitchName=top Switches=leaf[0-2]\n",
+                                  nodes - 1));
+}
+
+void draw_fabric(Draw& draw, int nodes) {
+  const std::string kind = draw.set(
+      "cluster.fabric.kind", {"fat-tree", "rail-optimized", "rail-only", "dragonfly", "torus", "file"});
+  if (kind == "file") {
+    draw.set("cluster.fabric.file", {fabric_file(nodes)});
+  } else {
+    draw.set("cluster.fabric.switch_ports", {16});
+  }
+  const bool is_clos = kind == "fat-tree" || kind == "rail-optimized";
+  if (is_clos && draw.set("cluster.fabric.oversubscription", {1, 1, 2, 4}) == 1) {
+    draw.settings.emplace_back(
+        draw.any({R"(degraded.dead_switches=["spine1"])", R"(degraded.dead_links=["leaf0 -> spine0"])",
+                  R"(degraded.slow_links=[{"link": "leaf1 -> spine0", "slowdown": 4}])"}));
+  }
+  if (kind != "torus" && draw.chance(0.2)) {
+    draw.settings.emplace_back(R"(degraded.slow_switches=[{"switch": "leaf0", "slowdown": 2}])");
   }
   if (draw.chance(0.4)) {
     draw.set("cluster.fabric.routing", {"ecmp"});
@@ -59,9 +79,6 @@ void draw_faults(Draw& draw, int gpus, int nodes) {
   if (draw.chance(0.3)) {
     draw.settings.push_back(
         fmt::format(R"(degraded.slow_nics=[{{"node": {}, "nic": 0, "slowdown": 3}}])", draw.below(nodes)));
-  }
-  if (draw.chance(0.2)) {
-    draw.settings.emplace_back(R"(degraded.slow_switches=[{"switch": "leaf0", "slowdown": 2}])");
   }
   draw.set("degraded.jitter", {0.0, 0.0, 0.0, 0.03});
 }
@@ -124,7 +141,7 @@ Settings random_job(std::uint64_t seed) {
   if (std::string(draw.set("cluster.scale_up", {"switch", "switch", "mesh", "pairs", "pcie"})) == "switch") {
     draw.set("cluster.domain_gpus", {per_node, 2 * per_node});
   }
-  draw_fabric(draw);
+  draw_fabric(draw, nodes);
   draw_faults(draw, gpus, nodes);
   return draw.settings;
 }

@@ -45,7 +45,7 @@ TEST_CASE("one ideal GPU runs at its peak", "[plans]") {
 TEST_CASE("replayed pipelines have their textbook bubbles", "[plans]") {
   constexpr int stages = 4;
   constexpr double pass = 3 * layers / stages * layer_time;
-  const auto bubble = [](const char* schedule, int virtual_stages, int micro_batches) {
+  const auto bubble = [&](const char* schedule, int virtual_stages, int micro_batches) {
     const Json plan = {{"pp", stages}, {"schedule", schedule}, {"virtual_stages", virtual_stages}};
     const Json step = step_of(stages, micro_batches, {{"plan", plan}});
     return time_of(step) - micro_batches * pass;

@@ -81,7 +81,7 @@ void model_config(std::string_view bytes) {
 
 void measurements(std::string_view bytes) {
   Warnings warnings;
-  read_measured_file(as_file("measured", bytes), {two_nodes()}, warnings);
+  analysis::read_measured_file(as_file("measured", bytes), {two_nodes()}, warnings);
 }
 
 const std::map<std::string, void (*)(std::string_view)> parsers = {
