@@ -73,8 +73,8 @@ class Compiler {
 
   Program compile() {
     issue_block(source_.block, nullptr);
-    if (has_modelled_kernels_ && pricing_.tuning.step_overhead.value > 0) {
-      static const Operation overhead{"step overhead", workloads::Mark{}, Purpose::Optimizer};
+    if (has_shaped_kernels_ && pricing_.tuning.step_overhead.value > 0) {
+      static const Operation overhead{"step overhead", workloads::Compute{Timed{}}, Purpose::Optimizer};
       issue(overhead, {.duration = pricing_.tuning.step_overhead}, nullptr);
     }
     return std::move(program_);
@@ -117,7 +117,7 @@ class Compiler {
       priced.duration = platforms::kernel_time(compute->kernel, pricing_.gpu, pricing_.tuning) *
                         (priced.modelled ? pricing_.stretch : 1);
       priced.load = compute->load.value_or(Program::none);
-      has_modelled_kernels_ = has_modelled_kernels_ || priced.modelled;
+      has_shaped_kernels_ |= priced.modelled && !std::holds_alternative<Work>(compute->kernel);
     } else if (const std::optional<Communication> communication = communication_of(operation)) {
       priced.port = *source_.find(communication->port);
       priced.exchange = exchanges_.index_of.at(communication->exchange);
@@ -236,7 +236,8 @@ class Compiler {
 
   Program program_;
   Overlap overlap_;
-  bool has_modelled_kernels_ = false;
+  /// Other tools' traces, which give only durations or FLOPs, bring their own overheads.
+  bool has_shaped_kernels_ = false;
   // By their indices in the trace. References into these stay valid as they grow.
   std::unordered_map<int, int> streams_;
   std::unordered_map<int, Moment> events_;

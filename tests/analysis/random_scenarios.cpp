@@ -61,11 +61,10 @@ TEST_CASE("the replay stays near a literal one with a flow for every edge and st
     INFO(join(settings, " "));
     const Step step = step_of(settings, {.algorithm = sim::Algorithm::Ring});
     const Seconds literal = literal_step_time(*step.trace, *step.machine);
-    CHECK_THAT(step.time.value, near(literal.value, 0.05));
+    CHECK_THAT(step.time.value, near(literal.value, 0.02));
     total_error += std::abs(step.time / literal - 1);
   }
-  WARN(total_error / seeds);
-  CHECK(total_error / seeds < 0.01);
+  CHECK(total_error / seeds < 0.002);
 }
 
 TEST_CASE("any valid scenario gives finite numbers that add up", "[random]") {
@@ -90,7 +89,8 @@ TEST_CASE("any valid scenario gives finite numbers that add up", "[random]") {
     for (int link = 0; link < std::ssize(step.links); ++link) {
       const double bytes = step.links[link].bytes.value;
       if (bytes > 0 && router.links()[link].role == topology::LinkRole::Nic) {
-        unbalanced += router.link_name(link).starts_with("node") ? bytes : -bytes;
+        unbalanced +=
+            router.link_name(link).find("/nic") < router.link_name(link).find("->") ? bytes : -bytes;
         carried += bytes;
       }
       fullest = std::max(fullest, bytes / (router.links()[link].capacity * step.time).value);

@@ -52,7 +52,7 @@ void draw_fabric(Draw& draw, int nodes) {
   if (kind == "file") {
     draw.set("cluster.fabric.file", {fabric_file(nodes)});
   } else {
-    draw.set("cluster.fabric.switch_ports", {16});
+    draw.set("cluster.fabric.switch_ports", {kind == "torus" ? 32 : 16});
   }
   const bool is_clos = kind == "fat-tree" || kind == "rail-optimized";
   if (is_clos && draw.set("cluster.fabric.oversubscription", {1, 1, 2, 4}) == 1) {

@@ -16,7 +16,7 @@ using workloads::Purpose;
 constexpr double hidden = 2048;
 constexpr double tokens = 2048;
 constexpr double peak = 989e12;
-constexpr double layer_weights = 4 * hidden * hidden + 3 * hidden * 8192;
+constexpr double layer_weights = 4 * hidden * hidden + 2 * hidden * 8192;
 constexpr double layer_flops = 3 * tokens * (2 * layer_weights + 4 * tokens * hidden);
 
 RunResult result_of(const Settings& settings) {
@@ -33,7 +33,8 @@ double pipeline_time(int stages, int micro_batches, const std::string& schedule,
 }
 
 TEST_CASE("one ideal GPU runs the model's FLOPs at peak, with no traffic", "[step]") {
-  const RunResult result = result_of({"cluster.gpus=1"});
+  const RunResult result =
+      result_of({"cluster.gpus=1", GENERATE("training.attention=flash", "training.attention=unfused")});
   CHECK_THAT(result.step->time.value, near(8 * (8 * layer_flops + 6 * tokens * 4096 * hidden) / peak));
   CHECK_THAT(result.throughput->mfu, near(1));
   CHECK(result.step->diagnosis.tiers.empty());
@@ -44,7 +45,10 @@ TEST_CASE("a pipeline's bubble is p - 1 slots of a virtual stage", "[step]") {
   CHECK_THAT(pipeline_time(4, 8, "gpipe"), near((8 + 3) * slot, 1e-4));
   CHECK_THAT(pipeline_time(4, 8, "1f1b"), near((8 + 3) * slot, 1e-4));
   CHECK_THAT(pipeline_time(4, 8, "1f1b", 2), near((8 + 3.0 / 2) * slot, 1e-4));
-  CHECK(pipeline_time(4, 8, "zero-bubble") < (8 + 2) * slot);
+  CHECK_THAT(pipeline_time(4, 10, "1f1b", 2), near((10 + 3.0 / 2) * slot, 1e-4));
+  // With zero-bubble it is p - 1 times F + B - W, where attention's whole backward pass belongs to B.
+  const double attention = 2 * 4 * tokens * tokens * hidden / peak;
+  CHECK_THAT(pipeline_time(4, 8, "zero-bubble") - 8 * slot, near(3 * (slot / 3 + 2 * attention), 0.1));
   // With fewer micro-batches than stages; and with one, the sum of all stages.
   CHECK_THAT(pipeline_time(4, 2, "1f1b"), near((2 + 3) * slot, 1e-4));
   CHECK_THAT(pipeline_time(4, 1, "1f1b"), near(4 * slot, 1e-4));
@@ -55,13 +59,6 @@ TEST_CASE("the bubble is reported as such", "[step]") {
       result_of({"model.vocab=1", "cluster.scale_up_bandwidth=1PB/s", "cluster.gpus=4", "plan.pp=4"});
   CHECK_THAT(result.step->breakdown.bubble.value, near(3 * 2 * layer_flops / peak, 1e-3));
   CHECK(result.step->breakdown.wait.value == 0);
-}
-
-TEST_CASE("interleaving with an awkward count of micro-batches never hangs", "[step]") {
-  double time = 0;
-  const std::string message = refusal([&] { time = pipeline_time(4, 10, "1f1b", 2); });
-  CHECK((message.empty() ? time >= 10 * 2 * layer_flops / peak
-                         : message.find("global_batch") != std::string::npos));
 }
 
 TEST_CASE("doubling dp at a fixed batch halves each rank's compute", "[step]") {
