@@ -14,68 +14,99 @@ namespace {
 
 /// A stretch of steps is halved again while its middle moves the sum by more than this share of the whole.
 constexpr double tolerance = 5e-4;
-/// Stretches that are halved whatever their middles show, since a curve can cross its chord there.
-constexpr int unconditional_halvings = 2;
+/// Halvings that are made whatever the middle shows, since a curve can cross its chord there.
+constexpr int unconditional_halvings = 1;
 
-/// The time of each decode step from 1 to `last`, from as few replays as its shape allows.
-class StepTimes {
+/// The decode steps from 1 to `last`, from as few replays as the shape of their times allows.
+class DecodeSteps {
  public:
-  StepTimes(int last, std::function<Elapsed(int)> replay_step) : replay_step_(std::move(replay_step)) {
-    const Seconds rough_sum = (at(1).time + at(last).time) * (last / 2.0);
-    negligible_ = rough_sum * tolerance;
-    refine(1, last, unconditional_halvings);
+  DecodeSteps(int last, std::function<sim::Replay(int)> replay_step) : replay_step_(std::move(replay_step)) {
+    const Sample first = sample(1);
+    accumulate(total_, first.replay);
+    if (last > 1) {
+      const Sample end = sample(last);
+      negligible_ = (first.replay.time + end.replay.time) * (last / 2.0) * tolerance;
+      refine(first, end, unconditional_halvings);
+    }
   }
 
+  const sim::Replay& total() const { return total_; }
+
   /// Of the steps from 1 to `last`.
-  Elapsed sum(int last) const {
-    Elapsed total;
-    total.add(samples_.at(1), last > 0 ? 1 : 0);
-    for (auto left = samples_.begin(); left->first < last; ++left) {
+  Seconds time_until(int last) const {
+    Seconds time = last > 0 ? times_.at(1) : Seconds{};
+    for (auto left = times_.begin(); left->first < last; ++left) {
       const auto right = std::next(left);
       const double steps = std::min(last, right->first) - left->first;
-      const double toward_right = steps * (steps + 1) / 2 / (right->first - left->first);
-      total.add(left->second, steps - toward_right);
-      total.add(right->second, toward_right);
+      const Seconds slope = (right->second - left->second) / (right->first - left->first);
+      time += left->second * steps + slope * (steps * (steps + 1) / 2);
     }
-    return total;
+    return time;
   }
 
  private:
-  const Elapsed& at(int step) {
-    if (!samples_.contains(step)) {
-      samples_[step] = replay_step_(step);
-    }
-    return samples_[step];
+  struct Sample {
+    int step = 0;
+    sim::Replay replay;
+  };
+
+  Sample sample(int step) {
+    Sample taken{step, replay_step_(step)};
+    times_[step] = taken.replay.time;
+    return taken;
   }
 
-  void refine(int first, int last, int halvings_owed) {
-    const int width = last - first;
-    if (width < 2) {
+  /// Adds the steps after `first`, up to `last`.
+  void refine(const Sample& first, const Sample& last, int halvings_owed) {
+    const int width = last.step - first.step;
+    if (width == 1) {
+      add_line(first, last);
       return;
     }
-    const int middle = first + width / 2;
+    const Sample middle = sample(first.step + width / 2);
     const double on_chord =
-        std::lerp(at(first).time.value, at(last).time.value, 1.0 * (middle - first) / width);
-    if (halvings_owed > 1 || std::abs(at(middle).time.value - on_chord) * width / 2 > negligible_.value) {
+        std::lerp(first.replay.time.value, last.replay.time.value, 1.0 * (middle.step - first.step) / width);
+    if (halvings_owed > 0 || std::abs(middle.replay.time.value - on_chord) * width / 2 > negligible_.value) {
       refine(first, middle, halvings_owed - 1);
       refine(middle, last, halvings_owed - 1);
+    } else {
+      add_line(first, middle);
+      add_line(middle, last);
     }
   }
 
-  std::function<Elapsed(int)> replay_step_;
-  std::map<int, Elapsed> samples_;
+  void add_line(const Sample& first, const Sample& last) {
+    const int width = last.step - first.step;
+    accumulate(total_, first.replay, (width - 1) / 2.0);
+    accumulate(total_, last.replay, (width + 1) / 2.0);
+  }
+
+  std::function<sim::Replay(int)> replay_step_;
+  std::map<int, Seconds> times_;
+  sim::Replay total_;
   Seconds negligible_;
 };
 
 }  // namespace
 
-void Elapsed::add(const Elapsed& other, double weight) {
-  time += other.time * weight;
-  for (size_t purpose = 0; purpose < breakdown.busy.size(); ++purpose) {
-    breakdown.busy[purpose] += other.breakdown.busy[purpose] * weight;
+void accumulate(sim::Replay& total, const sim::Replay& part, double weight) {
+  total.time += part.time * weight;
+  for (size_t purpose = 0; purpose < total.breakdown.busy.size(); ++purpose) {
+    total.breakdown.busy[purpose] += part.breakdown.busy[purpose] * weight;
   }
-  breakdown.bubble += other.breakdown.bubble * weight;
-  breakdown.wait += other.breakdown.wait * weight;
+  total.breakdown.bubble += part.breakdown.bubble * weight;
+  total.breakdown.wait += part.breakdown.wait * weight;
+  total.kernel_time_of_rank.resize(part.kernel_time_of_rank.size());
+  for (size_t rank = 0; rank < part.kernel_time_of_rank.size(); ++rank) {
+    total.kernel_time_of_rank[rank] += part.kernel_time_of_rank[rank] * weight;
+  }
+  total.links.resize(part.links.size());
+  for (size_t link = 0; link < part.links.size(); ++link) {
+    total.links[link].bytes += part.links[link].bytes * weight;
+    total.links[link].peak = std::max(total.links[link].peak, part.links[link].peak);
+  }
+  total.classes = std::max(total.classes, part.classes);
+  total.approximate = total.approximate || part.approximate;
 }
 
 Generation Generator::generate(const workloads::Requests& requests) const {
@@ -89,16 +120,16 @@ Generation Generator::generate(const workloads::Requests& requests) const {
     ++sequences_with_steps[request.output_tokens - 1];
   }
   if (const int last = sequences_with_steps.rbegin()->first; last > 0) {
-    const StepTimes times(last, [&](int step) { return decode_step(requests, step); });
-    generation.decode = times.sum(last);
+    const DecodeSteps decoded(last, [&](int step) { return decode_step(requests, step); });
+    generation.decode = decoded.total();
     for (const auto& [steps, sequences] : sequences_with_steps) {
-      generation.sequences_decoding += times.sum(steps).time * sequences;
+      generation.sequences_decoding += decoded.time_until(steps) * sequences;
     }
   }
   return generation;
 }
 
-Elapsed Generator::decode_step(const workloads::Requests& requests, int step) const {
+sim::Replay Generator::decode_step(const workloads::Requests& requests, int step) const {
   const workloads::Round round =
       workloads::decode_passes(requests, step, serving_.plan.pp, serving_.model.window);
   if (round.size() == 1) {
@@ -106,22 +137,22 @@ Elapsed Generator::decode_step(const workloads::Requests& requests, int step) co
   }
   // Passes in flight overlap from one step into the next, so a step is what further rounds add to the first.
   // That difference cancels the overhead which a replay pays once.
-  Elapsed steady;
-  steady.add(replay({round, round, round}), 0.5);
-  steady.add(replay({round}), -0.5);
+  sim::Replay steady;
+  accumulate(steady, replay({round, round, round}), 0.5);
+  accumulate(steady, replay({round}), -0.5);
   const Seconds overhead = platforms::tuning_for(machine_.software, machine_.cluster.gpu).step_overhead;
   steady.time += overhead;
   steady.breakdown[workloads::Purpose::Compute] += overhead;
   return steady;
 }
 
-Elapsed Generator::replay(const std::vector<workloads::Round>& rounds) const {
+sim::Replay Generator::replay(const std::vector<workloads::Round>& rounds) const {
   const workloads::Trace trace = workloads::serving_trace(serving_, rounds);
-  const sim::Replay result = sim::replay(trace, machine_, options_);
+  sim::Replay result = sim::replay(trace, machine_, options_);
   // The replay books a framework's overhead for each step with the optimizer, which inference lacks.
-  sim::Breakdown breakdown = result.breakdown;
+  sim::Breakdown& breakdown = result.breakdown;
   breakdown[workloads::Purpose::Compute] += std::exchange(breakdown[workloads::Purpose::Optimizer], {});
-  return {result.time, breakdown};
+  return result;
 }
 
 }  // namespace lockstep::analysis

@@ -9,17 +9,12 @@
 
 namespace lockstep::analysis {
 
-/// A time, and how the ranks spent it.
-struct Elapsed {
-  Seconds time;
-  sim::Breakdown breakdown;
-
-  void add(const Elapsed& other, double weight = 1);
-};
+/// Adds `weight` times a replay's time, breakdown and traffic to `total`. Peaks are the higher of the two.
+void accumulate(sim::Replay& total, const sim::Replay& part, double weight = 1);
 
 struct Generation {
-  Elapsed prefill;
-  Elapsed decode;
+  sim::Replay prefill;
+  sim::Replay decode;
   /// From a sequence's first token to its last, summed over the sequences.
   Seconds sequences_decoding;
 };
@@ -33,10 +28,10 @@ class Generator {
   Generation generate(const workloads::Requests& requests) const;
 
   /// Replays the step after each sequence's token number `step`. At least one must have a token to come.
-  Elapsed decode_step(const workloads::Requests& requests, int step) const;
+  sim::Replay decode_step(const workloads::Requests& requests, int step) const;
 
  private:
-  Elapsed replay(const std::vector<workloads::Round>& rounds) const;
+  sim::Replay replay(const std::vector<workloads::Round>& rounds) const;
 
   const workloads::Serving& serving_;
   sim::Machine& machine_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -88,20 +89,17 @@ std::optional<ReplicaShape> smallest_replica(const Scenario& scenario, const Dem
 void add_times(InferenceResult& result, const Generator& generator, std::vector<Requests> batches,
                const std::function<void(double)>& progress) {
   const double weight = 1.0 / static_cast<double>(batches.size());
-  Elapsed total;
   Seconds decoding;
   for (size_t index = 0; index < batches.size(); ++index) {
     const Generation generation = generator.generate(batches[index]);
     result.ttft += generation.prefill.time * weight;
-    total.add(generation.prefill, weight);
-    total.add(generation.decode, weight);
+    accumulate(result.total, generation.prefill, weight);
+    accumulate(result.total, generation.decode, weight);
     decoding += generation.sequences_decoding * weight / result.batch;
     if (progress) {
       progress(static_cast<double>(index + 1) * weight);
     }
   }
-  result.total = total.time;
-  result.breakdown = total.breakdown;
   if (decoding > Seconds{}) {
     result.time_per_token = decoding / (result.output_tokens - 1);
     return;
@@ -168,14 +166,20 @@ InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOp
     warnings.push_back(misfit_warning(result, inference));
   }
 
-  sim::Machine machine = machine_of(scenario);
+  result.total.machine = std::make_shared<sim::Machine>(machine_of(scenario));
+  sim::Machine& machine = *result.total.machine;
   warnings.insert(warnings.end(), machine.warnings.begin(), machine.warnings.end());
   sim::ReplayOptions quiet = options;
   quiet.recorded_ranks.clear();
   quiet.progress = nullptr;
   add_times(result, Generator(serving, machine, quiet), batches, options.progress);
+  // Any pass shows which ranks run the same program.
+  result.total.trace = std::make_shared<const workloads::Trace>(
+      workloads::serving_trace(serving, {workloads::prefill_passes({workloads::Request{}}, 1, 1)}));
+  result.total.diagnosis = diagnose(result.total, *result.total.trace, machine);
 
-  result.output_tokens_per_s = result.output_tokens * result.batch * *scenario.plan.dp / result.total.value;
+  result.output_tokens_per_s =
+      result.output_tokens * result.batch * *scenario.plan.dp / result.total.time.value;
   if (const std::optional<double> price = price_per_gpu_hour(cluster)) {
     result.usd_per_million_output_tokens =
         *price * cluster.gpus / (result.output_tokens_per_s * hour.value) * 1e6;
@@ -189,10 +193,10 @@ Json to_json(const InferenceResult& result) {
                {"output_tokens", result.output_tokens},
                {"ttft_s", result.ttft.value},
                {"time_per_token_s", result.time_per_token.value},
-               {"total_s", result.total.value},
+               {"total_s", result.total.time.value},
                {"output_tokens_per_s", result.output_tokens_per_s},
                {"offloaded_bytes", result.offloaded.value}};
-  for (const auto& [name, time] : parts_of(result.breakdown)) {
+  for (const auto& [name, time] : parts_of(result.total.breakdown)) {
     json["breakdown_s"][name] = time.value;
   }
   if (result.usd_per_million_output_tokens) {

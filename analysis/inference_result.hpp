@@ -33,11 +33,10 @@ struct InferenceResult {
   Seconds ttft;
   /// Between a sequence's later tokens.
   Seconds time_per_token;
-  Seconds total;
-  /// Of all GPUs, over `total`.
+  /// From the prompts to the last token: the prefill and every decode step, summed.
+  Step total;
+  /// Of all GPUs, over the total time.
   double output_tokens_per_s = 0;
-  /// Of `total`.
-  sim::Breakdown breakdown;
   /// If a price is known.
   std::optional<double> usd_per_million_output_tokens;
 

@@ -78,11 +78,10 @@ Json to_json(const RunResult& result) {
   if (result.memory) {
     json["memory"] = to_json(*result.memory);
   }
-  if (result.step) {
-    add_to_result(result.step->diagnosis, json);
-    json["simulation"] = {{"classes", result.step->classes},
-                          {"approximation", result.step->approximate ? "sparse-contention" : "none"}};
-  }
+  const Step& replayed = result.replayed();
+  add_to_result(replayed.diagnosis, json);
+  json["simulation"] = {{"classes", replayed.classes},
+                        {"approximation", replayed.approximate ? "sparse-contention" : "none"}};
   json["warnings"] = result.warnings;
   return json;
 }

@@ -6,7 +6,7 @@
 #include "analysis/inference_result.hpp"
 #include "analysis/scenario.hpp"
 #include "analysis/step.hpp"
-#include "analysis/whole_run.hpp"
+#include "analysis/whole_run/whole_run.hpp"
 
 namespace lockstep::analysis {
 
@@ -21,6 +21,9 @@ struct RunResult {
   std::optional<WholeRun> whole_run;
   std::optional<InferenceResult> inference;
   Warnings warnings;
+
+  /// What the diagnosis and the table of links are about: the step, or a served batch.
+  const Step& replayed() const { return inference ? inference->total : *step; }
 };
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& options = {});

@@ -29,10 +29,12 @@ Rows speed_rows(const InferenceResult& result, int gpus) {
   }
   Rows rows = {{"First token", pretty(result.ttft)},
                {"Each later token", pretty(result.time_per_token)},
-               {"Whole batch", pretty(result.total)},
+               {"Whole batch", pretty(result.total.time)},
                {"Throughput", throughput}};
   if (const auto& price = result.usd_per_million_output_tokens) {
     rows.push_back({"Cost", fmt::format("${} a million output tokens", three_figures(*price))});
+  } else {
+    rows.push_back({"Cost", "unknown; set cluster.price_per_gpu_hour"});
   }
   return rows;
 }
@@ -58,8 +60,9 @@ std::string fewest_text(const std::optional<analysis::ReplicaShape>& replica) {
 
 Rows breakdown_rows(const InferenceResult& result) {
   Rows rows;
-  for (const auto& [name, time] : analysis::parts_of(result.breakdown)) {
-    add_share_row(rows, name == "other_comm" ? "fetching weights" : label_of_part(name), time, result.total);
+  for (const auto& [name, time] : analysis::parts_of(result.total.breakdown)) {
+    add_share_row(rows, name == "other_comm" ? "fetching weights" : label_of_part(name), time,
+                  result.total.time);
   }
   return rows;
 }
@@ -76,7 +79,8 @@ std::string inference_summary(const analysis::RunResult& result) {
   text += columns(speed_rows(served, result.scenario.cluster.gpus), "ll");
   text += "\nMemory of the fullest GPU\n" + columns(memory_rows(served), "lrl") +
           fewest_text(served.smallest_replica);
-  return text + "\nWhere the time goes (mean over GPUs)\n" + columns(breakdown_rows(served), "lrrl");
+  text += "\nWhere the time goes (mean over GPUs)\n" + columns(breakdown_rows(served), "lrrl");
+  return text + network_summary(served.total.diagnosis);
 }
 
 }  // namespace lockstep::cli

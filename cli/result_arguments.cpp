@@ -19,8 +19,9 @@ namespace {
 
 /// result.json comes last, so that a folder which has it is complete.
 void write_folder(const analysis::RunResult& result, const std::string& folder) {
+  const analysis::Step& replayed = result.replayed();
+  write_file(folder + "/links.csv", analysis::links_csv(replayed, *replayed.machine->router));
   if (result.step) {
-    write_file(folder + "/links.csv", analysis::links_csv(*result.step, *result.step->machine->router));
     write_file(folder + "/pipeline.csv", analysis::pipeline_csv(*result.step));
   }
   if (result.whole_run) {

@@ -18,6 +18,9 @@ foreach(layer common topology workloads platforms sim analysis cli)
   add_test(NAME ${layer} COMMAND test_${layer})
 endforeach()
 add_dependencies(test_cli lockstep)
+# It loads exported platforms into SimGrid itself, as another tool would.
+target_include_directories(test_topology SYSTEM PRIVATE ${SIMGRID_INCLUDE_DIR})
+target_link_libraries(test_topology PRIVATE ${SIMGRID_LIBRARY})
 
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
 target_link_libraries(fuzz_target PUBLIC lockstep_analysis)

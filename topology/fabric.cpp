@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/keys.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
 #include "topology/families/families.hpp"
@@ -42,6 +43,7 @@ void note_unused_keys(const FabricSpec& spec, const Family& family, Warnings& no
   };
   note_if(spec.dimensions && spec.kind != FabricKind::Torus, "dimensions");
   note_if(spec.nodes_per_leaf && from_file, "nodes_per_leaf");
+  note_if(spec.switch_ports != defaults<FabricSpec>().switch_ports && from_file, "switch_ports");
   note_if(spec.nodes_per_pod && !family.has_spines, "nodes_per_pod");
   note_if(spec.spine_ports && !family.has_spines, "spine_ports");
   note_if(spec.tier_oversubscription && spec.kind == FabricKind::Torus, "tier_oversubscription");

@@ -8,6 +8,8 @@
 
 #include "common/errors.hpp"
 #include "common/json.hpp"
+#include "common/json_lines.hpp"
+#include "common/presets.hpp"
 #include "common/text.hpp"
 #include "sim/timeline/fault_formats.hpp"
 
@@ -21,47 +23,6 @@ struct LogEvent {
   std::string node;
   std::string cause;
 };
-
-/// The position just past the string or comment at `at`, or past the one character there.
-size_t skip_token(std::string_view text, size_t at) {
-  if (text[at] == '"') {
-    do {
-      at += text[at] == '\\' ? 2 : 1;
-    } while (at < text.size() && text[at] != '"');
-  } else if (text.substr(at, 2) == "//") {
-    at = std::min(text.find('\n', at), text.size());
-  } else if (text.substr(at, 2) == "/*") {
-    at = std::min(text.find("*/", at + 2), text.size()) + 1;
-  }
-  return at + 1;
-}
-
-/// The line on which an item of a valid JSON array starts. The parsed value has forgotten it.
-std::ptrdiff_t line_of_item(std::string_view text, size_t item) {
-  int depth = 0;
-  size_t commas = 0;
-  size_t at = 0;
-  for (; at < text.size(); at = skip_token(text, at)) {
-    const char letter = text[at];
-    if (depth == 1 && commas == item && std::string_view(" \t\r\n/").find(letter) == std::string_view::npos) {
-      break;
-    }
-    commas += depth == 1 && letter == ',' ? 1 : 0;
-    depth += letter == '[' || letter == '{' ? 1 : 0;
-    depth -= letter == ']' || letter == '}' ? 1 : 0;
-  }
-  const std::string_view before = text.substr(0, at);
-  return 1 + std::count(before.begin(), before.end(), '\n');
-}
-
-const Json* find_member(const Json& object, std::string_view name) {
-  for (const auto& member : object.items()) {
-    if (same_name(member.key(), name)) {
-      return &member.value();
-    }
-  }
-  return nullptr;
-}
 
 const Json& required_member(const Json& event, std::string_view name) {
   const Json* member = event.is_object() ? find_member(event, name) : nullptr;
@@ -107,7 +68,7 @@ std::vector<FaultRecord> read_fault_events(std::string_view text, const std::str
     throw InputError(source + ", line 1: a JSON fault log is an array of events. Put them between [ and ]");
   }
   const auto refusal = [&](size_t item, const std::string& message) {
-    return InputError(fmt::format("{}, line {}: {}", source, line_of_item(text, item), message));
+    return InputError(fmt::format("{}, line {}: {}", source, line_of_item(text, "", item), message));
   };
 
   std::vector<LogEvent> events;

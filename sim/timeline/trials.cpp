@@ -23,8 +23,7 @@ std::string why_hopeless(const Job& job, const Tally& tally) {
   if (tally[Activity::Waiting] > tally.wall() / 2) {
     return fmt::format(
         "nodes break faster than they are repaired, and {} spares do not cover them. Raise failures.spares, "
-        "or set "
-        "failures.without_spares to shrink",
+        "or set failures.without_spares to shrink",
         job.spares.value_or(0));
   }
   if (tally.planned_stops > tally.interruptions()) {
@@ -39,10 +38,8 @@ std::string why_hopeless(const Job& job, const Tally& tally) {
   const Seconds interval = std::min(saving.interval, job.work);
   return fmt::format(
       "the job fails after {} on average and is then down for {}, and to keep any work it must stay up for "
-      "{} "
-      "(reload {}, train {}, save {}). Shorten checkpoint.interval, the saves or the recovery, or make "
-      "failures "
-      "rarer",
+      "{} (reload {}, train {}, save {}). Shorten checkpoint.interval, the saves or the recovery, or make "
+      "failures rarer",
       pretty(up), pretty(down), pretty(saving.read + interval + saving.write), pretty(saving.read),
       pretty(interval), pretty(saving.write));
 }

@@ -45,8 +45,8 @@ TEST_CASE("ideal inference takes its FLOPs over the peak", "[inference]") {
   };
   CHECK_THAT(result.ttft.value, near(pass(4096, 4096), 1e-5));
   CHECK_THAT(result.time_per_token.value, near(pass(1, 4096 + 256), 1e-4));
-  CHECK_THAT(result.total.value, near((result.ttft + 511 * result.time_per_token).value));
-  CHECK_THAT(result.output_tokens_per_s, near(3 * 512 / result.total.value));
+  CHECK_THAT(result.total.time.value, near((result.ttft + 511 * result.time_per_token).value));
+  CHECK_THAT(result.output_tokens_per_s, near(3 * 512 / result.total.time.value));
   CHECK_THAT(*result.usd_per_million_output_tokens, near(1000 / result.output_tokens_per_s));
 }
 
@@ -106,13 +106,29 @@ TEST_CASE("expert parallelism divides the weights and sends tokens to their expe
   const InferenceResult spread = serve({"model=mixtral-8x7b", "cluster.gpus=8", "plan.ep=8"});
   const double experts = 32.0 * 8 * 3 * 4096 * 14336 * 2;
   CHECK_THAT((whole.memory.stages[0].weights - spread.memory.stages[0].weights).value, near(experts * 7 / 8));
-  CHECK(whole.breakdown[workloads::Purpose::Ep] == Seconds{});
-  CHECK(spread.breakdown[workloads::Purpose::Ep] > Seconds{});
+  CHECK(whole.total.breakdown[workloads::Purpose::Ep] == Seconds{});
+  CHECK(spread.total.breakdown[workloads::Purpose::Ep] > Seconds{});
+}
+
+TEST_CASE("the network carries two all-reduces for each layer and token", "[inference]") {
+  const InferenceResult result = serve({"software=ideal", "cluster.gpus=2", "plan.tp=2"});
+  // Each of two GPUs sends the whole buffer, up to the switch and down again. The embedding adds an
+  // all-reduce, and gathering the logits half as much for their size.
+  const double reduced = (2 * 80 + 1) * (4096 + 511) * 8192.0 * 2;
+  const double gathered = 512 * 128'256.0 * 2;
+  CHECK_THAT(result.total.diagnosis.tiers.at(0).bytes.value, near(4 * (reduced + gathered / 2), 1e-3));
+}
+
+TEST_CASE("a slow GPU is named as what holds the batch back", "[inference]") {
+  const InferenceResult result =
+      serve({"cluster.gpus=4", "plan.tp=4", R"(degraded.slow_gpus=[{"rank": 2, "slowdown": 2}])"});
+  CHECK(result.total.diagnosis.held_back_by == Culprit::Rank);
+  CHECK(result.total.diagnosis.rank == 2);
 }
 
 TEST_CASE("an answer of one token is all prefill", "[inference]") {
   const InferenceResult result = serve({"inference.output_tokens=1"});
-  CHECK(result.total == result.ttft);
+  CHECK(result.total.time == result.ttft);
   CHECK(result.time_per_token > Seconds{});
 }
 

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "common/keys.hpp"
+#include "topology/exports/exports.hpp"
 #include "topology/faults.hpp"
 #include "topology/network.hpp"
 #include "topology/routing/network_router.hpp"
+#include "topology/summary.hpp"
 
 namespace lockstep::test {
 
@@ -50,6 +52,15 @@ struct Design {
 
   std::unique_ptr<topology::Router> router(std::uint64_t seed = 1) const {
     return topology::make_router(network(), spec, seed);
+  }
+
+  topology::Summary summary() const { return summarize(network(), spec.prices); }
+
+  std::string exported(topology::ExportFormat format) const {
+    std::string text;
+    export_network({network(), latency_of(spec), 1e15}, format,
+                   [&](std::string_view piece) { text += piece; });
+    return text;
   }
 
   topology::Nodes nodes;

@@ -6,30 +6,53 @@
 namespace lockstep::topology {
 namespace {
 
-using LinkVisitor = std::function<void(const std::string& a, const std::string& b, ByteRate, Seconds)>;
+/// SimGrid's shortest path is that of the fewest links. This one never limits, and only lengthens the way
+/// from a GPU to its NIC, so that two GPUs which share a NIC do not talk through it.
+constexpr const char* host_bus = "host bus";
+
+struct Hop {
+  /// Escaped.
+  std::string a;
+  std::string b;
+  ByteRate rate;
+  Seconds latency;
+  bool inside_host = false;
+};
 
 /// Latencies are shared out so that each path adds up to the router's.
-void for_each_link(const Exported& exported, const Pools& pools, const LinkVisitor& visit) {
+void for_each_hop(const Exported& exported, const Pools& pools,
+                  const std::function<void(const Hop&)>& visit) {
   const Network& network = exported.network;
-  const auto visit_cable = [&](const Cable& cable, Seconds latency) {
-    visit(xml_escaped(network.device_name(cable.a)), xml_escaped(network.device_name(cable.b)),
-          cable.capacity(), latency);
-  };
+  const auto name = [&](DeviceId device) { return xml_escaped(network.device_name(device)); };
   for (const Pools::Bundle& bundle : pools.bundles) {
-    visit(xml_escaped(pools.name(bundle.a, network)), xml_escaped(pools.name(bundle.b, network)),
-          bundle.capacity, exported.latency.per_switch);
+    visit({xml_escaped(pools.name(bundle.a, network)), xml_escaped(pools.name(bundle.b, network)),
+           bundle.capacity, exported.latency.per_switch});
   }
   for (CableId id = network.nic_cable(0); id < static_cast<CableId>(network.cables().size()); ++id) {
     const Cable& cable = network.cables()[id];
     const Seconds path =
         network.role_of(id) == LinkRole::Nic ? exported.latency.through(1) : scale_up_latency;
     if (cable.alive()) {
-      visit_cable(cable, network.kind_of(cable.b) == DeviceKind::Gpu ? path : path / 2);
+      const bool whole_path = network.kind_of(cable.b) == DeviceKind::Gpu;
+      visit({name(cable.a), name(cable.b), cable.capacity(), whole_path ? path : path / 2});
     }
   }
   for (const Cable& attachment : nic_attachments(network)) {
-    visit_cable(attachment, {});
+    visit({name(attachment.a), name(attachment.b), attachment.rate, {}, true});
   }
+}
+
+void write_links(const Exported& exported, const Pools& pools, Lines& lines) {
+  lines.add(R"(    <link id="{}" bandwidth="1e18Bps" latency="0s" sharing_policy="FATPIPE"/>)", host_bus);
+  for_each_hop(exported, pools, [&](const Hop& hop) {
+    lines.add(R"(    <link id="{} -- {}" bandwidth="{}Bps" latency="{:.9g}s" sharing_policy="SPLITDUPLEX"/>)",
+              hop.a, hop.b, hop.rate.value, hop.latency.value);
+  });
+  const std::string over_bus = fmt::format(R"(<link_ctn id="{}"/>)", host_bus);
+  for_each_hop(exported, pools, [&](const Hop& hop) {
+    lines.add(R"(    <route src="{0}" dst="{1}">{2}<link_ctn id="{0} -- {1}" direction="UP"/></route>)",
+              hop.a, hop.b, hop.inside_host ? over_bus : "");
+  });
 }
 
 }  // namespace
@@ -59,15 +82,7 @@ void write_simgrid_xml(const Exported& exported, Lines& lines) {
   for (int pool = 0; pool < static_cast<int>(pools.members.size()); ++pool) {
     lines.add(R"(    <router id="{}"/>)", xml_escaped(pools.name(pool, network)));
   }
-  for_each_link(
-      exported, pools, [&](const std::string& a, const std::string& b, ByteRate rate, Seconds latency) {
-        lines.add(
-            R"(    <link id="{} -- {}" bandwidth="{}Bps" latency="{:.9g}s" sharing_policy="SPLITDUPLEX"/>)",
-            a, b, rate.value, latency.value);
-      });
-  for_each_link(exported, pools, [&](const std::string& a, const std::string& b, ByteRate, Seconds) {
-    lines.add(R"(    <route src="{0}" dst="{1}"><link_ctn id="{0} -- {1}" direction="UP"/></route>)", a, b);
-  });
+  write_links(exported, pools, lines);
   lines.add("  </zone>");
   lines.add("</platform>");
 }

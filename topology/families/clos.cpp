@@ -61,8 +61,7 @@ int switches_over(const FabricSpec& spec, int fan_in, int uplinks, int next_upli
   if (ports_needed(fewest) > spine_ports(spec)) {
     throw InputError(
         fmt::format("cluster.fabric.nodes_per_pod: a pod of {} nodes has {} leaves, so each of its spines "
-                    "needs {} ports, "
-                    "but has {}; set spine_ports to {}, or leave nodes_per_pod out",
+                    "needs {} ports, but has {}; set spine_ports to {}, or leave nodes_per_pod out",
                     spec.nodes_per_pod.value_or(0), fan_in, ports_needed(fewest), spine_ports(spec),
                     ports_needed(fewest)));
   }
@@ -167,8 +166,7 @@ std::vector<Block> leaf_blocks(const FabricSpec& spec, const Leaves& leaves, int
     const int fitting = spec.switch_ports / 2 / divide_up(leaves.nics, leaves.unit_nodes);
     throw InputError(
         fmt::format("cluster.fabric.nodes_per_leaf: a leaf with {} NICs and {} uplinks needs {} ports, but "
-                    "switch_ports is "
-                    "{}; set switch_ports to {}, or {}",
+                    "switch_ports is {}; set switch_ports to {}, or {}",
                     leaves.nics, uplinks, needed, spec.switch_ports, needed,
                     fitting > 0 ? fmt::format("nodes_per_leaf to {}", fitting) : "leave nodes_per_leaf out"));
   }

@@ -47,8 +47,7 @@ void check_ports(const FabricSpec& spec, int nics, int cables_per_neighbour) {
   if (needed > spec.switch_ports) {
     throw InputError(fmt::format(
         "cluster.fabric.switch_ports: a torus switch with {} NICs and {} cables to each of {} neighbours "
-        "needs "
-        "{} ports, but has {}; set switch_ports to {}, lower nodes_per_leaf, or raise oversubscription",
+        "needs {} ports, but has {}; set switch_ports to {}, lower nodes_per_leaf, or raise oversubscription",
         nics, cables_per_neighbour, neighbours, needed, spec.switch_ports, needed));
   }
 }

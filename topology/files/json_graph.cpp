@@ -4,7 +4,9 @@
 #include <nlohmann/json.hpp>
 
 #include "common/json.hpp"
+#include "common/json_lines.hpp"
 #include "common/keys.hpp"
+#include "common/presets.hpp"
 #include "topology/files/survey.hpp"
 #include "topology/hostlist.hpp"
 
@@ -49,17 +51,6 @@ std::vector<std::string> names_in(const std::string& hostlist) {
   return names;
 }
 
-void add_all(const char* key, const std::vector<std::string>& hostlists,
-             int (Survey::*add)(const std::string&), Survey& survey) {
-  for (size_t index = 0; index < hostlists.size(); ++index) {
-    at_place(fmt::format("{}.{}", key, index), [&] {
-      for (const std::string& name : names_in(hostlists[index])) {
-        (survey.*add)(name);
-      }
-    });
-  }
-}
-
 void add_link(const LinkEntry& link, Survey& survey) {
   const std::vector<std::string> sources = names_in(link.from);
   const std::vector<std::string> targets = names_in(link.to);
@@ -71,18 +62,47 @@ void add_link(const LinkEntry& link, Survey& survey) {
   }
 }
 
+/// Puts an item's line before the faults that are found in it.
+struct Items {
+  std::string_view text;
+  const std::string& source;
+
+  template <class Item, class Use>
+  void for_each(const char* key, const std::vector<Item>& items, Use use) const {
+    for (size_t index = 0; index < items.size(); ++index) {
+      try {
+        use(items[index]);
+      } catch (const InputError& error) {
+        throw InputError(
+            fmt::format("{}: {}", line_of(source, line_of_item(text, key, index)), error.what()));
+      }
+    }
+  }
+};
+
 }  // namespace
 
 void read_json_graph(std::string_view text, const std::string& source, Survey& survey) {
   const Json document = parse_json(text, source);
-  at_place(source, [&] {
-    const auto graph = read_keys<GraphFile>(document, "");
-    add_all("nodes", graph.nodes, &Survey::add_node, survey);
-    add_all("switches", graph.switches, &Survey::add_switch, survey);
-    for (size_t index = 0; index < graph.links.size(); ++index) {
-      at_place(fmt::format("links.{}", index), [&] { add_link(graph.links[index], survey); });
+  const Items items{text, source};
+  // Read one by one first, so that a misspelt key among thousands of links is found by its line.
+  if (const Json* links = find_member(document, "links"); links != nullptr && links->is_array()) {
+    items.for_each("links", links->get_ref<const Json::array_t&>(),
+                   [](const Json& link) { read_keys<LinkEntry>(link, "links"); });
+  }
+  GraphFile graph;
+  at_place(source, [&] { graph = read_keys<GraphFile>(document, ""); });
+  items.for_each("nodes", graph.nodes, [&](const std::string& hostlist) {
+    for (const std::string& name : names_in(hostlist)) {
+      survey.add_node(name);
     }
   });
+  items.for_each("switches", graph.switches, [&](const std::string& hostlist) {
+    for (const std::string& name : names_in(hostlist)) {
+      survey.add_switch(name);
+    }
+  });
+  items.for_each("links", graph.links, [&](const LinkEntry& link) { add_link(link, survey); });
   survey.note_that_cables_are_listed();
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/whole_run.hpp"
+#include "analysis/whole_run/whole_run.hpp"
 #include "common/names.hpp"
 #include "common/table.hpp"
 

@@ -5,36 +5,18 @@
 #include <string>
 #include <vector>
 
+#include "analysis/whole_run/checkpoint_costs.hpp"
 #include "common/errors.hpp"
 #include "common/json.hpp"
 #include "common/units.hpp"
-#include "sim/checkpoint.hpp"
 #include "sim/replay.hpp"
 #include "sim/timeline/interval.hpp"
-#include "sim/timeline/job.hpp"
 #include "sim/timeline/trials.hpp"
 
 namespace lockstep::analysis {
 
 struct Scenario;
 struct Step;
-
-/// The checkpoint as it was simulated.
-struct CheckpointCosts {
-  /// Absent if the run saves nothing.
-  std::optional<sim::SaveMode> mode;
-  Bytes size;
-  /// The part of a save that blocks training.
-  Seconds stall;
-  /// Where it drains through the training fabric.
-  std::optional<Seconds> step_while_draining;
-  sim::Saving saving;
-  /// How long each save waits for the one before it.
-  Seconds backlog;
-  /// Where failures threaten the run.
-  std::optional<Seconds> young_interval;
-  std::optional<Seconds> daly_interval;
-};
 
 struct WholeRun {
   double tokens = 0;

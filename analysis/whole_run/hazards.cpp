@@ -1,19 +1,16 @@
-// What a scenario's failures mean for its job: rates at this size, and the sizes that it can shrink to.
+#include "analysis/whole_run/hazards.hpp"
+
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <memory>
 
-#include "analysis/step.hpp"
-#include "analysis/whole_run_job.hpp"
+#include "analysis/whole_run/shrinking.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 #include "topology/fabric.hpp"
 #include "topology/nodes.hpp"
-#include "workloads/layout.hpp"
-#include "workloads/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -126,11 +123,10 @@ void add_recorded_hazards(sim::Job& job, const Scenario& scenario, Warnings& war
   recording.start = failures.trace_start;
   check_recording(recording, job.sizes.nodes());
   if (!failures.trace_nodes) {
-    warnings.push_back(
-        fmt::format("the fault log is taken to cover only the {} nodes that it names, and is scaled to the "
-                    "job's {}. If it also "
-                    "watched nodes that never failed, that overstates the rate: set failures.trace_nodes",
-                    with_commas(recording.nodes), with_commas(job.sizes.nodes())));
+    warnings.push_back(fmt::format(
+        "the fault log is taken to cover only the {} nodes that it names, and is scaled to the job's {}. If "
+        "it also watched nodes that never failed, that overstates the rate: set failures.trace_nodes",
+        with_commas(recording.nodes), with_commas(job.sizes.nodes())));
   }
 
   for (const std::string& name : recording.log.causes) {
@@ -142,63 +138,6 @@ void add_recorded_hazards(sim::Job& job, const Scenario& scenario, Warnings& war
   }
 }
 
-/// Each replica keeps its own batch, so the global batch shrinks with them.
-Scenario with_replicas(Scenario scenario, int replicas) {
-  scenario.training->global_batch = scenario.training->global_batch / *scenario.plan.dp * replicas;
-  scenario.plan.dp = replicas;
-  scenario.cluster.gpus = scenario.plan.ranks();
-  std::erase_if(scenario.degraded.slow_gpus,
-                [&](const auto& slow) { return slow.rank >= scenario.cluster.gpus; });
-  return scenario;
-}
-
-/// The fewest replicas that hold whole expert-parallel and sharding groups.
-int replicas_per_unit(const workloads::Plan& plan) {
-  workloads::Plan unit = plan;
-  for (unit.dp = 1; *unit.dp < *plan.dp; ++*unit.dp) {
-    if (*plan.dp % *unit.dp == 0 && workloads::expert_holders(unit) % plan.ep == 0 &&
-        (plan.cp * *unit.dp) % plan.shard_group.value_or(1) == 0) {
-      break;
-    }
-  }
-  return *unit.dp;
-}
-
-/// Shards of the optimizer's state grow as replicas leave, so memory sets the smallest size.
-int fewest_units(const Scenario& scenario, int replicas_each, int units) {
-  const auto fits = [&](int count) {
-    const Scenario sized = with_replicas(scenario, count * replicas_each);
-    return memory_fit(workloads::training_memory(*sized.model, sized.plan, *sized.training),
-                      sized.cluster.gpu)
-        .fits;
-  };
-  if (!fits(units)) {
-    return 1;  // The user has been warned, and is simulating the plan all the same.
-  }
-  int too_few = 0;
-  while (units - too_few > 1) {
-    const int middle = (too_few + units) / 2;
-    (fits(middle) ? units : too_few) = middle;
-  }
-  return units;
-}
-
-void allow_shrinking(sim::Sizes& sizes, const Scenario& scenario, Seconds step_time,
-                     const sim::ReplayOptions& options) {
-  const int replicas_each = replicas_per_unit(scenario.plan);
-  sizes.units = *scenario.plan.dp / replicas_each;
-  sizes.fewest_units = fewest_units(scenario, replicas_each, sizes.units);
-  sizes.gpus_per_unit = scenario.cluster.gpus / sizes.units;
-  sizes.speed = [&scenario, step_time, options, replicas_each, all = sizes.units,
-                 speeds = std::make_shared<std::map<int, double>>()](int units) {
-    if (!speeds->contains(units)) {
-      const Seconds time = training_step_time(with_replicas(scenario, units * replicas_each), options);
-      (*speeds)[units] = std::min(1.0, step_time / time * units / all);
-    }
-    return speeds->at(units);
-  };
-}
-
 void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, Warnings& warnings) {
   const bool shrinks = failures.without_spares == sim::WithoutSpares::Shrink;
   const bool times_repairs =
@@ -208,8 +147,7 @@ void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, W
   if (!failures.spares && (times_repairs || shrinks)) {
     warnings.push_back(
         "repair times and failures.without_spares have no effect, since without failures.spares a broken "
-        "node is "
-        "always replaced at once");
+        "node is always replaced at once");
   } else if (shrinks && job.sizes.fewest_units == job.sizes.units) {
     warnings.push_back(
         "failures.without_spares is shrink, but the plan has no smaller size that fits in memory, so the job "

@@ -1,4 +1,4 @@
-#include "analysis/whole_run.hpp"
+#include "analysis/whole_run/whole_run.hpp"
 
 #include <fmt/format.h>
 
@@ -7,7 +7,7 @@
 #include "analysis/price.hpp"
 #include "analysis/scenario.hpp"
 #include "analysis/step.hpp"
-#include "analysis/whole_run_job.hpp"
+#include "analysis/whole_run/hazards.hpp"
 #include "sim/timeline/cadence.hpp"
 
 namespace lockstep::analysis {
@@ -37,17 +37,15 @@ void describe_saving(WholeRun& run, const sim::Job& job) {
 void warn_of_saving(const CheckpointCosts& checkpoint, Seconds step_time, Warnings& warnings) {
   const sim::Saving& saving = checkpoint.saving;
   if (checkpoint.backlog > saving.interval * 1e-9) {
-    warnings.push_back(
-        fmt::format("a save takes {} to become durable, which is longer than checkpoint.interval, {}. No "
-                    "save is skipped: "
-                    "training stalls for {} before each, until the one before it has drained",
-                    pretty(saving.write), pretty(saving.interval), pretty(checkpoint.backlog)));
+    warnings.push_back(fmt::format(
+        "a save takes {} to become durable, which is longer than checkpoint.interval, {}. No save is "
+        "skipped: training stalls for {} before each, until the one before it has drained",
+        pretty(saving.write), pretty(saving.interval), pretty(checkpoint.backlog)));
   }
   if (const Seconds shortest = saving.fast ? saving.fast->interval : saving.interval; shortest < step_time) {
     warnings.push_back(
         fmt::format("checkpoints are {} apart, which is less than a step of {}. They are simulated as asked, "
-                    "but a real job can "
-                    "save only between steps",
+                    "but a real job can save only between steps",
                     pretty(shortest), pretty(step_time)));
   }
 }
@@ -79,7 +77,7 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
 
   sim::ReplayOptions quiet = options;
   quiet.progress = nullptr;
-  run.checkpoint = checkpoint_costs(scenario, step.time, quiet);
+  run.checkpoint = checkpoint_costs(scenario, step.time, quiet, warnings);
 
   sim::Job job;
   job.work = run.ideal;

@@ -1,9 +1,9 @@
-// What a checkpoint holds, which nodes write it, and how long that takes.
+#include "analysis/whole_run/checkpoint_costs.hpp"
+
 #include <algorithm>
 #include <numeric>
 
 #include "analysis/step.hpp"
-#include "analysis/whole_run_job.hpp"
 #include "sim/checkpoint_traffic.hpp"
 #include "workloads/layout.hpp"
 #include "workloads/memory.hpp"
@@ -97,6 +97,15 @@ void check_paths(const sim::Checkpoint& checkpoint, const platforms::Cluster& cl
   problems.throw_if_any();
 }
 
+void warn_of_replaced_settings(const sim::Checkpoint& checkpoint, Warnings& warnings) {
+  const bool simulates_a_stall = checkpoint.mode == sim::SaveMode::Async || !checkpoint.write_time ||
+                                 (checkpoint.fast && !checkpoint.fast->write_time);
+  if (checkpoint.overhead > Seconds{} && !simulates_a_stall) {
+    warnings.emplace_back(
+        "checkpoint.overhead has no effect, since write_time gives the whole of a sync save");
+  }
+}
+
 /// Replays a step while the checkpoint leaves through the training NICs.
 Seconds step_while_draining(const Scenario& scenario, ByteRate drain_rate, sim::ReplayOptions options) {
   const platforms::Cluster& cluster = scenario.cluster;
@@ -108,9 +117,10 @@ Seconds step_while_draining(const Scenario& scenario, ByteRate drain_rate, sim::
 }  // namespace
 
 CheckpointCosts checkpoint_costs(const Scenario& scenario, Seconds step_time,
-                                 const sim::ReplayOptions& options) {
+                                 const sim::ReplayOptions& options, Warnings& warnings) {
   const sim::Checkpoint checkpoint = scenario.checkpoint.value_or(defaults<sim::Checkpoint>());
   check_paths(checkpoint, scenario.cluster);
+  warn_of_replaced_settings(checkpoint, warnings);
   CheckpointCosts costs;
   costs.size = checkpoint.size.value_or(state_size(scenario));
   const State state(scenario, costs.size);
