@@ -133,7 +133,10 @@ std::string misfit_warning(const InferenceResult& result, const workloads::Infer
     remedies.emplace_back("a smaller inference.batch");
   }
   remedies.emplace_back("a narrower inference.precision or inference.kv_precision");
-  if (!inference.offload) {
+  const workloads::StageMemory& fullest = result.memory.stages[result.memory.fullest_stage];
+  if (fullest.total() - fullest.weights > result.memory.capacity) {
+    remedies.emplace_back("fewer inference.input_tokens and inference.output_tokens");
+  } else if (!inference.offload) {
     remedies.emplace_back("inference.offload");
   }
   return fmt::format(

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "cli/output.hpp"
 #include "cli/step_summary.hpp"
 #include "common/names.hpp"
@@ -15,22 +13,19 @@ namespace {
 using analysis::InferenceResult;
 
 std::string length_text(const workloads::Length& length, double mean) {
-  return (std::holds_alternative<int>(length) ? "" : "a mean of ") + with_commas(std::round(mean));
+  return with_commas(mean) + (std::holds_alternative<int>(length) ? "" : " (mean)");
 }
 
 Rows speed_rows(const InferenceResult& result, int gpus) {
-  std::string throughput = with_commas(std::round(result.output_tokens_per_s));
-  if (result.output_tokens_per_s < 100) {
-    throughput = three_figures(result.output_tokens_per_s);
-  }
-  throughput += " output tokens/s";
+  std::string throughput = three_figures(result.output_tokens_per_s) + " output tokens/s";
   if (gpus > 1) {
     throughput += fmt::format(", {} a GPU", three_figures(result.output_tokens_per_s / gpus));
   }
-  Rows rows = {{"First token", pretty(result.ttft)},
-               {"Each later token", pretty(result.time_per_token)},
-               {"Whole batch", pretty(result.total.time)},
-               {"Throughput", throughput}};
+  Rows rows = {
+      {"First token", pretty(result.ttft) + (result.batch > 1 ? " until the whole batch has it" : "")},
+      {"Each later token", pretty(result.time_per_token)},
+      {"Whole batch", pretty(result.total.time)},
+      {"Throughput", throughput}};
   if (const auto& price = result.usd_per_million_output_tokens) {
     rows.push_back({"Cost", fmt::format("${} a million output tokens", three_figures(*price))});
   } else {
@@ -72,7 +67,7 @@ Rows breakdown_rows(const InferenceResult& result) {
 std::string inference_summary(const analysis::RunResult& result) {
   const InferenceResult& served = *result.inference;
   const workloads::Inference& inference = *result.scenario.inference;
-  std::string text = fmt::format("{} weights; a batch of {} a replica, each {} tokens in and {} out\n\n",
+  std::string text = fmt::format("{} weights; a batch of {} a replica; tokens a sequence: {} in, {} out\n\n",
                                  name_of(inference.precision), with_commas(served.batch),
                                  length_text(inference.input_tokens, served.input_tokens),
                                  length_text(inference.output_tokens, served.output_tokens));

@@ -82,15 +82,18 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
                                name_of(cluster.fabric.technology), name_of(cluster.fabric.routing))});
     facts.push_back({"Switches", fmt::format("{} ({})", with_commas(summary.switches), join(levels))});
     facts.push_back({"Cables", with_commas(summary.cables)});
-    facts.push_back({"Hops", fmt::format("{} switches between NICs on average, {} at most",
-                                         three_figures(summary.mean_hops), summary.most_hops)});
     facts.push_back({"Cost", fmt::format("{} (switches {}, cables {}, NICs {}) at cluster.fabric.prices",
                                          dollars(summary.cost.total()), dollars(summary.cost.switches),
                                          dollars(summary.cost.cables), dollars(summary.cost.nics))});
   }
+  if (summary.most_hops > 0) {
+    facts.push_back({"Hops", fmt::format("{} switches between NICs on average, {} at most",
+                                         three_figures(summary.mean_hops), summary.most_hops)});
+  }
   if (summary.full_bisection.value > 0) {
-    facts.push_back({"Bisection", fmt::format("{} one way, {:.0f}% of full", pretty(summary.bisection),
-                                              100 * (summary.bisection / summary.full_bisection))});
+    facts.push_back(
+        {"Bisection", fmt::format("{} one way, {}% of full", pretty(summary.bisection),
+                                  three_figures(100 * (summary.bisection / summary.full_bisection)))});
   }
   return fmt::format("{} in {}, with {}\n\n", counted(nodes.all_gpus(), "GPU", "GPUs"),
                      counted(nodes.count, "node", "nodes"), counted(network.nics(), "NIC", "NICs")) +
@@ -138,7 +141,7 @@ Action topology_command(Arguments& arguments) {
   const auto options = std::make_shared<Options>();
   options->scenario.declare(arguments);
   arguments.optional("--export", options->format, "Print the graph instead, as dot, graphml or simgrid-xml");
-  arguments.example("lockstep topology examples/rail-only.json --set cluster.fabric.kind=fat-tree");
+  arguments.example("lockstep topology examples/llama3-405b-16k.json --set cluster.fabric.kind=rail-only");
   return [options] { show(*options); };
 }
 

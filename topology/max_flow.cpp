@@ -1,5 +1,10 @@
 #include "topology/max_flow.hpp"
 
+// GCC takes the empty optional in Boost's edge iterator for an uninitialised value.
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+
 #include <boost/graph/adjacency_list.hpp>
 #include <boost/graph/boykov_kolmogorov_max_flow.hpp>
 

@@ -106,6 +106,7 @@ void measure_hops(const Network& network, const Pools& pools, Summary& summary) 
     summary.most_hops = std::max(summary.most_hops, reach.most_hops);
   }
   summary.mean_hops = pairs > 0 ? hops / pairs : 0;
+  summary.most_hops = pairs > 0 ? summary.most_hops : 0;
 }
 
 }  // namespace

@@ -145,13 +145,13 @@ void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, W
       (failures.causes && std::any_of(failures.causes->begin(), failures.causes->end(),
                                       [](const sim::Cause& cause) { return cause.repair.has_value(); }));
   if (!failures.spares && (times_repairs || shrinks)) {
-    warnings.push_back(
+    warnings.emplace_back(
         "repair times and failures.without_spares have no effect, since without failures.spares a broken "
         "node is always replaced at once");
   } else if (shrinks && job.sizes.fewest_units == job.sizes.units) {
-    warnings.push_back(
-        "failures.without_spares is shrink, but the plan has no smaller size that fits in memory, so the job "
-        "waits");
+    warnings.emplace_back(
+        "failures.without_spares is shrink, but the plan has no smaller size, or none that fits in memory, "
+        "so the job waits");
   }
 }
 
@@ -178,6 +178,12 @@ void add_failures(sim::Job& job, const Scenario& scenario, Seconds step_time,
     allow_shrinking(job.sizes, scenario, step_time, options);
   }
   warn_of_idle_settings(job, failures, warnings);
+  const auto survived = [](const sim::Hazard& hazard) { return hazard.fast_tier_survives; };
+  if (scenario.checkpoint && scenario.checkpoint->fast && std::ranges::none_of(job.hazards, survived)) {
+    warnings.emplace_back(
+        "checkpoint.fast survives none of these failures, so it only costs time. A local disk survives only "
+        "failures.causes with needs_repair false");
+  }
 }
 
 }  // namespace lockstep::analysis

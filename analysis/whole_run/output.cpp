@@ -95,6 +95,7 @@ Json to_json(const WholeRun& run) {
   const sim::Tally& mean = run.trials.mean;
   Json json = {{"tokens", run.tokens},
                {"steps", run.steps},
+               {"trials", run.trials.lengths.size()},
                {"ideal_days", run.ideal / day},
                {"days", days_json(run.trials)},
                {"goodput", run.goodput()},

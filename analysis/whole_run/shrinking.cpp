@@ -11,6 +11,9 @@
 namespace lockstep::analysis {
 namespace {
 
+/// Where a job has more sizes than this, each takes the step time of the next larger that is simulated.
+constexpr int most_simulated_sizes = 128;
+
 /// Each replica keeps its own batch, so the global batch shrinks with them.
 Scenario with_replicas(Scenario scenario, int replicas) {
   scenario.training->global_batch = scenario.training->global_batch / *scenario.plan.dp * replicas;
@@ -60,13 +63,17 @@ void allow_shrinking(sim::Sizes& sizes, const Scenario& scenario, Seconds step_t
   sizes.units = *scenario.plan.dp / replicas_each;
   sizes.fewest_units = fewest_units(scenario, replicas_each, sizes.units);
   sizes.gpus_per_unit = scenario.cluster.gpus / sizes.units;
-  sizes.speed = [&scenario, step_time, options, replicas_each, all = sizes.units,
-                 speeds = std::make_shared<std::map<int, double>>()](int units) {
-    if (!speeds->contains(units)) {
-      const Seconds time = training_step_time(with_replicas(scenario, units * replicas_each), options);
-      (*speeds)[units] = std::min(1.0, step_time / time * units / all);
+  const int all = sizes.units;
+  const int stride = (all + most_simulated_sizes - 1) / most_simulated_sizes;
+  const auto step_times = std::make_shared<std::map<int, Seconds>>();
+  step_times->emplace(all, step_time);
+  sizes.speed = [=, &scenario](int units) {
+    const int simulated = all - (all - units) / stride * stride;
+    if (!step_times->contains(simulated)) {
+      step_times->emplace(simulated,
+                          training_step_time(with_replicas(scenario, simulated * replicas_each), options));
     }
-    return speeds->at(units);
+    return std::min(1.0, step_time / step_times->at(simulated) * units / all);
   };
 }
 

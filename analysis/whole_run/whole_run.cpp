@@ -8,6 +8,7 @@
 #include "analysis/scenario.hpp"
 #include "analysis/step.hpp"
 #include "analysis/whole_run/hazards.hpp"
+#include "common/text.hpp"
 #include "sim/timeline/cadence.hpp"
 
 namespace lockstep::analysis {
@@ -95,6 +96,11 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
   }
 
   run.trials = sim::run_trials(job, scenario.seed, scenario.trials, options.progress);
+  if (const auto ran = std::ssize(run.trials.lengths); ran < scenario.trials) {
+    warnings.push_back(fmt::format(
+        "each trial is interrupted about {} times, so only {} of the {} trials were run",
+        abbreviated(run.trials.mean.interruptions() + run.trials.mean.planned_stops), ran, scenario.trials));
+  }
   if (const double rate = job.failures_per_second(); rate > 0) {
     run.mtbf = Seconds{1 / rate};
     run.goodput_by_interval = sim::goodput_by_interval(job, scenario.seed);

@@ -11,6 +11,18 @@
 namespace lockstep::sim {
 namespace {
 
+/// For a shape of at least 1, by Marsaglia and Tsang's method.
+double draw_gamma(double shape, Random& random) {
+  const double centre = shape - 1.0 / 3;
+  while (true) {
+    const double normal = random.normal();
+    const double cube = std::pow(1 + normal / std::sqrt(9 * centre), 3);
+    if (cube > 0 && std::log(random.uniform()) < normal * normal / 2 + centre * (1 - cube + std::log(cube))) {
+      return centre * cube;
+    }
+  }
+}
+
 /// A renewal process on a clock that runs only while the job is up.
 class RandomFaults : public Faults {
  public:
@@ -22,7 +34,7 @@ class RandomFaults : public Faults {
         rate_(job.failures_per_second()) {
     if (rate_ > 0) {
       scale_ = Seconds{1 / rate_ / std::tgamma(1 + 1 / job.weibull_shape)};
-      gap_ = draw_gap();
+      gap_ = job.weibull_shape == 1 ? draw_gap() : draw_rest_of_gap();
     }
   }
 
@@ -47,6 +59,14 @@ class RandomFaults : public Faults {
   Seconds draw_gap() {
     const double draw = gaps_.exponential(1);
     return scale_ * (job_.weibull_shape == 1 ? draw : std::pow(draw, 1 / job_.weibull_shape));
+  }
+
+  /// The job starts at a random moment of the cluster's life, and so in a gap drawn in proportion to its
+  /// length. Starting just after a failure would give a short run a burst that the mean rate does not hold.
+  Seconds draw_rest_of_gap() {
+    const double power = 1 / job_.weibull_shape;
+    const Seconds whole = scale_ * std::pow(draw_gamma(1 + power, gaps_), power);
+    return whole * gaps_.uniform();
   }
 
   int draw_hazard() {

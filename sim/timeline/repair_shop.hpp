@@ -2,8 +2,8 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <functional>
-#include <vector>
 
 #include "common/units.hpp"
 
@@ -30,7 +30,7 @@ class RepairShop {
 
  private:
   /// Latest first.
-  std::vector<Seconds> returns_;
+  std::deque<Seconds> returns_;
 };
 
 }  // namespace lockstep::sim

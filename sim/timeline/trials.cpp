@@ -13,8 +13,11 @@
 namespace lockstep::sim {
 namespace {
 
-/// Over all trials: about a minute of CPU time.
-constexpr std::int64_t most_incidents = 1'000'000'000;
+constexpr std::int64_t most_incidents = 10'000'000;
+constexpr double most_incidents_in_all = 1e9;
+/// Trials with more incidents than this each hardly differ, so they run only until they have met
+/// `most_incidents` together.
+constexpr double incidents_of_long_trial = 20'000;
 constexpr double most_recorded_stops = 5000;
 constexpr std::int64_t sampled_incidents = 20'000;
 constexpr int most_sampled_trials = 2000;
@@ -51,22 +54,38 @@ void refuse_if_hopeless(const Job& job, const Trial& trial) {
   }
 }
 
-[[noreturn]] void refuse_size(double incidents_per_trial, int count) {
-  throw InputError(fmt::format(
-      "trials: {} trials of about {} interruptions each pass the limit of {} in all. Lower trials or "
-      "training.tokens",
-      with_commas(count), abbreviated(incidents_per_trial), abbreviated(most_incidents)));
+/// What the whole trial would take, in times the part that has run.
+double whole_over_part(const Job& job, const Trial& trial) {
+  return trial.finished ? 1 : job.work / trial.tally[Activity::Training];
 }
 
-/// The beginning of one trial shows whether the rest are worth starting.
-void try_out(const Job& job, std::uint64_t seed, int count) {
+[[noreturn]] void refuse_length(const Job& job, const Trial& trial) {
+  const double scale = whole_over_part(job, trial);
+  throw InputError(fmt::format(
+      "training.tokens: the run would take about {} and be interrupted {} times, which is past the limit of "
+      "{}. Lower it, or make interruptions rarer",
+      pretty(trial.tally.wall() * scale), abbreviated(static_cast<double>(trial.incidents) * scale),
+      abbreviated(most_incidents)));
+}
+
+/// The beginning of one trial shows how many are worth starting.
+int trials_to_run(const Job& job, std::uint64_t seed, int wanted) {
   const Trial trial = run_trial(job, seed, 0, incidents_to_judge);
   refuse_if_hopeless(job, trial);
-  const double incidents =
-      static_cast<double>(trial.incidents) * (job.work / trial.tally[Activity::Training]);
-  if (incidents * count > most_incidents) {
-    refuse_size(incidents, count);
+  const double incidents = static_cast<double>(trial.incidents) * whole_over_part(job, trial);
+  if (incidents > most_incidents) {
+    refuse_length(job, trial);
   }
+  if (incidents > incidents_of_long_trial) {
+    return std::min(wanted, static_cast<int>(most_incidents / incidents));
+  }
+  if (incidents * wanted > most_incidents_in_all) {
+    throw InputError(fmt::format(
+        "trials: {} trials of about {} interruptions each pass the limit of {} in all. Lower it to {}",
+        with_commas(wanted), with_commas(incidents), abbreviated(most_incidents_in_all),
+        with_commas(std::floor(most_incidents_in_all / incidents))));
+  }
+  return wanted;
 }
 
 std::vector<Event> events_of(const Job& job, std::uint64_t seed, int index, const Tally& mean) {
@@ -100,16 +119,16 @@ double Trials::share_within(Seconds limit) const {
   return static_cast<double>(within) / static_cast<double>(lengths.size());
 }
 
-Trials run_trials(const Job& job, std::uint64_t seed, int count,
+Trials run_trials(const Job& job, std::uint64_t seed, int wanted,
                   const std::function<void(double)>& progress) {
-  try_out(job, seed, count);
+  const int count = trials_to_run(job, seed, wanted);
   Tally total;
   std::vector<std::pair<Seconds, int>> by_length;
   for (int index = 0; index < count; ++index) {
     const Trial trial = run_trial(job, seed, index, most_incidents);
     if (!trial.finished) {
       refuse_if_hopeless(job, trial);
-      refuse_size(static_cast<double>(trial.incidents), count);
+      refuse_length(job, trial);
     }
     total.add(trial.tally);
     by_length.emplace_back(trial.tally.wall(), index);

@@ -22,9 +22,10 @@ struct Trials {
   double share_within(Seconds limit) const;
 };
 
-/// Throws a RunError that gives the reason if the job cannot finish, and an InputError if the trials would
-/// meet too many failures to follow. `progress` is told what fraction of the trials has run.
-Trials run_trials(const Job& job, std::uint64_t seed, int count,
+/// Runs fewer than `wanted` if each meets tens of thousands of failures. Throws a RunError that gives the
+/// reason if the job cannot finish, and an InputError if the trials would meet too many failures to follow.
+/// `progress` is told what fraction of the trials has run.
+Trials run_trials(const Job& job, std::uint64_t seed, int wanted,
                   const std::function<void(double)>& progress = {});
 
 /// Goodput from some tens of thousands of failures, at a small and bounded cost. It is 0 or nearly so for a

@@ -136,6 +136,17 @@ TEST_CASE("a local disk survives a crash but not a broken node, and a peer's mem
   CHECK_THAT(share_served("peer-memory"), near(0.9, 0.02));
 }
 
+TEST_CASE("a setting that cannot help is named", "[whole-run]") {
+  const auto warnings_with = [](const std::string& setting) {
+    return join(run_with({"failures.mtbf=1d", setting}).warnings);
+  };
+  CHECK_THAT(warnings_with(R"(checkpoint.fast={"interval": "1min", "medium": "local-disk"})"),
+             contains("survives none"));
+  CHECK_THAT(warnings_with(R"(checkpoint={"write_time": "9s", "overhead": "1s"})"),
+             contains("overhead has no effect"));
+  CHECK_THAT(warnings_with("failures.repair=2d"), contains("without failures.spares"));
+}
+
 TEST_CASE("spares are paid for and idle", "[whole-run]") {
   const RunResult result = run_with({R"(failures={"mtbf": "1d", "spares": 2})",
                                      R"(cluster.facility={"host_watts_per_gpu": 100, "pue": 1.5})"});

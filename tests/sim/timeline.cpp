@@ -213,6 +213,15 @@ TEST_CASE("causes strike in proportion to their rates, and Weibull gaps keep the
   CHECK_THAT(tally.failures[1] / tally.failures[0], near(3, 0.02));
 }
 
+TEST_CASE("so does a run that is short against a burst", "[timeline]") {
+  // Failures cost nothing here, so every trial lasts two mean gaps.
+  Job job = small_job(2000);
+  job.saving = {.interval = {1e-3}};
+  job.hazards = {hazard_of(1000, 0, 0)};
+  job.weibull_shape = GENERATE(0.4, 3.0);
+  CHECK_THAT(run_trials(job, 1, 50'000).mean.interruptions(), near(2, 0.03));
+}
+
 TEST_CASE("a log's rate scales with the job's nodes", "[timeline]") {
   Job job = small_job(1e7);
   script(job, {{1000, 1000}, {9000, 9000}, {23'000, 23'000}, {70'000, 70'000}});
@@ -287,7 +296,14 @@ TEST_CASE("a job that cannot finish says why", "[timeline]") {
 }
 
 TEST_CASE("too many failures to follow are refused before the trials", "[timeline]") {
-  CHECK_THAT(test::refusal([] { run_trials(llama.job(1e12), 1, 200); }), contains("Lower trials"));
+  CHECK_THAT(test::refusal([] { run_trials(llama.job(1e12), 1, 200); }), contains("training.tokens"));
+  CHECK_THAT(test::refusal([] { run_trials(llama.job(1e5), 1, 1'000'000); }), contains("trials: 1,000,000"));
+}
+
+TEST_CASE("a few trials stand for many where each meets millions of failures", "[timeline]") {
+  const Trials trials = run_trials(llama.job(5e7), 1, 200);
+  CHECK(trials.lengths.size() == 1);
+  CHECK_THAT(trials.mean.goodput(), near(llama.interval / llama.segment(), 1e-3));
 }
 
 TEST_CASE("the best interval beats its neighbours, Young's and Daly's in the exact formula", "[timeline]") {

@@ -161,7 +161,8 @@ TEST_CASE("a broken file is refused with its line", "[files]") {
       Row{graphml, ">4<", ">0.5<", "line 12: \"cables\""},
       Row{graphml, "</graph>", "", "line 15: broken XML"},
       Row{ibnetdiscover, "4xEDR", "4xZDR", "line 5: \"4xzdr\" is not a known link speed"},
-      Row{ibnetdiscover, "Ca 1 \"H-12\"", "Ca 1 \"H-22\"", "line 4: \"H-12\" has no record"},
+      Row{ibnetdiscover.substr(0, ibnetdiscover.rfind("Ca")), "", "", "line 6: \"H-13\" has no record"},
+      Row{ibnetdiscover, "[2] \"H-12", "[4] \"H-12", "line 14: the record of \"S-01\", at line 2, lacks"},
       Row{ibnetdiscover, "[5] \"S-01\"[3]", "[5] \"S-01\"", "line 9: expected a port"},
       Row{"\nnode,switch\n", "node", "host", "line 2: \"host,switch\" starts none of the known formats"});
   const FileDesign design(text.replace(text.find(sound), sound.size(), broken));

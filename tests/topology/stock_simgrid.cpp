@@ -26,6 +26,7 @@ double run_engine(const std::string& platform, const Pairs& pairs, double bytes)
   simgrid::s4u::Engine engine("test");
   xbt_log_control_set("root.thresh:warning");
   engine.load_platform(platform);
+  engine.seal_platform();
   std::vector<simgrid::s4u::CommPtr> transfers;
   for (const auto& [from, to] : pairs) {
     transfers.push_back(simgrid::s4u::Comm::sendto_async(engine.host_by_name(from), engine.host_by_name(to),
