@@ -48,6 +48,7 @@ std::string commonest_causes(const WholeRun& run) {
   std::vector<size_t> order(failures.size());
   std::iota(order.begin(), order.end(), 0);
   std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return failures[a] > failures[b]; });
+  std::erase_if(order, [&](size_t cause) { return failures[cause] == 0; });
   std::vector<std::string> parts;
   for (size_t place = 0; place < std::min(most_shown, order.size()); ++place) {
     parts.push_back(printable(run.causes[order[place]]) + " " + count_text(failures[order[place]]));
@@ -64,7 +65,7 @@ void add_interruption_rows(const WholeRun& run, Rows& rows) {
   text += mean.interruptions() >= 1 ? ", one every " + pretty(mean.wall() / mean.interruptions()) : "";
   text += mean.planned_stops > 0 ? "; " + count_text(mean.planned_stops) + " planned stops" : "";
   rows.push_back({"Interruptions", text});
-  if (run.causes.size() > 1) {
+  if (run.causes.size() > 1 && mean.interruptions() > 0) {
     rows.push_back({"", commonest_causes(run)});
   }
 }
@@ -106,7 +107,8 @@ Rows headline_rows(const WholeRun& run) {
   std::string bill = abbreviated(run.gpu_hours) + " GPU-hours";
   bill += run.spare_gpus > 0 ? " with spares" : "";
   bill += run.cost_usd ? ", $" + abbreviated(*run.cost_usd) : "";
-  rows.push_back({"Cost", fmt::format("{}, {} MWh", bill, count_text(run.energy_mwh))});
+  bill += fmt::format(", {} MWh", three_figures(run.energy_mwh));
+  rows.push_back({"Cost", bill + (run.cost_usd ? "" : "; for dollars, set cluster.price_per_gpu_hour")});
   return rows;
 }
 

@@ -17,15 +17,28 @@ constexpr Seconds latest_first_fault = 3650 * day;
 /// Further causes are counted together, since a column of free text would make one of each fault.
 constexpr size_t most_causes = 100;
 
-int index_of(const std::string& name, std::map<std::string, int>& known) {
-  return known.try_emplace(name, static_cast<int>(known.size())).first->second;
-}
+/// Numbers names as they come. They match in any letter case, and keep their first spelling.
+class Names {
+ public:
+  bool has(const std::string& name) const { return numbers_.contains(lower_case(name)); }
+  const std::vector<std::string>& all() const { return names_; }
 
-int cause_index(std::string name, std::map<std::string, int>& known) {
-  if (name.empty()) {
-    name = "fault";
+  int number_of(const std::string& name) {
+    const auto [entry, is_new] = numbers_.try_emplace(lower_case(name), static_cast<int>(names_.size()));
+    if (is_new) {
+      names_.push_back(name);
+    }
+    return entry->second;
   }
-  return index_of(known.size() < most_causes || known.contains(name) ? name : "other", known);
+
+ private:
+  std::map<std::string, int> numbers_;
+  std::vector<std::string> names_;
+};
+
+int cause_index(const std::string& cause, Names& causes) {
+  const std::string name(trim(cause).empty() ? "fault" : trim(cause));
+  return causes.number_of(causes.all().size() < most_causes || causes.has(name) ? name : "other");
 }
 
 bool is_json(std::string_view text) {
@@ -47,11 +60,11 @@ FaultLog parse_fault_log(std::string_view text, const std::string& source, std::
   const Seconds origin = records.front().start > latest_first_fault ? records.front().start : Seconds{};
 
   FaultLog log;
-  std::map<std::string, int> nodes;
-  std::map<std::string, int> causes;
+  Names nodes;
+  Names causes;
   std::map<int, size_t> latest_of_node;
   for (const FaultRecord& record : records) {
-    const int node = index_of(record.node, nodes);
+    const int node = nodes.number_of(record.node);
     const Seconds start = record.start - origin;
     const Seconds end = record.end - origin;
     log.length = std::max(log.length, end);
@@ -69,11 +82,8 @@ FaultLog parse_fault_log(std::string_view text, const std::string& source, std::
                     "times, and failures.trace_time_unit",
                     source, pretty(log.length)));
   }
-  log.nodes = static_cast<int>(nodes.size());
-  log.causes.resize(causes.size());
-  for (const auto& [name, index] : causes) {
-    log.causes[index] = name;
-  }
+  log.nodes = static_cast<int>(nodes.all().size());
+  log.causes = causes.all();
   return log;
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 
@@ -11,8 +12,11 @@
 namespace lockstep::sim {
 namespace {
 
+/// In any order of year, month and day, so that one in another order is told how to be written.
 bool looks_like_date(std::string_view text) {
-  return text.size() >= 8 && text[4] == '-' && text.find_first_not_of("0123456789") == 4;
+  const size_t first_mark = text.find_first_not_of("0123456789");
+  return text.find_first_of("/:") != std::string_view::npos ||
+         (first_mark > 0 && first_mark < text.size() && std::ranges::count(text, '-') >= 2);
 }
 
 /// "12:30" or "12:30:15.5".
@@ -48,13 +52,14 @@ std::optional<Seconds> parse_zoned_clock(std::string_view text) {
   return text[zone] == '+' ? *local - *offset : *local + *offset;
 }
 
-/// An ISO 8601 date, perhaps with a time, as Unix time.
+/// An ISO 8601 date, perhaps with slashes or a time, as Unix time.
 Seconds parse_date(const std::string& text) {
   int year = 0;
   unsigned month = 0;
   unsigned day_of_month = 0;
   int length = 0;
-  if (std::sscanf(text.c_str(), "%4d-%2u-%2u%n", &year, &month, &day_of_month, &length) == 3) {
+  if (std::sscanf(text.c_str(), "%4d%*1[-/]%2u%*1[-/]%2u%n", &year, &month, &day_of_month, &length) == 3 &&
+      year >= 1000) {
     const auto date = std::chrono::year(year) / std::chrono::month(month) / std::chrono::day(day_of_month);
     const std::string_view rest = std::string_view(text).substr(length);
     const bool has_clock = rest.starts_with('T') || rest.starts_with(' ');
@@ -63,7 +68,7 @@ Seconds parse_date(const std::string& text) {
       return day * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count()) + *clock;
     }
   }
-  throw InputError(quote(text) + " is no date. Write it as in 2024-05-01 12:30:00");
+  throw InputError(quote(text) + " is no date. Write it with the year first, as in 2024-05-01 12:30:00");
 }
 
 class TimeReader {

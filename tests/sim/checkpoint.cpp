@@ -66,8 +66,8 @@ TEST_CASE("a fault log reads the same in every spelling", "[fault-log]") {
   const std::string text = GENERATE(
       as<std::string>(), "node,start,end,cause\na,0s,2h,GPU\nb,1.5h,1d,\n",
       "Faults of May\n\nCause;Node;Start;End\n;b;90 min;24h\nGPU;a;0min;120min\n",
-      "node,start,end,cause\na,2024-02-29,2024-02-29 "
-      "02:00,GPU\nb,2024-02-29T03:30:00+02:00,2024-03-01T00:00:00Z,\n",
+      "node,start,end,cause\na,2024-02-29,2024/2/29 02:00,GPU\n"
+      "b,2024-02-29T03:30:00+02:00,2024-03-01T00:00:00Z,\n",
       R"([{"node_id": "a", "event_time": 0, "event_type": "fault_start", "fault_type": {"Class": "GPU"}},
           {"node_id": 7, "event_time": 0.0625, "event_type": "fault_start"},
           {"node_id": 7, "event_time": 1.0, "event_type": "fault_end"},
@@ -88,7 +88,7 @@ TEST_CASE("bare times need their unit, and Unix times count from the first fault
 }
 
 TEST_CASE("a fault on a node that is already down prolongs the first", "[fault-log]") {
-  const FaultLog log = parse_fault_log("node,start,end\na,1h,3h\na,2h,5h\na,5h,5h\n", "log", std::nullopt);
+  const FaultLog log = parse_fault_log("node,start,end\na,1h,3h\nA,2h,5h\na,5h,5h\n", "log", std::nullopt);
   REQUIRE(log.faults.size() == 2);
   CHECK(log.faults[0].end == 5 * hour);
 }
@@ -102,6 +102,7 @@ TEST_CASE("a malformed fault log is refused with its line", "[fault-log]") {
 TEST_CASE("so is an impossible date, and a log without faults", "[fault-log]") {
   CHECK_THAT(refusal_of_log("node,start,end\na,2023-02-29,2023-03-01\n"), contains("line 2"));
   CHECK_THAT(refusal_of_log("node,start,end\na,2023-02-01 25:00,2023-03-01\n"), contains("line 2"));
+  CHECK_THAT(refusal_of_log("node,start,end\na,05/01/24,05/02/24\n"), contains("year first"));
   CHECK_THAT(refusal_of_log("[]"), contains("no faults"));
 }
 

@@ -64,6 +64,9 @@ class Tree {
   }
 
   void add_children(int number, const SlurmSwitch& entry) {
+    if (entry.nodes.empty() && entry.switches.empty()) {
+      survey_.notes().push_back(fmt::format("block {} has no nodes", quote(entry.name)));
+    }
     for (const std::string& name : expand_hostlist(entry.nodes)) {
       const int node = survey_.find_node(name) ? *survey_.find_node(name) : survey_.add_node(name);
       leaves_of_node_.resize(std::max<size_t>(leaves_of_node_.size(), node + 1));
