@@ -10,6 +10,8 @@ namespace {
 
 /// The curve has this many points on each side of its middle, two to a doubling.
 constexpr int points_each_side = 6;
+/// Of the search, each of which may move the interval eightfold.
+constexpr int most_rounds = 3;
 
 /// With exponential failures of mean M, a save that costs C and work W between saves, goodput is
 /// proportional to W / (e^((W+C)/M) - 1), however long the reload, the downtime and the drain. It peaks
@@ -72,13 +74,20 @@ Seconds best_interval(const Job& job, Seconds shortest, std::uint64_t seed) {
     return best.interval;
   }
 
-  // Bursts and a second tier have no closed form, so simulate the neighbourhood.
+  // Bursts and a second tier have no closed form, so simulate the neighbourhood. If the best lies at an end,
+  // look beyond it.
   Job candidate = job;
-  for (const Seconds interval : intervals_around(best.interval)) {
-    candidate.saving.interval = aligned(std::max(shortest, interval), job.saving);
-    const double goodput = sampled_goodput(candidate, seed);
-    if (goodput > best.goodput) {
-      best = {candidate.saving.interval, goodput};
+  for (int round = 0; round < most_rounds; ++round) {
+    const std::vector<Seconds> intervals = intervals_around(best.interval);
+    for (const Seconds interval : intervals) {
+      candidate.saving.interval = aligned(std::max(shortest, interval), job.saving);
+      const double goodput = sampled_goodput(candidate, seed);
+      if (goodput > best.goodput) {
+        best = {candidate.saving.interval, goodput};
+      }
+    }
+    if (best.interval >= intervals[1] && best.interval <= intervals[intervals.size() - 2]) {
+      break;
     }
   }
   return best.interval;

@@ -337,6 +337,12 @@ TEST_CASE("with a fast tier, saves to the store follow the failures that it does
   job.hazards = {hazard_of(1e4), hazard_of(1e6)};
   job.hazards[0].fast_tier_survives = true;
   CHECK_THAT(best_interval(job, {1}, 1).value, near(std::sqrt(2 * 60 * 1e6), 0.35));
+
+  // Unless they cost no more than the fast saves that they replace, so that more of them are free.
+  job.saving.fast->write = job.saving.cost;
+  job.saving.fast->read = job.saving.read;
+  job.hazards[1].per_second = 1e-5;
+  CHECK(best_interval(job, {1}, 1).value == 200);
 }
 
 }  // namespace
