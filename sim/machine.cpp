@@ -1,5 +1,7 @@
 #include "sim/machine.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -28,6 +30,19 @@ std::vector<double> draw_slowdowns(const platforms::Degraded& degraded,
   return slowdowns;
 }
 
+void warn_of_unused_nics(const platforms::Degraded& degraded, Machine& machine) {
+  std::vector<bool> in_job(installed_nodes(machine.cluster));
+  for (const topology::GpuId gpu : machine.gpu_of_rank) {
+    in_job[gpu / *machine.cluster.gpus_per_node] = true;
+  }
+  for (const platforms::SlowNic& slow : degraded.slow_nics) {
+    if (!in_job[slow.node]) {
+      machine.warnings.push_back(
+          fmt::format("degraded.slow_nics names node {}, on which the job is not placed", slow.node));
+    }
+  }
+}
+
 }  // namespace
 
 Machine build_machine(const platforms::Cluster& cluster, const platforms::Software& software,
@@ -35,6 +50,7 @@ Machine build_machine(const platforms::Cluster& cluster, const platforms::Softwa
   topology::Network network = platforms::build_network(cluster, degraded);
   Machine machine{.cluster = cluster, .software = software, .warnings = network.notes()};
   machine.gpu_of_rank = place_ranks(cluster, network, seed, machine.warnings);
+  warn_of_unused_nics(degraded, machine);
   machine.slowdown_of_rank = draw_slowdowns(degraded, machine.gpu_of_rank, seed);
   machine.router = topology::make_router(std::move(network), cluster.fabric, seed);
   return machine;

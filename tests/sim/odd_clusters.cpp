@@ -83,5 +83,12 @@ TEST_CASE("slow NICs, links and switches divide the rate of what crosses them", 
   CHECK_THAT(replay(TraceBuilder(16).send(0, 8, nic_rate).trace, machine).time.value, near(3, 1e-4));
 }
 
+TEST_CASE("a slow NIC outside the job is pointed out", "[degraded]") {
+  const Machine machine =
+      h100_machine(R"("gpus": 8, "installed_gpus": 16)", "ideal", {.slow_nics = {{0, 0, 2}, {1, 0, 2}}});
+  REQUIRE(machine.warnings.size() == 1);
+  CHECK_THAT(machine.warnings[0], contains("node 1"));
+}
+
 }  // namespace
 }  // namespace lockstep::sim
