@@ -169,6 +169,12 @@ TEST_CASE("a broken file is refused with its line", "[files]") {
   CHECK_THAT(test::refusal([&] { design.network(); }), contains("fabric, " + message));
 }
 
+TEST_CASE("so is a file of too many GPUs", "[files]") {
+  FileDesign design("SwitchName=s Nodes=n[1-3000]");
+  design.nodes.gpus = 1024;
+  CHECK_THAT(test::refusal([&] { design.network(); }), contains("line 1: node \"n2049\" is past the limit"));
+}
+
 TEST_CASE("an exported graph reads back as the same fabric", "[files]") {
   test::Design design(static_cast<FabricKind>(GENERATE(range(0, 5))), 21, 2);
   design.spec.switch_ports = 14;

@@ -59,6 +59,10 @@ int Survey::add_switch(const std::string& name) {
 }
 
 int Survey::add_node(const std::string& name) {
+  if (std::ssize(nics_of_node_) * nodes_.gpus >= limits::gpus) {
+    throw InputError(fmt::format("node {} is past the limit of {} GPUs, at {} a node; list fewer",
+                                 quote(name), with_commas(limits::gpus), nodes_.gpus));
+  }
   nics_of_node_.emplace_back();
   return node_names_.add(name, "node");
 }
