@@ -38,30 +38,26 @@ constexpr double query_padding = 16;
 constexpr double head_padding = 32;
 /// Loading a block, masking its diagonal and writing it back take as long as this many more keys.
 constexpr double block_setup_keys = 325;
-/// The softmax of a score takes as long as this much more head dimension.
+/// The softmax runs on other units, beside the products. For each score it takes as long as products of this
+/// head dimension at the attainable rate, so it limits only fast kernels and narrow heads.
 constexpr double softmax_width = 85;
-/// The head dimension at which attention_efficiency is defined.
-constexpr double usual_head = 128;
 /// The share of the longest block's time for which cores stand idle at the kernel's end.
 constexpr double attention_tail = 0.39;
 /// The backward pass has five products to the forward's two, and runs them at about 0.85 of its rate
 /// (FlashAttention-2, arXiv 2307.08691, has the count; the rate is an estimate).
 constexpr double backward_cost = 2.5 / 0.85;
 
-/// Of PCIe's line rate, after packet headers and flow control. An estimate.
-constexpr double host_link_efficiency = 0.8;
-
 double round_up(double value, double multiple) {
   return std::ceil(value / multiple) * multiple;
 }
 
-/// Arithmetic and memory traffic overlap well when either dominates, and imperfectly when they are alike.
-Seconds overlapped(Seconds arithmetic, Seconds memory) {
-  const double longer = std::max(arithmetic, memory).value;
+/// Work on different units overlaps well when either dominates, and imperfectly when they are alike.
+Seconds overlapped(Seconds one, Seconds other) {
+  const double longer = std::max(one, other).value;
   if (longer == 0) {
     return {};
   }
-  const double ratio = std::min(arithmetic, memory).value / longer;
+  const double ratio = std::min(one, other).value / longer;
   return {longer * std::sqrt(std::sqrt(1 + ratio * ratio * ratio * ratio))};
 }
 
@@ -135,8 +131,8 @@ Reach reach_of(const Attention& attention) {
   return {longest * (1 - longest / keys / 2), longest};
 }
 
-/// The FLOPs that the whole GPU could have done in the time of the forward pass.
-double flops_in_blocks(const Attention& attention, const Gpu& gpu) {
+/// The scores that the whole GPU could have computed in the time of the forward pass.
+double scores_in_blocks(const Attention& attention, const Gpu& gpu) {
   // The heads that share keys are stacked, which is what makes grouped queries cheap to decode.
   const auto groups = static_cast<double>(attention.batch) * static_cast<double>(attention.kv_heads);
   const double rows = static_cast<double>(attention.queries) * static_cast<double>(attention.heads) /
@@ -144,17 +140,11 @@ double flops_in_blocks(const Attention& attention, const Gpu& gpu) {
   const double block_rows = std::min(query_block, round_up(rows, query_padding));
   const double blocks = groups * std::ceil(rows / block_rows);
 
-  const double width = (round_up(static_cast<double>(attention.head_dim), head_padding) +
-                        round_up(static_cast<double>(attention.value_dim), head_padding)) /
-                       2;
-  const double flops_per_key =
-      4 * block_rows * (width + softmax_width) * usual_head / (usual_head + softmax_width);
-
   const Reach reach = reach_of(attention);
   const double cuts = rows < query_block ? slices(blocks, reach.longest, gpu) : 1;
   const double setup = block_setup_keys * block_rows / query_block;
   const double tail = attention_tail * gpu.cores * (reach.longest / cuts + setup);
-  return flops_per_key * (blocks * (reach.mean + cuts * setup) + tail);
+  return block_rows * (blocks * (reach.mean + cuts * setup) + tail);
 }
 
 Bytes bytes_moved(const Attention& attention) {
@@ -172,11 +162,15 @@ Seconds attention_time(const Attention& attention, const Gpu& gpu, const Tuning&
   if (model_flops(attention) == 0) {
     return {};
   }
-  // The softmax bounds these kernels, so 8-bit products gain them little.
-  const double rate = std::min(peak(gpu, attention.precision), dense_peak_flops(gpu)) * gpu.attainable *
-                      tuning.attention_efficiency;
-  const Seconds forward =
-      overlapped({flops_in_blocks(attention, gpu) / rate}, streamed(bytes_moved(attention), gpu, tuning));
+  const double width = (round_up(static_cast<double>(attention.head_dim), head_padding) +
+                        round_up(static_cast<double>(attention.value_dim), head_padding)) /
+                       2;
+  // The softmax bounds 8-bit kernels, so they are given no higher rate.
+  const double rate = std::min(peak(gpu, attention.precision), dense_peak_flops(gpu)) * gpu.attainable;
+  const Seconds per_dimension{4 * scores_in_blocks(attention, gpu) / rate};
+  const Seconds arithmetic =
+      overlapped(per_dimension * width / tuning.attention_efficiency, per_dimension * softmax_width);
+  const Seconds forward = overlapped(arithmetic, streamed(bytes_moved(attention), gpu, tuning));
   return attention.backward ? forward * backward_cost : forward;
 }
 

@@ -9,6 +9,9 @@ namespace lockstep::platforms {
 struct Gpu;
 struct Tuning;
 
+/// Of PCIe's line rate, after packet headers and flow control. An estimate.
+constexpr double host_link_efficiency = 0.8;
+
 /// The time of a kernel that has the GPU to itself. Arithmetic in a precision that the GPU lacks is priced
 /// at its 16-bit rate; check_precision is there to refuse it beforehand.
 ///

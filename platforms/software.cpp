@@ -19,7 +19,11 @@ struct Number {
   T typical;
   const char* help;
   Scope scope = Scope::Framework;
+  double highest_efficiency = 1;
 };
+
+/// For a share of something that is itself an estimate.
+constexpr double beyond_estimate = 1.4;
 
 using Efficiency = Number<double, efficiency_range>;
 using Factor = Number<double, factor_range>;
@@ -27,25 +31,28 @@ using Loss = Number<double, loss_range>;
 using Overhead = Number<Seconds, overhead_range>;
 using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
-constexpr std::array<AnyNumber, 15> numbers = {
+constexpr std::array<AnyNumber, 16> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
-               "Share of the GPU's attainable rate that large matrix multiplies sustain in a job"},
+               "Share of the GPU's attainable rate that large matrix multiplies sustain in a job",
+               Scope::Framework, beyond_estimate},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
-               "Further factor on matrix multiplies in 8 bits or fewer"},
+               "Further factor on matrix multiplies in 8 bits or fewer", Scope::Framework, beyond_estimate},
     Efficiency{"attention_efficiency", &Software::attention_efficiency, &Tuning::attention_efficiency, 0.7,
-               "Share of the attainable 16-bit rate that fused attention sustains on long sequences"},
+               "Share of the attainable 16-bit rate that fused attention's products sustain"},
     Efficiency{"elementwise_efficiency", &Software::elementwise_efficiency, &Tuning::elementwise_efficiency,
                0.7, "Share of the memory bandwidth that norms, activations, casts and the optimizer reach"},
     Efficiency{"streaming_efficiency", &Software::streaming_efficiency, &Tuning::streaming_efficiency, 0.85,
                "Share of the memory bandwidth at which matrix multiplies and attention read their operands"},
     Overhead{"kernel_overhead", &Software::kernel_overhead, &Tuning::kernel_overhead, 4 * microsecond,
              "Time that the GPU takes to start and drain each kernel"},
-    Overhead{"launch_interval", &Software::launch_interval, &Tuning::launch_interval, 10 * microsecond,
+    Overhead{"launch_interval", &Software::launch_interval, &Tuning::launch_interval, 40 * microsecond,
              "Time that the host takes to issue a kernel, and so the least that one takes"},
     Loss{"overlap_slowdown", &Software::overlap_slowdown, &Tuning::overlap_slowdown, 0.2,
          "Seconds of compute lost per second of communication that runs beside it"},
-    Efficiency{"link_efficiency", &Software::link_efficiency, &Tuning::link_efficiency, 0.9,
-               "Share of nccl-tests' usual bandwidth that communication reaches inside a job"},
+    Efficiency{"scale_up_efficiency", &Software::scale_up_efficiency, &Tuning::scale_up_efficiency, 0.85,
+               "Share of nccl-tests' bandwidth that a job reaches inside a node or NVLink domain"},
+    Efficiency{"network_efficiency", &Software::network_efficiency, &Tuning::network_efficiency, 0.85,
+               "Share of nccl-tests' bandwidth that a job reaches through the NICs"},
     Overhead{"collective_overhead", &Software::collective_overhead, &Tuning::collective_overhead,
              10 * microsecond, "Time that the framework adds to each collective"},
     Overhead{"step_overhead", &Software::step_overhead, &Tuning::step_overhead, Seconds{0.01},
@@ -54,9 +61,10 @@ constexpr std::array<AnyNumber, 15> numbers = {
          "Standard deviation of healthy GPUs' speeds; a job runs at the pace of its slowest"},
     Efficiency{"scale_up_factor", &Software::scale_up_factor, &Tuning::scale_up_factor, 1,
                "This site's nccl-tests bandwidth inside a node or NVLink domain, relative to the usual",
-               Scope::Site},
+               Scope::Site, beyond_estimate},
     Efficiency{"network_factor", &Software::network_factor, &Tuning::network_factor, 1,
-               "This site's nccl-tests bandwidth through the NICs, relative to the usual", Scope::Site},
+               "This site's nccl-tests bandwidth through the NICs, relative to the usual", Scope::Site,
+               beyond_estimate},
     Factor{"latency_factor", &Software::latency_factor, &Tuning::latency_factor, 1,
            "This site's nccl-tests latency, relative to the usual", Scope::Site},
 };
@@ -135,7 +143,7 @@ const std::vector<NumberInfo>& software_numbers() {
     std::vector<NumberInfo> list;
     for_each_number([&]<class N>(const N& number) {
       list.push_back({number.name, number.scope, std::is_same_v<N, Overhead>, std::is_same_v<N, Efficiency>,
-                      plain(number.typical), N::range});
+                      number.highest_efficiency, plain(number.typical), N::range});
     });
     return list;
   }();

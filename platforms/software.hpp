@@ -1,4 +1,4 @@
-// A software profile: how close a framework comes to the hardware's limits, in a dozen named numbers.
+// A software profile: how close a framework comes to the hardware's limits, in a few named numbers.
 // Each may differ by GPU generation, and by nothing else. `lockstep calibrate` fits them.
 #pragma once
 
@@ -30,8 +30,9 @@ struct Tuning {
 
   /// Seconds of compute lost per second of communication running beside it.
   double overlap_slowdown = 0;
-  /// Share of nccl-tests' bandwidth that communication reaches inside a job.
-  double link_efficiency = 1;
+  /// Share of nccl-tests' bandwidth that communication reaches inside a job, in a domain and between domains.
+  double scale_up_efficiency = 1;
+  double network_efficiency = 1;
   /// What the framework adds to each collective.
   Seconds collective_overhead;
   /// Once a step.
@@ -93,7 +94,8 @@ struct Software {
   Overhead kernel_overhead;
   Overhead launch_interval;
   Loss overlap_slowdown;
-  Efficiency link_efficiency;
+  Efficiency scale_up_efficiency;
+  Efficiency network_efficiency;
   Overhead collective_overhead;
   Overhead step_overhead;
   Loss speed_spread;

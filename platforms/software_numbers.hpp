@@ -19,6 +19,8 @@ struct NumberInfo {
   bool is_time = false;
   /// Larger values make a job faster, and its time is nearly linear in their reciprocals.
   bool is_efficiency = false;
+  /// Above this an efficiency is not physical, so a fit stops there.
+  double highest_efficiency = 1;
   /// What a profile that leaves the number out gets. Times are in seconds, here and below.
   double typical = 0;
   /// What the key accepts.

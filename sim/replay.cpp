@@ -31,7 +31,8 @@ void check_ranks(const workloads::Trace& trace, const Machine& machine, const Re
 platforms::Tuning tuning_of(const Machine& machine, bool in_job) {
   platforms::Tuning tuning = platforms::tuning_for(machine.software, machine.cluster.gpu);
   if (!in_job) {
-    tuning.link_efficiency = 1;
+    tuning.scale_up_efficiency = 1;
+    tuning.network_efficiency = 1;
     tuning.collective_overhead = {};
   }
   return tuning;

@@ -35,3 +35,8 @@ endif()
 find_program(LOCKSTEP_PYTHON python3 HINTS /usr/bin)
 add_test(NAME plots COMMAND ${LOCKSTEP_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/plots)
 set_tests_properties(plots PROPERTIES ENVIRONMENT LOCKSTEP=$<TARGET_FILE:lockstep>)
+
+add_executable(fit_collectives ${PROJECT_SOURCE_DIR}/tools/fit_collectives.cpp)
+target_link_libraries(fit_collectives PRIVATE lockstep_analysis)
+set_target_properties(fit_collectives PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME collective_constants COMMAND fit_collectives)

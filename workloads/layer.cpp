@@ -50,15 +50,12 @@ void add_loss(StepList& list) {
   const double count = static_cast<double>(list.tokens) * divide_up(list.model.vocab, list.plan.tp);
   const Bytes logits = count * list.element;
   const Bytes widened = count * statistic;
-  if (list.batch.fused_loss) {
-    // One read finds the maximum and one the sum; the gradient then takes the logits' place.
-    list.add({.name = "loss", .work = Elementwise{2 * logits, 2 * logits}, .kept = logits});
-  } else {
-    // A cast to FP32, two reductions (maximum, sum) and three rewrites (subtract, exponentiate, divide);
-    // then one rewrite and a cast back.
-    const Elementwise passes = {logits + (1 + 2 + 3 * 2) * widened, (2 + 1) * widened + logits};
-    list.add({.name = "loss", .work = passes, .kept = widened});
-  }
+  // Either way the logits are widened to FP32, and kept so. Fused, three passes widen them and find the
+  // maximum, exponentiate and sum, and divide; one more narrows their gradient. Unfused, the cast, the two
+  // reductions and the subtraction are passes of their own, and so is the cast back.
+  const Elementwise fused = {logits + (1 + 2 * 2) * widened, widened + logits};
+  const Elementwise unfused = {logits + (1 + 2 + 3 * 2) * widened, (2 + 1) * widened + logits};
+  list.add({.name = "loss", .work = list.batch.fused_loss ? fused : unfused, .kept = widened});
   // For each token: the largest logit, the sum of exponentials, and the target's logit.
   list.exchange("loss", {Group::Tp, 3.0 * list.tokens * statistic, CollectiveKind::AllReduce, std::nullopt});
 }

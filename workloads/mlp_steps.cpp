@@ -27,6 +27,14 @@ std::int64_t busy_experts(const StepList& list) {
   return std::max<std::int64_t>(1, std::llround(held * (1 - idle)));
 }
 
+/// Tokens arrive in the order of their senders, and each of a GPU's experts needs its own together.
+void add_regrouping(StepList& list, std::string_view name, double rows) {
+  if (list.plan.ep > 1 && list.model.experts > list.plan.ep) {
+    const Bytes copied = 2 * rows * list.model.hidden * list.element;
+    list.add({.name = name, .work = Elementwise{copied, copied}, .routed = true});
+  }
+}
+
 /// The experts' MLPs as grouped products, over `rows` routed tokens in all.
 void add_expert_mlps(StepList& list, double rows) {
   const Model& model = list.model;
@@ -43,10 +51,12 @@ void add_expert_mlps(StepList& list, double rows) {
   };
 
   const std::int64_t width = *model.ffn / (list.plan.split_experts ? list.plan.tp : 1);
+  add_regrouping(list, "group tokens by expert", rows);
   add_product("expert up projection", model.hidden, up_outputs(model, width),
               rows * model.hidden * list.product_input);
   list.activation("expert activation", rows * width).routed = true;
   add_product("expert down projection", width, model.hidden, Bytes{});
+  add_regrouping(list, "group tokens by sender", rows);
 }
 
 /// Copies each of `tokens` to its experts, wherever they are, and sums their weighted results. With

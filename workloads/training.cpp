@@ -141,7 +141,7 @@ void describe(Keys& keys, Training& training) {
       "Dropout on residuals and unfused scores; if absent, only with unfused attention, as in GPT-3's day");
   keys.optional(
       "fused_loss", training.fused_loss,
-      "Cross-entropy in one kernel, without FP32 copies of the logits; if absent, only with flash attention");
+      "Cross-entropy in four passes over the logits instead of eight; if absent, only with flash attention");
   keys.optional(
       "capacity_factor", training.capacity_factor,
       "Each expert's tokens are padded or dropped to this multiple of an even share; if absent, none are",

@@ -19,15 +19,15 @@ using Values = std::vector<double>;
 /// How far the numbers usually lie from a starting profile's, as standard deviations of their logarithms.
 constexpr double efficiency_width = 0.3;
 constexpr double cost_width = 0.8;
-/// An efficiency may pass 1 a little, since what it is a share of is an estimate too.
-constexpr double highest_efficiency = 1.25;
 
 /// Slopes are taken over this many widths, which smooths the corners where another bottleneck takes over.
 constexpr double probe_widths = 0.2;
-constexpr int most_rounds = 6;
-constexpr int most_halvings = 3;
-/// The linear model is good enough when it misses the simulator by less than this, on average.
-constexpr double agreement = 0.002;
+constexpr int most_rounds = 5;
+/// A move costs one simulation of each row, and new slopes cost one for each unknown.
+constexpr int most_moves_in_a_round = 4;
+constexpr int most_halvings = 2;
+/// A smaller fall in the loss is within the noise: it is what one standard error of one number is worth.
+constexpr double least_gain = 0.5;
 
 /// Where an unknown goes in a profile.
 struct Slot {
@@ -37,7 +37,7 @@ struct Slot {
 
 Unknown unknown_for(const platforms::NumberInfo& number, double start) {
   if (number.is_efficiency) {
-    return {start, 0, efficiency_width, number.range.low, std::max(start, highest_efficiency), true};
+    return {start, 0, efficiency_width, number.range.low, std::max(start, number.highest_efficiency), true};
   }
   return {start, number.typical / 4, cost_width, number.range.low, number.range.high, false};
 }
@@ -88,7 +88,7 @@ class Fitter {
     move_to(model_.values);
     for (int round = 0; round < most_rounds; ++round) {
       measure_slopes();
-      if (!improve()) {
+      if (descend() < least_gain * static_cast<double>(slots_.size())) {
         break;
       }
     }
@@ -163,9 +163,21 @@ class Fitter {
     }
   }
 
-  /// Moves to the linear model's best values, or part of the way if they prove worse. Returns whether new
-  /// slopes could lead further.
-  bool improve() {
+  /// Moves for as long as the present slopes lead anywhere. Returns by how much the loss fell.
+  double descend() {
+    double total = 0;
+    for (int move = 0; move < most_moves_in_a_round; ++move) {
+      const double gain = improve();
+      total += gain;
+      if (gain < least_gain) {
+        break;
+      }
+    }
+    return total;
+  }
+
+  /// Moves to the linear model's best values, or part of the way if they prove worse. Returns the gain.
+  double improve() {
     model_.noise = estimated_noise(model_, model_.values);
     for (int refinement = 0; refinement < 2; ++refinement) {
       model_.noise = estimated_noise(model_, best_values(model_));
@@ -174,24 +186,14 @@ class Fitter {
     Values target = best_values(before);
     for (int halving = 0; halving <= most_halvings; ++halving) {
       move_to(rounded(target));
-      if (loss_at(model_, model_.values) <= loss_at(before, before.values)) {
-        return halving > 0 || mean_miss(before) > agreement;
+      if (const double gain = loss_at(before, before.values) - loss_at(model_, model_.values); gain >= 0) {
+        return gain;
       }
       std::transform(target.begin(), target.end(), before.values.begin(), target.begin(),
                      [](double far, double near) { return (far + near) / 2; });
     }
     model_ = before;
-    return false;
-  }
-
-  /// By how much an earlier linear model misses the present simulations.
-  double mean_miss(const LinearModel& earlier) const {
-    double total = 0;
-    for (size_t row = 0; row < model_.rows.size(); ++row) {
-      total +=
-          std::abs(predicted_at(earlier, earlier.rows[row], model_.values) / model_.rows[row].predicted - 1);
-    }
-    return total / static_cast<double>(model_.rows.size());
+    return 0;
   }
 
   std::vector<FittedNumber> fitted_numbers() const {

@@ -12,13 +12,10 @@ std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reduce
     return std::nullopt;
   }
   const double ranks = shape.ranks;
-  // Sends to several peers are set up side by side, so each adds less than a hop; fitted, with Protocol.
-  constexpr double hops_per_peer = 0.66;
   return Schedule{.scale_up_load = (shape.per_domain - 1) / ranks,
                   .nic_load = (ranks - shape.per_domain) / ranks * shape.per_domain / shape.rails,
-                  .scale_up_hops = hops_per_peer * (ranks - 1),
-                  .fabric_hops = shape.domains > 1 ? 1.0 : 0.0,
-                  .kind = Schedule::Kind::AllPairs};
+                  .scale_up_hops = ranks - 1,
+                  .fabric_hops = shape.domains > 1 ? 1.0 : 0.0};
 }
 
 void traffic(CollectiveKind, const Group& group, Shares shares, TrafficBuilder& builder) {

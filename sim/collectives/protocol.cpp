@@ -3,28 +3,20 @@
 #include <algorithm>
 #include <cmath>
 
+#include "platforms/kernel_time.hpp"
+
 namespace lockstep::sim {
 
 namespace {
 
-// Unless a source is given, these were fitted together on analysis/measured/collectives.csv.
-
-/// Payload over line rate on InfiniBand and RoCE.
-constexpr double fabric_efficiency = 0.97;
-/// Relative to a ring, which keeps every link busy all the time.
-constexpr double tree_efficiency = 0.72;
-constexpr double all_pairs_efficiency = 0.96;
-/// One step of a streaming ring that crosses the fabric, beyond the hop's own latency: the host's proxy
-/// thread must see the chunk and post it.
-constexpr Seconds proxy_step = 5.2 * microsecond;
-/// Gathering and reducing one chunk at a level of a tree.
-constexpr Seconds tree_stage = 57 * microsecond;
-/// A rank copies its own share in memory, at this multiple of its scale-up port's rate.
-constexpr double local_copy_speed = 2.5;
-/// The low-latency protocol (LL) spends half of each word on flags, and between nodes NCCL's tuning tables
-/// (graph/tuning.cc) give it at most about this rate.
+// These three are from NCCL 2.30's src/graph/tuning.cc.
+/// The low-latency protocol (LL) spends half of each word on flags.
 constexpr double low_latency_efficiency = 0.5;
-constexpr ByteRate low_latency_ceiling = 35 * gigabyte_per_second;
+/// Its highest bus bandwidth over more than two nodes (llMaxBws).
+constexpr ByteRate low_latency_ceiling = 20.4 * gigabyte_per_second;
+/// The whole latency of a reduction in the scale-up switch, in place of the launch (hwLatencies).
+constexpr Seconds switch_latency = 25 * microsecond;
+
 /// InfiniBand inside one leaf, for 64 bytes (DeepSeek, ISCA 2025).
 constexpr Seconds usual_fabric_latency = 2.8 * microsecond;
 
@@ -33,24 +25,37 @@ Seconds soft_max(Seconds a, Seconds b) {
   return {std::sqrt(std::hypot(a.value * a.value, b.value * b.value))};
 }
 
-}  // namespace
-
-Protocol::Generation Protocol::constants_for(platforms::Generation generation) {
-  switch (generation) {
-    case platforms::Generation::Hopper:
-      return {4.4 * microsecond, 0.82 * microsecond, 12 * microsecond, 0.857, 0.84};
-    case platforms::Generation::Blackwell:
-      return {4.4 * microsecond, 0.82 * microsecond, 12 * microsecond, 0.857, 0.56};
-    default:  // Measured on Ampere.
-      return {8.5 * microsecond, 0.85 * microsecond, 26 * microsecond, 0.824, 0.84};
-  }
+bool is_hopper_or_later(const platforms::Gpu& gpu) {
+  return gpu.generation == platforms::Generation::Hopper ||
+         gpu.generation == platforms::Generation::Blackwell;
 }
 
-Protocol::Protocol(const platforms::Cluster& cluster, const platforms::Tuning& tuning)
+/// What a GPU's NICs can carry together, or its one NIC if it shares that.
+ByteRate nic_rate_of_gpu(const platforms::Cluster& cluster) {
+  return *cluster.nic_bandwidth * std::max(1.0, 1.0 * *cluster.nics_per_node / *cluster.gpus_per_node);
+}
+
+/// A GPU feeds its NICs through its host link, which is taken to keep up with at least one of them.
+double fed_share(const platforms::Cluster& cluster) {
+  const ByteRate feed =
+      std::max(cluster.gpu.host_link * platforms::host_link_efficiency, *cluster.nic_bandwidth);
+  return std::min(1.0, feed / nic_rate_of_gpu(cluster));
+}
+
+}  // namespace
+
+Protocol::Protocol(const platforms::Cluster& cluster, const platforms::Tuning& tuning,
+                   const CollectiveConstants& constants)
     : tuning_(tuning),
-      generation_(constants_for(cluster.gpu.generation)),
+      constants_(constants),
+      generation_(is_hopper_or_later(cluster.gpu) ? constants.hopper : constants.ampere),
+      switch_efficiency_(cluster.gpu.generation == platforms::Generation::Blackwell
+                             ? constants.blackwell_switch_efficiency
+                             : constants.hopper_switch_efficiency),
+      copy_rate_(cluster.gpu.memory_bandwidth / 2),
       scale_up_rate_(*cluster.scale_up_bandwidth),
-      nic_rate_(*cluster.nic_bandwidth),
+      nic_rate_(nic_rate_of_gpu(cluster)),
+      fed_share_(fed_share(cluster)),
       reducers_{cluster.gpu.in_switch_reduction && cluster.scale_up == topology::ScaleUp::Switch,
                 cluster.fabric.sharp} {}
 
@@ -58,22 +63,21 @@ ByteRate Protocol::usable(ByteRate line_rate, topology::LinkRole role) const {
   if (tuning_.ideal) {
     return line_rate;
   }
-  const double benchmarked = role == topology::LinkRole::ScaleUp
-                                 ? generation_.scale_up_efficiency * tuning_.scale_up_factor
-                                 : fabric_efficiency * tuning_.network_factor;
-  return line_rate * std::min(1.0, benchmarked * tuning_.link_efficiency);
+  const bool inside = role == topology::LinkRole::ScaleUp;
+  const double share =
+      inside ? generation_.scale_up_efficiency * tuning_.scale_up_factor * tuning_.scale_up_efficiency
+             : constants_.fabric_efficiency * tuning_.network_factor * tuning_.network_efficiency;
+  return line_rate * std::min(1.0, share) * (role == topology::LinkRole::Nic ? fed_share_ : 1);
 }
 
 Seconds Protocol::at_full_speed(const Schedule& schedule, const Wire& wire) const {
   switch (schedule.kind) {
-    case Schedule::Kind::Ring:
+    case Schedule::Kind::Streaming:
       break;
     case Schedule::Kind::Tree:
-      return std::max(wire.scale_up, wire.nic) / tree_efficiency;
+      return std::max(wire.scale_up, wire.nic) / constants_.tree_efficiency;
     case Schedule::Kind::SwitchReduction:
-      return std::max(wire.scale_up / generation_.switch_efficiency, wire.nic / tree_efficiency);
-    case Schedule::Kind::AllPairs:
-      return std::max(wire.scale_up, wire.nic / all_pairs_efficiency);
+      return std::max(wire.scale_up / switch_efficiency_, wire.nic / constants_.tree_efficiency);
   }
   return std::max(wire.scale_up, wire.nic);
 }
@@ -83,23 +87,21 @@ Timing Protocol::time(const Schedule& schedule, int ranks, Bytes buffer, const W
     return {.streaming = std::max(wire.scale_up, wire.nic)};
   }
   const double slowness = tuning_.latency_factor;
-  const Seconds first_byte =
-      slowness * (generation_.launch + schedule.scale_up_hops * generation_.scale_up_hop +
-                  schedule.fabric_hops * wire.latency) +
-      tuning_.collective_overhead;
+  const bool switch_reduces = schedule.kind == Schedule::Kind::SwitchReduction;
+  const Seconds launch = switch_reduces ? switch_latency : generation_.launch;
+  const Seconds first_byte = slowness * (launch + schedule.scale_up_hops * constants_.scale_up_hop +
+                                         schedule.fabric_hops * wire.latency) +
+                             tuning_.collective_overhead;
   const Seconds bytes = at_full_speed(schedule, wire);
 
   // With the best size of chunk, filling a pipeline takes the geometric mean of a chunk's cost and the time
   // of the bytes.
-  const Seconds filling{std::sqrt(slowness * generation_.ramp.value * bytes.value)};
-  const Seconds own_share =
-      schedule.scale_up_load > 0 ? buffer / ranks / (local_copy_speed * scale_up_rate_) : Seconds{};
-  const bool switch_reduces = schedule.kind == Schedule::Kind::SwitchReduction;
-  // NCCL's tuning tables give NVLS a fixed latency of about this much more than a ring's.
-  const Seconds setup = schedule.stages * tree_stage + (switch_reduces ? 20 * microsecond : Seconds{});
+  const Seconds filling{std::sqrt(slowness * generation_.chunk.value * bytes.value)};
+  // A rank's own share does not travel, but is copied in its memory.
+  const Seconds own_share = schedule.scale_up_load > 0 ? buffer / ranks / copy_rate_ : Seconds{};
   const Timing streamed = {
-      .delay = first_byte + filling + own_share + slowness * setup,
-      .streaming = soft_max(slowness * schedule.lock_steps * (wire.latency + proxy_step), bytes)};
+      .delay = first_byte + filling + own_share + slowness * schedule.stages * constants_.tree_stage,
+      .streaming = soft_max(slowness * schedule.lock_steps * (wire.latency + constants_.proxy_step), bytes)};
 
   const bool has_low_latency_form = schedule.lock_steps > 0 || (schedule.stages > 0 && !switch_reduces);
   if (!has_low_latency_form) {

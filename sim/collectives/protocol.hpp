@@ -5,6 +5,7 @@
 #include "common/units.hpp"
 #include "platforms/cluster.hpp"
 #include "platforms/software.hpp"
+#include "sim/collectives/constants.hpp"
 #include "sim/collectives/schedule.hpp"
 #include "topology/router.hpp"
 
@@ -30,7 +31,8 @@ struct Wire {
 class Protocol {
  public:
   /// The cluster must be resolved.
-  Protocol(const platforms::Cluster& cluster, const platforms::Tuning& tuning);
+  Protocol(const platforms::Cluster& cluster, const platforms::Tuning& tuning,
+           const CollectiveConstants& constants = fitted_collective_constants);
 
   /// What is left of a link's line rate after headers and acknowledgements.
   ByteRate usable(ByteRate line_rate, topology::LinkRole role) const;
@@ -43,24 +45,16 @@ class Protocol {
   Reducers reducers() const { return reducers_; }
 
  private:
-  /// What differs between GPU generations.
-  struct Generation {
-    Seconds launch;
-    Seconds scale_up_hop;
-    /// The cost of one chunk in a pipelined transfer, summed over the pipeline's depth.
-    Seconds ramp;
-    double scale_up_efficiency;
-    /// Of a reduction in the switch, relative to `scale_up_efficiency`.
-    double switch_efficiency;
-  };
-
-  static Generation constants_for(platforms::Generation generation);
   Seconds at_full_speed(const Schedule& schedule, const Wire& wire) const;
 
   platforms::Tuning tuning_;
-  Generation generation_;
+  CollectiveConstants constants_;
+  GenerationConstants generation_;
+  double switch_efficiency_;
+  ByteRate copy_rate_;
   ByteRate scale_up_rate_;
   ByteRate nic_rate_;
+  double fed_share_;
   Reducers reducers_;
 };
 

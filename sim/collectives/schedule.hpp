@@ -36,9 +36,9 @@ struct Schedule {
   /// Hops between domains at which a whole chunk is gathered before it moves on.
   double stages = 0;
 
-  enum class Kind { Ring, Tree, SwitchReduction, AllPairs };
+  enum class Kind { Streaming, Tree, SwitchReduction };
   /// Selects the share of the links' rate that it reaches.
-  Kind kind = Kind::Ring;
+  Kind kind = Kind::Streaming;
 };
 
 /// Each rank's factor in an uneven all-to-all, in the group's order.

@@ -100,7 +100,7 @@ TEST_CASE("Calibration recovers a framework's numbers from noisy steps", "[calib
   CHECK_THAT(number(calibration, "attention_efficiency").after, near(0.45, 0.03));
   CHECK_THAT(number(calibration, "step_overhead").after, near(0.04, 0.1));
   CHECK(number(calibration, "attention_efficiency").determined);
-  for (const char* unmeasured : {"fp8_efficiency", "link_efficiency", "speed_spread", "network_factor"}) {
+  for (const char* unmeasured : {"fp8_efficiency", "network_efficiency", "speed_spread", "network_factor"}) {
     CHECK_FALSE(number(calibration, unmeasured).determined);
     CHECK(number(calibration, unmeasured).after == number(calibration, unmeasured).before);
   }
