@@ -22,7 +22,9 @@ double deviation_of(const Unknown& unknown, double value) {
 double value_of(const Unknown& unknown, double deviation) {
   const double value =
       unknown.start + (unknown.start + unknown.offset) * std::expm1(deviation * unknown.width);
-  return std::clamp(value, unknown.low, unknown.high);
+  // At a bound of 0, the difference above leaves a rounding error.
+  const bool at_bound = value - unknown.low < 1e-9 * (unknown.start + unknown.offset);
+  return at_bound ? unknown.low : std::min(value, unknown.high);
 }
 
 std::vector<double> deviations_of(const LinearModel& model, const std::vector<double>& values) {

@@ -42,6 +42,19 @@ bool is_count(const std::string& word) {
   return word.find_first_not_of("0123456789") == std::string::npos;
 }
 
+/// Without the colours of a terminal, or the no-break spaces of a web page.
+std::string as_printed(std::string line) {
+  for (size_t at = line.find("\x1b["); at != std::string::npos; at = line.find("\x1b[", at)) {
+    const size_t last = std::min(line.find_first_not_of("0123456789;", at + 2), line.size());
+    line.erase(at, last - at + 1);
+  }
+  constexpr std::string_view no_break_space = "\u00a0";
+  for (size_t at = line.find(no_break_space); at != std::string::npos; at = line.find(no_break_space, at)) {
+    line.replace(at, no_break_space.size(), " ");
+  }
+  return line;
+}
+
 /// Drops what a launcher puts before each line: "[1,0]<stdout>:" from mpirun, or " 0:" from srun.
 std::string without_tag(const std::string& line) {
   const size_t colon = line.find(':');
@@ -253,7 +266,7 @@ class Parser {
 std::vector<NcclTest> parse_nccl_tests(std::string_view text, const std::string& name) {
   Parser parser(name);
   for (const std::string& line : split(text.substr(0, text.find_last_not_of('\n') + 1), '\n')) {
-    parser.read(line);
+    parser.read(as_printed(line));
   }
   return parser.finish();
 }

@@ -119,6 +119,15 @@ TEST_CASE("Attention skips what the causal mask and the window hide", "[kernel]"
   CHECK_THAT(seconds(windowed), near(seconds(full) * 3 / 8, 0.01));
 }
 
+TEST_CASE("The softmax holds back narrow heads, but only in a fast kernel", "[kernel]") {
+  const Attention wide = prompt(131072);
+  Attention narrow = wide;
+  narrow.head_dim = narrow.value_dim = 64;
+  const Tuning slow{.attention_efficiency = 0.1};
+  CHECK_THAT(seconds(narrow, slow), near(seconds(wide, slow) / 2, 0.01));
+  CHECK(seconds(narrow) > 0.6 * seconds(wide));
+}
+
 TEST_CASE("A small kernel costs its launch", "[kernel]") {
   const Tuning tuning{
       .elementwise_efficiency = 0.5, .kernel_overhead = 3 * microsecond, .launch_interval = 20 * microsecond};
@@ -134,8 +143,8 @@ TEST_CASE("The kernel model matches measured GEMM and attention times", "[kernel
     std::string suffix;
     double matmul, streaming, attention, matmul_overhead_us, attention_overhead_us;
   };
-  const Bench bench = GENERATE(Bench{"a100-80gb", "_a100_sxm80.csv", 0.97, 0.75, 0.69, 5, 8},
-                               Bench{"h100-sxm", "_h100_sxm80.csv", 1.03, 0.84, 0.94, 3, 11});
+  const Bench bench = GENERATE(Bench{"a100-80gb", "_a100_sxm80.csv", 0.97, 0.75, 0.71, 5, 7},
+                               Bench{"h100-sxm", "_h100_sxm80.csv", 1.03, 0.84, 0.98, 3, 11});
   Tuning tuning{.matmul_efficiency = bench.matmul,
                 .attention_efficiency = bench.attention,
                 .streaming_efficiency = bench.streaming,

@@ -102,6 +102,17 @@ TEST_CASE("the algorithm with the least time is chosen", "[collectives]") {
              contains("choose from auto, ring"));
 }
 
+TEST_CASE("a GPU drives several NICs only as far as its host link allows", "[collectives]") {
+  const auto time = [](int nics, const std::string& rate) {
+    const std::string node = R"("gpus_per_node": 1, "nics_per_node": )" + std::to_string(nics) +
+                             R"(, "nic_bandwidth": ")" + rate + '"';
+    return time_of(Kind::AllGather, 64e9, h100_machine(gpus(4, node), "megatron-core"));
+  };
+  // PCIe 5.0 carries about 400 Gb/s.
+  CHECK_THAT(time(4, "100Gb/s"), near(time(1, "400Gb/s"), 0.01));
+  CHECK_THAT(time(8, "400Gb/s"), near(time(1, "400Gb/s"), 0.02));
+}
+
 TEST_CASE("unusual nodes share their links as wired", "[collectives]") {
   const auto gather = [](int ranks, const std::string& keys) {
     return time_of(Kind::AllGather, 1e9, h100_machine(gpus(ranks, keys))) / (1e9 * (ranks - 1) / ranks);
