@@ -74,7 +74,7 @@ Status dispatch(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     app.exit(request, text);
-    print(text.str());
+    print(std::string(trim(text.str())) + "\n");
     return Done;
   } catch (const CLI::ParseError& error) {
     const std::string command = argv[1][0] == '-' ? "" : std::string(argv[1]) + " ";

@@ -121,6 +121,16 @@ std::string suggest(std::string_view unknown, const std::vector<std::string>& kn
     return "there are none to choose from";
   }
   unknown = unknown.substr(0, longest_name);
+  // "h100" is nearer to "h200" than to "h100-sxm", but means the latter or one of its kin.
+  std::vector<std::string> completions;
+  for (const std::string& name : known) {
+    if (unknown.size() > 2 && same_name(unknown, name.substr(0, unknown.size()))) {
+      completions.push_back(quote(name));
+    }
+  }
+  if (!completions.empty() && completions.size() <= most_listed) {
+    return fmt::format("did you mean {}?", join(completions, " or "));
+  }
   const std::string* nearest = &known.front();
   size_t least = std::string::npos;
   for (const std::string& name : known) {

@@ -47,6 +47,7 @@ TEST_CASE("bad input gets status 2, a message and no output", "[run]") {
       {{"run", folder.write("broken.json", "{\n\"model\": }")}, "broken.json, line 2"},
       {{"run", good + ".absent"}, "cannot read"},
       {{"run", good, "--set", "plan.tp=3"}, "plan.tp"},
+      {{"run", good, "--set", "cluster.gpu=A100"}, R"("a100-40gb" or "a100-80gb")"},
       {{"run", good, "--set", "plan.tp"}, "KEY=VALUE"},
       {{"run", good, "--out", good}, "cannot write"},
       {{"run", good, "--fast"}, "--fast"},
