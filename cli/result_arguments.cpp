@@ -20,14 +20,16 @@ namespace {
 /// result.json comes last, so that a folder which has it is complete.
 void write_folder(const analysis::RunResult& result, const std::string& folder) {
   const analysis::Step& replayed = result.replayed();
-  write_file(folder + "/links.csv", analysis::links_csv(replayed, *replayed.machine->router));
+  std::vector<FileToWrite> files = {
+      {folder + "/links.csv", analysis::links_csv(replayed, *replayed.machine->router)}};
   if (result.step) {
-    write_file(folder + "/pipeline.csv", analysis::pipeline_csv(*result.step));
+    files.push_back({folder + "/pipeline.csv", analysis::pipeline_csv(*result.step)});
   }
   if (result.whole_run) {
-    write_file(folder + "/events.csv", analysis::events_csv(*result.whole_run));
+    files.push_back({folder + "/events.csv", analysis::events_csv(*result.whole_run)});
   }
-  write_file(folder + "/result.json", json_text(to_json(result)));
+  files.push_back({folder + "/result.json", json_text(to_json(result))});
+  write_files(files);
 }
 
 /// Checks the timeline's arguments before the long work, and returns the ranks that it shows.

@@ -11,6 +11,7 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 
 #include "common/errors.hpp"
 #include "common/text.hpp"
@@ -98,6 +99,50 @@ bool write_and_close(const std::string& path, std::string_view bytes) {
   return close(descriptor) == 0 && written;
 }
 
+/// Files written beside their places, and then moved in together or not at all.
+class Replacement {
+ public:
+  ~Replacement() {
+    for (const std::string& path : paths_) {
+      unlink(temporary(path).c_str());
+    }
+  }
+
+  void add(const std::string& path, std::string_view bytes) {
+    // A link, a pipe or a device must be written through, not replaced.
+    struct stat status {};
+    const bool through = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+    if (!through) {
+      if (!guard_) {
+        guard_.emplace();
+      }
+      paths_.push_back(path);
+    }
+    require(write_and_close(through ? path : temporary(path), bytes), path);
+  }
+
+  void commit() {
+    for (const std::string& path : paths_) {
+      require(rename(temporary(path).c_str(), path.c_str()) == 0, path);
+    }
+    paths_.clear();
+  }
+
+ private:
+  static std::string temporary(const std::string& path) {
+    return fmt::format("{}.{}.partial", path, getpid());
+  }
+
+  static void require(bool done, const std::string& path) {
+    if (!done) {
+      throw RunError(fmt::format("{}: cannot write the file: {}", path, std::strerror(errno)));
+    }
+  }
+
+  std::optional<Uninterrupted> guard_;
+  std::vector<std::string> paths_;
+};
+
 }  // namespace
 
 std::string read_bytes(const std::string& path, std::int64_t limit) {
@@ -163,24 +208,17 @@ void prepare_folder(const std::string& path) {
 }
 
 void write_file(const std::string& path, std::string_view bytes) {
-  const auto failure = [&](int error) {
-    return RunError(fmt::format("{}: cannot write the file: {}", path, std::strerror(error)));
-  };
-  struct stat status {};
-  if (lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    // A link, a pipe or a device must be written through, not replaced.
-    if (!write_and_close(path, bytes)) {
-      throw failure(errno);
-    }
-    return;
+  Replacement replacement;
+  replacement.add(path, bytes);
+  replacement.commit();
+}
+
+void write_files(const std::vector<FileToWrite>& files) {
+  Replacement replacement;
+  for (const FileToWrite& file : files) {
+    replacement.add(file.path, file.bytes);
   }
-  const Uninterrupted guard;
-  const std::string temporary = fmt::format("{}.{}.partial", path, getpid());
-  if (!write_and_close(temporary, bytes) || rename(temporary.c_str(), path.c_str()) != 0) {
-    const int error = errno;
-    unlink(temporary.c_str());
-    throw failure(error);
-  }
+  replacement.commit();
 }
 
 }  // namespace lockstep

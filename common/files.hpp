@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/limits.hpp"
 
@@ -23,5 +24,13 @@ void prepare_folder(const std::string& path);
 
 /// Replaces the file in one step, so that no reader and no crash sees half of it. Throws RunError.
 void write_file(const std::string& path, std::string_view bytes);
+
+struct FileToWrite {
+  std::string path;
+  std::string bytes;
+};
+
+/// For files that make one result: if any cannot be written, none is replaced. Throws RunError.
+void write_files(const std::vector<FileToWrite>& files);
 
 }  // namespace lockstep

@@ -76,5 +76,16 @@ TEST_CASE("files past the limit, and writes that fail, are reported", "[files]")
   CHECK_THAT(refusal<RunError>([] { write_file("/dev/full", "x"); }), contains("No space left"));
 }
 
+TEST_CASE("a full disk leaves an earlier result as it was, and no part of the new one", "[files]") {
+  const ScratchFolder folder;
+  const std::string earlier = folder.write("links.csv", "earlier");
+  CHECK_THAT(refusal<RunError>([&] {
+               write_files({{earlier, "later"}, {"/dev/full", "later"}});
+             }),
+             contains("No space left"));
+  CHECK(read_bytes(earlier) == "earlier");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+}
+
 }  // namespace
 }  // namespace lockstep::test
