@@ -4,23 +4,26 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# NoInAddrAny binds a daemon to the address of the host's name. Where that is not loopback, the test takes
+# another name, in a namespace of its own.
+if [[ $HOSTNAME != localhost && $(getent ahostsv4 "$HOSTNAME") != "127.0.0.1 "* ]]; then
+  exec unshare --uts bash -c 'hostname localhost && HOSTNAME=localhost exec .ci/slurm.sh'
+fi
+
 packages=(slurmctld slurmd slurm-client munge)
 home=$(mktemp -d /tmp/lockstep-slurm.XXXXXX)
 daemons=()
-policy=/usr/sbin/policy-rc.d
 
 # Debian starts a package's daemon on installation, unless policy-rc.d answers 101.
 install_without_daemons() (
-  if [[ -e $policy ]]; then
-    mv "$policy" "$home/policy-rc.d"
-    trap 'mv -f "$home/policy-rc.d" "$policy"' EXIT
-  else
+  policy=/usr/sbin/policy-rc.d
+  if [[ ! -e $policy ]]; then
     trap 'rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy"
+    chmod +x "$policy"
   fi
-  printf '#!/bin/sh\nexit 101\n' >"$policy"
-  chmod +x "$policy"
   apt-get update -qq || echo "Some package lists could not be updated; trying anyway." >&2
-  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=300 "$@"
 )
 
 # The last started goes first, since Slurm's daemons need munge to the end.
@@ -43,7 +46,7 @@ start() {
 }
 
 wait_until() {
-  for _ in {1..120}; do
+  for _ in {1..480}; do
     if "$@" 2>/dev/null; then
       return
     fi
@@ -89,7 +92,8 @@ PartitionName=short Nodes=localhost Default=YES State=UP
 CONF
 }
 
-if ! command -v slurmctld slurmd sbatch munged | wc -l | grep -qx 4; then
+PATH=$PATH:/usr/sbin
+if ! hash slurmctld slurmd sbatch munged 2>/dev/null; then
   install_without_daemons "${packages[@]}"
 fi
 
@@ -105,4 +109,4 @@ start slurmctld -D
 start slurmd -D -N localhost
 wait_until node_is_idle
 
-LOCKSTEP=$PWD/build/lockstep /usr/bin/python3 -B -m unittest discover --start-directory tests/slurm
+LOCKSTEP=$PWD/build/lockstep timeout 15m /usr/bin/python3 -B -m unittest discover --start-directory tests/slurm
