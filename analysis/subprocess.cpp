@@ -6,7 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <cctype>
 #include <cerrno>
+
+#include "common/text.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -62,6 +66,14 @@ std::optional<ProgramOutput> run_program(const std::vector<std::string>& argumen
   constexpr int signal_base = 128;
   return ProgramOutput{WIFEXITED(status) ? WEXITSTATUS(status) : signal_base + WTERMSIG(status), out.text(),
                        err.text()};
+}
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("/._-").find(letter) != std::string_view::npos;
+  };
+  const bool needs_quotes = text.empty() || !std::ranges::all_of(text, is_plain);
+  return needs_quotes ? "'" + join(split(text, '\''), R"('\'')") + "'" : text;
 }
 
 }  // namespace lockstep::analysis

@@ -17,4 +17,8 @@ struct ProgramOutput {
 /// Runs the program that the first argument names, from PATH, and waits. Nothing if it cannot be started.
 std::optional<ProgramOutput> run_program(const std::vector<std::string>& arguments);
 
+/// `text` as one word of a shell's command, for a script or for a person to paste. It is quoted only if need
+/// be.
+std::string shell_word(const std::string& text);
+
 }  // namespace lockstep::analysis

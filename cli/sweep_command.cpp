@@ -8,6 +8,7 @@
 
 #include "analysis/interruption.hpp"
 #include "analysis/scenario.hpp"
+#include "analysis/subprocess.hpp"
 #include "analysis/sweep/points.hpp"
 #include "analysis/sweep/results_table.hpp"
 #include "analysis/sweep/slurm.hpp"
@@ -79,6 +80,7 @@ void report(const SweepArguments& given, const Sweep& sweep, const StudyFolder& 
   const analysis::ResultsTable points = gather_points(sweep, folder, not_run);
   const size_t succeeded = points.count(analysis::status_ok);
   const std::string table = folder.path_of(StudyFolder::table_file);
+  warn(sweep_warnings(sweep, points));
   if (given.study.scenario.json) {
     print_json({{"format_version", analysis::format_version},
                 {"points", sweep.size()},
@@ -90,7 +92,7 @@ void report(const SweepArguments& given, const Sweep& sweep, const StudyFolder& 
     print(fmt::format(
         "\n{} of {} points have a result{}. All fields are in {}\nTo draw them: lockstep plot {}\n",
         succeeded, sweep.size(), reused > 0 ? fmt::format(" ({} from an earlier run)", reused) : "", table,
-        given.study.out));
+        analysis::shell_word(given.study.out)));
   }
   if (const size_t missing = points.count(not_run); missing > 0) {
     throw RunError(fmt::format("{} points were not run; see the logs in {}, then run the same command again",

@@ -10,4 +10,7 @@ namespace lockstep::cli {
 
 std::string sweep_summary(const analysis::Sweep& sweep, const analysis::ResultsTable& results);
 
+/// What holds for the whole sweep: the warnings that all results share, and metrics that none has.
+Warnings sweep_warnings(const analysis::Sweep& sweep, const analysis::ResultsTable& results);
+
 }  // namespace lockstep::cli

@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cctype>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "analysis/scenario_source.hpp"
 #include "analysis/sweep/range.hpp"
@@ -77,6 +80,17 @@ void check(const Axis& axis) {
 
 }  // namespace
 
+size_t Axis::telling_keys() const {
+  std::vector<std::string> steps(size());
+  size_t count = 0;
+  do {
+    for (size_t step = 0; step < size(); ++step) {
+      steps[step] += keys[count].values[step] + ",";
+    }
+  } while (++count < keys.size() && std::set(steps.begin(), steps.end()).size() < size());
+  return count;
+}
+
 Axis parse_axis(std::string_view text) {
   Axis axis;
   for (const std::string_view part : split_outside_json(text, ';')) {
@@ -124,6 +138,26 @@ Json to_json(const Axis& axis) {
     }
   }
   return json;
+}
+
+std::string label_of(const Json& value) {
+  if (value.is_string()) {
+    const auto& text = value.get_ref<const std::string&>();
+    const bool is_plain =
+        std::ranges::none_of(text, [](unsigned char letter) { return std::iscntrl(letter); });
+    return is_plain ? text : quote(text);
+  }
+  if (!value.is_object()) {
+    return value.is_null() ? "default" : brief(value);
+  }
+  if (value.contains("name")) {
+    return label_of(value["name"]);
+  }
+  std::vector<std::string> parts;
+  for (const auto& [key, inner] : value.items()) {
+    parts.push_back((key == "kind" || key == "preset" ? "" : label_of(key) + " ") + label_of(inner));
+  }
+  return join(parts);
 }
 
 }  // namespace lockstep::analysis

@@ -21,6 +21,8 @@ struct Axis {
   std::vector<VariedKey> keys;
 
   size_t size() const { return keys.front().values.size(); }
+  /// How many of the first keys it takes to tell the steps apart.
+  size_t telling_keys() const;
 };
 
 /// Reads "KEY=V1,V2,FIRST..LAST:STEP", or several of those joined by ';'. Throws InputError.
@@ -31,5 +33,9 @@ Axis read_axis(const Json& json);
 
 /// In the form that `read_axis` reads.
 Json to_json(const Axis& axis);
+
+/// A key's value for people, on one short line: an object goes by its name, or else as "torus, dimensions
+/// [4,4]".
+std::string label_of(const Json& value);
 
 }  // namespace lockstep::analysis

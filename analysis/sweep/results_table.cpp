@@ -43,7 +43,7 @@ void ResultsTable::add(const std::vector<Setting>& values, const std::string& st
   row.file = file;
   for (const auto& [name, value] : result.items()) {
     if (name == "warnings") {
-      row.warnings = join(value.get<std::vector<std::string>>(), " | ");
+      row.warnings = value.get<Warnings>();
     } else if (name != "format_version" && name != "scenario" && name != "point") {
       add_fields(row, name, value);
     }
@@ -70,24 +70,40 @@ size_t ResultsTable::count(const std::string& status) const {
   return std::ranges::count_if(rows_, [&](const Row& row) { return row.cells[keys_.size()] == status; });
 }
 
-std::vector<std::string> ResultsTable::values(size_t row) const {
-  return {rows_[row].cells.begin(), rows_[row].cells.begin() + std::ssize(keys_)};
-}
-
 std::string ResultsTable::field(size_t row, const std::string& name) const {
   const auto column = column_of_field_.find(name);
   const bool is_there = column != column_of_field_.end() && column->second < rows_[row].cells.size();
   return is_there ? rows_[row].cells[column->second] : "";
 }
 
+size_t ResultsTable::count_with(const std::string& name) const {
+  size_t found = 0;
+  for (size_t row = 0; row < size(); ++row) {
+    found += field(row, name).empty() ? 0 : 1;
+  }
+  return found;
+}
+
+Warnings ResultsTable::shared_warnings() const {
+  std::optional<Warnings> shared;
+  for (size_t row = 0; row < size(); ++row) {
+    if (status(row) == status_ok) {
+      shared = shared.value_or(warnings(row));
+      std::erase_if(*shared,
+                    [&](const std::string& text) { return std::ranges::count(warnings(row), text) == 0; });
+    }
+  }
+  return shared.value_or(Warnings{});
+}
+
 std::string ResultsTable::csv() const {
-  Row header{keys_, "warnings", "file"};
+  Row header{keys_, {"warnings"}, "file"};
   header.cells.emplace_back("status");
   header.cells.insert(header.cells.end(), fields_.begin(), fields_.end());
   const auto line_of = [&](const Row& row) {
     std::vector<std::string> cells = row.cells;
     cells.resize(header.cells.size());
-    cells.insert(cells.end(), {row.warnings, row.file});
+    cells.insert(cells.end(), {join(row.warnings, " | "), row.file});
     return csv_line(cells);
   };
   std::string text = line_of(header);

@@ -7,14 +7,14 @@
 
 #include "analysis/process_pool.hpp"
 #include "analysis/sweep/sweep.hpp"
+#include "common/errors.hpp"
 #include "common/json.hpp"
 
 namespace lockstep::analysis {
 
 constexpr const char* status_ok = "ok";
 
-/// "ok", or on one line a kind and a reason: "impossible: ...", "failed: ...", "crashed: ...", "timed out:
-/// ...".
+/// "ok", or on one line a kind and a reason, as in "impossible: ..." and "timed out: ...".
 std::string status_of(const TaskOutcome& outcome);
 
 class ResultsTable {
@@ -27,10 +27,14 @@ class ResultsTable {
   const std::string& status(size_t row) const { return rows_[row].cells[keys_.size()]; }
   /// The rows that have this status.
   size_t count(const std::string& status) const;
-  /// The values of the keys, as text.
-  std::vector<std::string> values(size_t row) const;
   /// A field of the result, as text; empty if the row lacks it.
   std::string field(size_t row, const std::string& name) const;
+  const std::vector<std::string>& fields() const { return fields_; }
+  /// The rows that have this field.
+  size_t count_with(const std::string& name) const;
+  const Warnings& warnings(size_t row) const { return rows_[row].warnings; }
+  /// Those that every row with a result has.
+  Warnings shared_warnings() const;
 
   std::string csv() const;
 
@@ -38,7 +42,7 @@ class ResultsTable {
   struct Row {
     /// The keys' values, the status, and then the fields in the order of `fields_`, as far as it has them.
     std::vector<std::string> cells;
-    std::string warnings;
+    Warnings warnings;
     std::string file;
   };
 

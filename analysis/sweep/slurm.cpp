@@ -18,10 +18,6 @@ namespace {
 /// Slurm's default MaxArraySize is 1001.
 constexpr size_t most_tasks_by_default = 1000;
 
-std::string shell_word(const std::string& text) {
-  return "'" + join(split(text, '\''), R"('\'')") + "'";
-}
-
 struct Job {
   std::string id;
   /// Empty unless the job went to another cluster.
