@@ -14,6 +14,7 @@
 #include <cerrno>
 #include <cmath>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <list>
 #include <new>
@@ -31,22 +32,6 @@ using Ending = TaskOutcome::Ending;
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof(cores), &cores) == 0 ? CPU_COUNT(&cores) : 1;
-}
-
-TaskOutcome attempt(const Task& task, size_t index) {
-  try {
-    return {Ending::Done, task(index)};
-  } catch (const InputError& error) {
-    return {Ending::Refused, error.what()};
-  } catch (const RunError& error) {
-    return {Ending::Failed, error.what()};
-  } catch (const std::bad_alloc&) {
-    return {Ending::Crashed, "out of memory"};
-  } catch (const std::exception& error) {
-    return {Ending::Crashed, error.what()};
-  } catch (...) {
-    return {Ending::Crashed, "an unknown exception"};
-  }
 }
 
 void bind_to_parent(pid_t parent) {
@@ -94,6 +79,8 @@ class Child {
     if (pipe2(ends.data(), O_CLOEXEC) != 0) {
       refuse_to_start(errno);
     }
+    // Output that is still buffered would otherwise be written again by every child that flushes.
+    std::fflush(nullptr);
     const pid_t parent = getpid();
     pid_ = fork();
     const int fork_error = errno;
@@ -185,6 +172,22 @@ std::vector<pollfd> wait_for_any(const std::list<Child>& children) {
 }
 
 }  // namespace
+
+TaskOutcome attempt(const Task& task, size_t index) {
+  try {
+    return {Ending::Done, task(index)};
+  } catch (const InputError& error) {
+    return {Ending::Refused, error.what()};
+  } catch (const RunError& error) {
+    return {Ending::Failed, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Ending::Crashed, "out of memory"};
+  } catch (const std::exception& error) {
+    return {Ending::Crashed, error.what()};
+  } catch (...) {
+    return {Ending::Crashed, "an unknown exception"};
+  }
+}
 
 void run_in_children(size_t count, const Task& task, const TaskReceiver& receive,
                      const PoolOptions& options) {

@@ -41,6 +41,9 @@ using Task = std::function<std::string(size_t index)>;
 /// Runs in the parent, in the order in which tasks end. Returns whether to go on.
 using TaskReceiver = std::function<bool(size_t index, TaskOutcome outcome)>;
 
+/// Runs a task in this process, and turns what it throws into an ending.
+TaskOutcome attempt(const Task& task, size_t index);
+
 /// Starts tasks 0 to count - 1 in order. No child outlives the call, or the parent. Throws Interrupted on
 /// Ctrl-C, and RunError if no process can be started.
 void run_in_children(size_t count, const Task& task, const TaskReceiver& receive,

@@ -5,6 +5,7 @@
 
 #include "analysis/search/search.hpp"
 #include "analysis/search/search_files.hpp"
+#include "analysis/subprocess.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/study_arguments.hpp"
@@ -37,16 +38,16 @@ analysis::SearchOptions options_of(const SearchArguments& given) {
 }
 
 std::string leaders_text(const Json& leaders) {
-  constexpr std::string_view plan_prefix = "plan.";
-  Rows rows = {{""}};
+  Rows rows(1);
   for (const auto& [key, value] : leaders.front()["values"].items()) {
-    rows.front().push_back(key.substr(key.starts_with(plan_prefix) ? plan_prefix.size() : 0));
+    rows.front().push_back(
+        key.substr(key.starts_with("plan.") || key.starts_with("cluster.") ? key.find('.') + 1 : 0));
   }
   rows.front().insert(rows.front().end(), {"step", "MFU", "memory", "per 1B tokens"});
   for (const Json& leader : leaders) {
-    std::vector<std::string> row = {std::to_string(rows.size())};
+    std::vector<std::string> row;
     for (const Json& value : leader["values"]) {
-      row.push_back(value.is_string() ? value.get<std::string>() : value.dump());
+      row.push_back(analysis::label_of(value));
     }
     const Json& score = leader["score"];
     row.insert(row.end(), {pretty(Seconds{leader["step_time_s"].get<double>()}),
@@ -64,8 +65,9 @@ std::string leaders_text(const Json& leaders) {
 std::string counts_text(const Json& summary) {
   Rows rows = {{with_commas(summary["simulated"].get<double>()), "simulated"}};
   for (const Json& group : summary["rejected"]) {
+    const auto status = group["example"]["status"].get<std::string>();
     rows.push_back({with_commas(group["plans"].get<double>()), group["reason"].get<std::string>(),
-                    "e.g. " + group["example"]["status"].get<std::string>()});
+                    "e.g." + status.substr(status.find(':') + 1)});
   }
   return fmt::format("Of {} plans\n{}", with_commas(summary["plans"].get<double>()), columns(rows, "rll"));
 }
@@ -85,14 +87,19 @@ void search(const SearchArguments& given) {
         fmt::format("no plan works; use more GPUs, or free a fixed key as in --set plan.pp=null\n{}",
                     trim(counts_text(summary))));
   }
+  warn(Json::parse(candidates.front().result)["warnings"].get<Warnings>());
   if (given.study.scenario.json) {
     print_json(summary);
     return;
   }
-  print(fmt::format("The best plans by {}\n{}\n{}\nEvery plan is in {}\nTo run the winner: lockstep run {}\n",
-                    name_of(options.objective), leaders_text(summary["leaders"]), counts_text(summary),
+  print(fmt::format("The best plans by {}\n{}\n", name_of(options.objective),
+                    leaders_text(summary["leaders"])));
+  if (sweep.size() > 1) {
+    print(fmt::format("The best at each point\n{}\n", leaders_text(summary["best_at_each_point"])));
+  }
+  print(fmt::format("{}\nEvery plan is in {}\nTo run the winner: lockstep run {}\n", counts_text(summary),
                     folder.path_of(analysis::StudyFolder::table_file),
-                    folder.path_of(analysis::winner_file)));
+                    analysis::shell_word(folder.path_of(analysis::winner_file))));
 }
 
 }  // namespace

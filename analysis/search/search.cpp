@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <tuple>
 #include <utility>
 
+#include "analysis/price.hpp"
 #include "analysis/run.hpp"
 #include "analysis/search/plan_space.hpp"
 #include "analysis/search/step_bound.hpp"
@@ -21,13 +23,9 @@ namespace {
 constexpr double scored_tokens = 1e9;
 constexpr size_t most_plans = 1'000'000;
 
-std::optional<double> price_of(const platforms::Cluster& cluster) {
-  return cluster.price_per_gpu_hour ? cluster.price_per_gpu_hour : cluster.gpu.price_per_gpu_hour;
-}
-
 Score score_of_step(const Scenario& scenario, Seconds step) {
   const double hours = step / hour * scored_tokens / scenario.training->tokens_per_step();
-  const std::optional<double> price = price_of(scenario.cluster);
+  const std::optional<double> price = price_per_gpu_hour(scenario.cluster);
   return {hours, price ? std::optional(hours * scenario.cluster.gpus * *price) : std::nullopt};
 }
 
@@ -52,7 +50,7 @@ Scenario open_scenario(const ScenarioSource& source, Objective objective) {
         "a search ranks training plans, so it needs \"model\" and \"training\"; for inference, "
         "use lockstep sweep");
   }
-  if (objective == Objective::Cost && !price_of(scenario.cluster)) {
+  if (objective == Objective::Cost && !price_per_gpu_hour(scenario.cluster)) {
     throw InputError("cluster.price_per_gpu_hour: missing; ranking by cost needs a price");
   }
   return scenario;
@@ -76,6 +74,7 @@ void screen(Candidate& candidate, const Scenario& scenario) {
   try {
     Problems problems;
     Warnings warnings;
+    check_precision(scenario.cluster.gpu, scenario.training->precision, "training.precision", problems);
     resolve(candidate.plan, *scenario.model, scenario.cluster.gpus, problems, warnings);
     problems.throw_if_any();
     check(*scenario.training, *scenario.model, candidate.plan, problems, warnings);
@@ -97,7 +96,7 @@ void screen(Candidate& candidate, const Scenario& scenario) {
 using Batch = std::vector<Candidate*>;
 
 std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
-  constexpr size_t largest = 64;
+  constexpr size_t largest = 256;
   std::vector<Batch> batches;
   for (Candidate* plan : plans) {
     if (batches.empty() || batches.back().size() == largest || batches.back().front()->point != plan->point) {
@@ -108,8 +107,8 @@ std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
   return batches;
 }
 
-void bound_plans(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
-                 const Progress& progress) {
+void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
+                   const Progress& progress) {
   const std::vector<Batch> batches = batches_of(open);
   const auto scenario_for = [&](const Batch& batch) {
     return open_scenario(sweep.source_at(batch.front()->point), options.objective);
@@ -120,7 +119,7 @@ void bound_plans(const Sweep& sweep, const std::vector<Candidate*>& open, const 
     Json seconds = Json::array();
     for (const Candidate* candidate : batches[task]) {
       scenario.plan = candidate->plan;
-      seconds.push_back(step_time_bound(scenario, machine).value);
+      seconds.push_back(step_time_bound(scenario, machine, Detail::Rough).value);
     }
     return seconds.dump();
   };
@@ -141,59 +140,94 @@ void bound_plans(const Sweep& sweep, const std::vector<Candidate*>& open, const 
   run_in_children(batches.size(), bound, keep, options.pool);
 }
 
-/// The scores so far, and from them the score that a plan has to beat.
+/// The scores so far, and from them the score that a plan has to beat: that of the last leader, or that of
+/// the best at its own point.
 class Leaders {
  public:
   explicit Leaders(const SearchOptions& options) : options_(options) {}
 
+  void begin_point() { best_here_ = std::numeric_limits<double>::infinity(); }
+
   void add(const Score& score) {
+    best_here_ = std::min(best_here_, score.by(options_.objective));
     scores_.insert(score.by(options_.objective));
     if (scores_.size() > options_.top) {
       scores_.erase(std::prev(scores_.end()));
     }
   }
 
-  bool can_be_joined_by(const Candidate* candidate) const {
+  bool can_be_joined_at(const Score& bound) const {
     return options_.exhaustive || scores_.size() < options_.top ||
-           candidate->bound->by(options_.objective) <= *scores_.rbegin();
+           bound.by(options_.objective) <= std::max(*scores_.rbegin(), best_here_);
   }
 
  private:
   const SearchOptions& options_;
   std::multiset<double> scores_;
+  double best_here_ = 0;
 };
 
-/// `open` is in the order of its bounds. Outcomes count in that order too, and any that came ahead of their
-/// turn and prove needless are dropped, so that the number of jobs changes nothing.
-void simulate_plans(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
-                    const Progress& progress) {
-  const auto simulate = [&](size_t task) { return to_json(run(scenario_of(sweep, *open[task]))).dump(); };
-  Leaders leaders(options);
+/// Runs in a child, which knows the leaders as they were at its start. Gives the plan's full bound, and
+/// unless that rules it out, how its simulation ended.
+std::string examine(const Scenario& scenario, const Leaders& leaders) {
+  sim::Machine machine = machine_of(scenario);
+  const Seconds bound = step_time_bound(scenario, machine, Detail::Full);
+  Json findings = {{"bound_s", bound.value}};
+  if (leaders.can_be_joined_at(score_of_step(scenario, bound))) {
+    const TaskOutcome outcome = attempt([&](size_t) { return to_json(run(scenario)).dump(); }, 0);
+    findings["ending"] = static_cast<int>(outcome.ending);
+    findings["text"] = outcome.text;
+  }
+  return findings.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void judge(Candidate& candidate, const Sweep& sweep, TaskOutcome outcome, Leaders& leaders) {
+  if (outcome.ending != TaskOutcome::Ending::Done) {
+    reject(candidate, outcome);
+    return;
+  }
+  const Scenario scenario = scenario_of(sweep, candidate);
+  const Json findings = Json::parse(outcome.text);
+  candidate.bound = score_of_step(scenario, Seconds{findings["bound_s"].get<double>()});
+  if (!leaders.can_be_joined_at(*candidate.bound)) {
+    return;
+  }
+  outcome = {static_cast<TaskOutcome::Ending>(findings.at("ending").get<int>()),
+             findings.at("text").get<std::string>()};
+  if (outcome.ending != TaskOutcome::Ending::Done) {
+    reject(candidate, outcome);
+    return;
+  }
+  candidate.verdict = Verdict::Ranked;
+  candidate.status = status_ok;
+  candidate.score = score_of_result(scenario, Json::parse(outcome.text));
+  candidate.result = std::move(outcome.text);
+  leaders.add(*candidate.score);
+}
+
+/// `open` are one point's plans, in the order of their rough bounds. Plans are judged in that order too, and
+/// what a child did ahead of its turn is dropped if it proves needless, so that the number of jobs changes
+/// nothing.
+void examine_plans(const Sweep& sweep, const std::vector<Candidate*>& open, Leaders& leaders,
+                   const PoolOptions& pool, const Progress& progress) {
+  leaders.begin_point();
+  const auto is_in_the_running = [&](const Candidate* plan) {
+    return leaders.can_be_joined_at(*plan->bound);
+  };
+  const auto work = [&](size_t task) { return examine(scenario_of(sweep, *open[task]), leaders); };
   std::map<size_t, TaskOutcome> early;
   size_t next = 0;
   const auto keep = [&](size_t task, TaskOutcome arrived) {
     early.emplace(task, std::move(arrived));
-    for (; early.contains(next) && leaders.can_be_joined_by(open[next]); early.erase(next++)) {
-      Candidate& candidate = *open[next];
-      TaskOutcome& outcome = early.at(next);
-      if (outcome.ending != TaskOutcome::Ending::Done) {
-        reject(candidate, outcome);
-        continue;
-      }
-      candidate.verdict = Verdict::Ranked;
-      candidate.status = status_ok;
-      candidate.score = score_of_result(scenario_of(sweep, candidate), Json::parse(outcome.text));
-      candidate.result = std::move(outcome.text);
-      leaders.add(*candidate.score);
+    for (; early.contains(next) && is_in_the_running(open[next]); early.erase(next++)) {
+      judge(*open[next], sweep, std::move(early.at(next)), leaders);
     }
-    const auto end = std::partition_point(open.begin() + next, open.end(), [&](const Candidate* plan) {
-      return leaders.can_be_joined_by(plan);
-    });
-    const size_t needed = end - open.begin();
+    const size_t needed =
+        std::partition_point(open.begin() + next, open.end(), is_in_the_running) - open.begin();
     progress(static_cast<double>(next) / static_cast<double>(needed));
     return next < needed;
   };
-  run_in_children(open.size(), simulate, keep, options.pool);
+  run_in_children(open.size(), work, keep, pool);
 }
 
 }  // namespace
@@ -218,6 +252,10 @@ std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
     }
     problems.throw_if_any(sweep.base.name());
   }
+  if (std::ranges::count(candidates, Verdict::Illegal, &Candidate::verdict) == std::ssize(candidates)) {
+    throw InputError(fmt::format("{}: no plan is legal with the keys that are fixed. The first is {}",
+                                 sweep.base.name(), candidates.front().status));
+  }
   return candidates;
 }
 
@@ -230,10 +268,23 @@ void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const Se
       open.push_back(&candidate);
     }
   }
-  bound_plans(sweep, open, options, [&](double done) { progress(done / 2); });
+  // About what the rough bounds take of a search's time.
+  constexpr double bounding = 0.2;
+  bound_roughly(sweep, open, options, [&](double done) { progress(bounding * done); });
   std::ranges::stable_sort(open, {},
                            [&](const Candidate* plan) { return plan->bound->by(options.objective); });
-  simulate_plans(sweep, open, options, [&](double done) { progress((1 + done) / 2); });
+  std::map<size_t, std::vector<Candidate*>> open_at_point;
+  for (Candidate* plan : open) {
+    open_at_point[plan->point].push_back(plan);
+  }
+  Leaders leaders(options);
+  double points_done = 0;
+  for (const auto& [point, plans] : open_at_point) {
+    examine_plans(sweep, plans, leaders, options.pool, [&](double done) {
+      progress(bounding + (1 - bounding) * (points_done + done) / static_cast<double>(open_at_point.size()));
+    });
+    ++points_done;
+  }
 
   std::ranges::stable_sort(candidates, {}, [&](const Candidate& candidate) {
     const std::optional<Score>& known = candidate.score ? candidate.score : candidate.bound;

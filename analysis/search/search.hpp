@@ -1,5 +1,6 @@
 // Finds the best training plans by branch and bound. Plans that are illegal or do not fit go first. The rest
-// are simulated in the order of a lower bound on their score, until no bound is below the scores in hand.
+// are taken in the order of a rough lower bound on their score, until that is above the scores in hand. Each
+// gets a closer bound, and is simulated if it passes that too.
 #pragma once
 
 #include <array>
@@ -48,7 +49,7 @@ struct Candidate {
 
 struct SearchOptions {
   Objective objective = Objective::Time;
-  /// The first `top` ranks are those that simulating every plan would give.
+  /// The first `top` ranks, and the best plan at each point, are those that simulating every plan would give.
   size_t top = 1;
   /// Simulate every plan that fits.
   bool exhaustive = false;
@@ -56,7 +57,8 @@ struct SearchOptions {
 };
 
 /// The plans at every point of `sweep`, each with the verdict of the cheap checks: TooLarge, Illegal, or
-/// else Outrun. Throws InputError if the scenario is not one of training, or lacks a price to rank by.
+/// else Outrun. Throws InputError if the scenario is not one of training, lacks a price to rank by, or
+/// allows no legal plan.
 std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective);
 
 /// Bounds and simulates the plans that passed, and sorts all by verdict, the ranked ones best first.

@@ -50,6 +50,30 @@ Json fields_of(const Candidate& candidate) {
   return fields;
 }
 
+/// Of a ranked plan.
+Json headline(const Sweep& sweep, const Candidate& candidate) {
+  const Json result = Json::parse(candidate.result);
+  return {{"values", to_json(settings_of(sweep, candidate))},
+          {"score", to_json(*candidate.score)},
+          {"step_time_s", result["step"]["time_s"]},
+          {"mfu", result["step"]["mfu"]},
+          {"peak_bytes", result["memory"]["peak_bytes"]}};
+}
+
+/// In the order of the points; one at which no plan works is left out.
+Json best_at_each_point(const Sweep& sweep, const std::vector<Candidate>& candidates) {
+  std::map<size_t, size_t> rank_at_point;
+  for (size_t rank = 0; rank < candidates.size() && candidates[rank].verdict == Verdict::Ranked; ++rank) {
+    rank_at_point.try_emplace(candidates[rank].point, rank);
+  }
+  Json list = Json::array();
+  for (const auto& [point, rank] : rank_at_point) {
+    list.push_back(headline(sweep, candidates[rank]));
+    list.back()["row"] = rank;
+  }
+  return list;
+}
+
 /// Illegal plans are told apart by the first key that their message names.
 std::string reason_of(const Candidate& candidate) {
   const std::string verdict = name_of(candidate.verdict);
@@ -103,12 +127,8 @@ Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vect
       if (leaders.empty()) {
         write_file(folder.path_of(winner_file), json_text(fields["scenario"]));
       }
-      leaders.push_back({{"values", to_json(settings)},
-                         {"score", fields["score"]},
-                         {"step_time_s", fields["step"]["time_s"]},
-                         {"mfu", fields["step"]["mfu"]},
-                         {"peak_bytes", fields["memory"]["peak_bytes"]},
-                         {"file", file}});
+      leaders.push_back(headline(sweep, candidate));
+      leaders.back()["file"] = file;
     }
     table.add(settings, candidate.status, fields, file);
   }
@@ -117,6 +137,7 @@ Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vect
                   {"plans", candidates.size()},
                   {"simulated", std::ranges::count(candidates, Verdict::Ranked, &Candidate::verdict)},
                   {"leaders", leaders},
+                  {"best_at_each_point", best_at_each_point(sweep, candidates)},
                   {"rejected", rejections(sweep, candidates)}};
   write_file(folder.path_of(summary_file), json_text(summary));
   write_file(folder.path_of(StudyFolder::table_file), table.csv());

@@ -18,6 +18,8 @@ using workloads::main_stream;
 
 /// What the replay's approximation for very large jobs may take off a step.
 constexpr double allowance = 0.01;
+/// A program calls passes, and a pass calls the model's parts, which are the same for every micro-batch.
+constexpr int depth_of_parts = 2;
 
 /// The least that a block's operations take on one rank.
 struct Work {
@@ -94,20 +96,21 @@ class IdleNetwork {
 class RankPricer {
  public:
   RankPricer(const workloads::Trace& trace, const sim::Machine& machine, const platforms::Tuning& tuning,
-             IdleNetwork& network, int rank)
+             IdleNetwork& network, int rank, Detail detail)
       : trace_(trace),
         gpu_(machine.cluster.gpu),
         tuning_(tuning),
         network_(network),
         rank_(rank),
+        shallowest_(detail == Detail::Rough ? depth_of_parts : 0),
         slowdown_(machine.slowdown_of_rank[rank] * sim::pace_of_slowest(tuning.speed_spread, trace.ranks())) {
   }
 
-  const Work& work_of(int block) {
+  const Work& work_of(int block, int depth = 0) {
     if (!blocks_.contains(block)) {
       Work work{std::vector<Seconds>(trace_.streams.size())};
       for (const workloads::Operation& operation : trace_.blocks[block].operations) {
-        add(work, operation);
+        add(work, operation, depth);
       }
       blocks_.emplace(block, std::move(work));
     }
@@ -115,25 +118,31 @@ class RankPricer {
   }
 
  private:
-  void add(Work& work, const workloads::Operation& operation) {
+  void add(Work& work, const workloads::Operation& operation, int depth) {
     if (const auto* call = std::get_if<workloads::Call>(&operation.action)) {
-      const Work& called = work_of(call->block);
+      const Work& called = work_of(call->block, depth + 1);
       for (std::int64_t time = 0; time < call->times; ++time) {
         work.append(called);
       }
-    } else if (const auto* compute = std::get_if<workloads::Compute>(&operation.action)) {
-      const double load = compute->load ? trace_.loads[*compute->load].of_rank[rank_] : 1;
-      work.busy[operation.stream] +=
-          platforms::kernel_time(compute->kernel, gpu_, tuning_) * slowdown_ * load;
-    } else if (const auto* collective = std::get_if<workloads::Collective>(&operation.action)) {
-      work.busy[operation.stream] += network_.time_of(*collective, group_in(collective->communicator));
     } else if (std::holds_alternative<workloads::Send>(operation.action)) {
       work.first_send = work.first_send.value_or(work.main());
       work.last_send = work.main();
     } else if (std::holds_alternative<workloads::Receive>(operation.action)) {
       work.first_receive = work.first_receive.value_or(work.main());
       work.last_receive = work.main();
+    } else if (depth >= shallowest_) {
+      work.busy[operation.stream] += time_of(operation);
     }
+  }
+
+  Seconds time_of(const workloads::Operation& operation) {
+    if (const auto* compute = std::get_if<workloads::Compute>(&operation.action)) {
+      const double load = compute->load ? trace_.loads[*compute->load].of_rank[rank_] : 1;
+      return platforms::kernel_time(compute->kernel, gpu_, tuning_) * slowdown_ * load;
+    }
+    const auto* collective = std::get_if<workloads::Collective>(&operation.action);
+    return collective != nullptr ? network_.time_of(*collective, group_in(collective->communicator))
+                                 : Seconds{};
   }
 
   const std::vector<int>& group_in(int communicator) {
@@ -152,6 +161,8 @@ class RankPricer {
   const platforms::Tuning& tuning_;
   IdleNetwork& network_;
   int rank_;
+  /// Kernels and collectives that lie fewer calls deep are free.
+  int shallowest_;
   double slowdown_;
   std::map<int, Work> blocks_;
   std::map<int, const std::vector<int>*> groups_;
@@ -159,9 +170,11 @@ class RankPricer {
 
 }  // namespace
 
-Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine) {
-  const workloads::Trace trace =
-      training_trace(*scenario.model, scenario.plan, *scenario.training, scenario.seed);
+Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail detail) {
+  workloads::Training traced = *scenario.training;
+  const int repeats = detail == Detail::Rough ? micro_batches(scenario.plan, traced) : 1;
+  traced.global_batch /= repeats;
+  const workloads::Trace trace = training_trace(*scenario.model, scenario.plan, traced, scenario.seed);
   const platforms::Tuning tuning = tuning_for(scenario.software, scenario.cluster.gpu);
   IdleNetwork network(machine, tuning);
 
@@ -171,11 +184,12 @@ Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine) {
   Seconds fill;
   std::optional<Seconds> drain;
   for (const int rank : first_rank_of_each_stage(scenario.plan)) {
-    const Work work = RankPricer(trace, machine, tuning, network, rank).work_of(trace.program_of_rank[rank]);
+    const Work work =
+        RankPricer(trace, machine, tuning, network, rank, detail).work_of(trace.program_of_rank[rank]);
     const Seconds start = drain ? std::max(Seconds{}, fill - *work.first_receive) : Seconds{};
-    bound = std::max({bound, start + work.main(), *std::ranges::max_element(work.busy)});
+    bound = std::max({bound, start + work.main() * repeats, *std::ranges::max_element(work.busy) * repeats});
     if (drain) {
-      bound = std::max(bound, start + *work.last_send + *drain);
+      bound = std::max(bound, start + *work.last_send * repeats + *drain);
     }
     if (work.first_send) {
       fill = start + *work.first_send;

@@ -9,7 +9,14 @@
 
 namespace lockstep::analysis {
 
+enum class Detail {
+  /// The model's own work on one micro-batch, times their number. Its cost does not grow with the batch.
+  Rough,
+  /// Every operation of the step, with the optimizer and the traffic between replicas.
+  Full,
+};
+
 /// `machine` is the scenario's; it does not depend on the plan, so it can serve many.
-Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine);
+Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail detail);
 
 }  // namespace lockstep::analysis

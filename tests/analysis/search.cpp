@@ -28,9 +28,9 @@ std::vector<Candidate> search(const Sweep& sweep, const SearchOptions& options) 
   return candidates;
 }
 
-Seconds bound_of(const Scenario& scenario) {
+Seconds bound_of(const Scenario& scenario, Detail detail) {
   sim::Machine machine = machine_of(scenario);
-  return step_time_bound(scenario, machine);
+  return step_time_bound(scenario, machine, detail);
 }
 
 long count_of(const std::vector<Candidate>& candidates, Verdict verdict) {
@@ -51,8 +51,9 @@ TEST_CASE("Pruning finds the leaders that trying everything finds", "[search]") 
 }
 
 TEST_CASE("More GPUs win on time, and fewer on cost", "[search]") {
-  const Sweep sweep = small_job({"cluster.price_per_gpu_hour=2", "cluster.gpu.memory=80GB", "plan.zero=1"},
-                                {"cluster.gpus=2,8"});
+  const Sweep sweep = small_job(
+      {"cluster.price_per_gpu_hour=2", "cluster.gpu.memory=80GB", "plan.zero=1", "plan.recompute=none"},
+      {"cluster.gpus=2,8"});
   CHECK(search(sweep, {Objective::Time}).front().point == 1);
   const Candidate cheapest = search(sweep, {Objective::Cost}).front();
   CHECK(cheapest.point == 0);
@@ -61,6 +62,18 @@ TEST_CASE("More GPUs win on time, and fewer on cost", "[search]") {
   const Sweep unpriced = small_job({"cluster.gpu=mi50", "training.precision=fp16"});
   CHECK_THAT(test::refusal([&] { screen_plans(unpriced, Objective::Cost); }),
              test::contains("price_per_gpu_hour"));
+}
+
+TEST_CASE("Each point's best plan is the one that a search of that point alone finds", "[search]") {
+  const std::vector<std::string> fixed = {"cluster.gpu.memory=80GB", "plan.zero=1", "plan.recompute=none"};
+  const auto together = search(small_job(fixed, {"cluster.gpus=8,2"}), {});
+  const auto alone = search(small_job(fixed, {"cluster.gpus=2"}), {});
+  CHECK((std::ranges::find(together, 1, &Candidate::point)->result == alone.front().result));
+}
+
+TEST_CASE("Fixed keys that allow no plan are a mistake in the input", "[search]") {
+  CHECK_THAT(test::refusal([] { screen_plans(small_job({"plan.tp=3"}), Objective::Time); }),
+             test::contains("no plan is legal"));
 }
 
 TEST_CASE("Keys that the user sets stay fixed, and the rest take every value", "[search]") {
@@ -79,7 +92,9 @@ TEST_CASE("With ideal software the bound of a pipeline is its closed form", "[se
   const Scenario scenario = resolve(sweep.source_at(0));
   const double micro_batch_s = training_flops_per_token(*scenario.model, 4096) * 4096 / 8 /
                                platforms::dense_peak_flops(scenario.cluster.gpu);
-  CHECK_THAT(bound_of(scenario).value, test::near((8 + 8 - 1) * micro_batch_s, 0.011));
+  for (const Detail detail : {Detail::Rough, Detail::Full}) {
+    CHECK_THAT(bound_of(scenario, detail).value, test::near((8 + 8 - 1) * micro_batch_s, 0.011));
+  }
 }
 
 TEST_CASE("No plan's step is shorter than its bound", "[search]") {
@@ -94,9 +109,13 @@ TEST_CASE("No plan's step is shorter than its bound", "[search]") {
       {"model.experts=0", R"(model={"layers":4,"hidden":2048,"heads":8,"vocab":64,"experts":4,"top_k":2})"},
       {"training.expert_imbalance=0", "training.expert_imbalance=0.5"},
       {"cluster.gpus=8", "cluster.gpus=16"},
+      {"training.global_batch=16", "training.global_batch=48"},
+      {"plan.zero=0", "plan.zero=1", "plan.zero=2", "plan.zero=3"},
+      {"plan.recompute=none", "plan.recompute=selective", "plan.recompute=full"},
+      {"plan.dp_overlap=true", "plan.dp_overlap=false"},
   };
   Random random(1, "bounds");
-  for (int round = 0; round < 40; ++round) {
+  for (int round = 0; round < 100; ++round) {
     std::vector<std::string> settings;
     for (const auto& choice : choices) {
       settings.push_back(choice[random.below(static_cast<int>(choice.size()))]);
@@ -110,7 +129,9 @@ TEST_CASE("No plan's step is shorter than its bound", "[search]") {
     }
     INFO(source.document().dump());
     const Scenario scenario = resolve(source);
-    CHECK(bound_of(scenario).value <= training_step_time(scenario).value);
+    const Seconds step = training_step_time(scenario);
+    CHECK(bound_of(scenario, Detail::Rough).value <= step.value);
+    CHECK(bound_of(scenario, Detail::Full).value <= step.value);
   }
 }
 
