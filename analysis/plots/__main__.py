@@ -29,7 +29,7 @@ def main() -> int:
     try:
         from folders import page_of
         from report import publish
-        from results import InputError
+        from results import FORMAT_VERSION, InputError
     except ImportError as error:
         return fail(LACKS_PACKAGES, f"{sys.executable} cannot draw: {error}. Install matplotlib and pandas; "
                                     "Debian's packages are for /usr/bin/python3")
@@ -42,7 +42,8 @@ def main() -> int:
     except KeyboardInterrupt:
         return fail(CANNOT_FINISH, "interrupted")
     if arguments.json:
-        print(json.dumps({"figures": [str(figure) for figure in figures], "report": str(report)}))
+        print(json.dumps({"format_version": FORMAT_VERSION, "figures": [str(figure) for figure in figures],
+                          "report": str(report)}))
     else:
         print(*figures, report, sep="\n")
     return 0

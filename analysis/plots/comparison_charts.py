@@ -4,12 +4,12 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from grid import Point
-from grid_charts import draw_bars
-from losses import INTERRUPTIONS, STEP_CAUSES, Cause, step_seconds, step_shares
+from grid_charts import draw_bars, hatch_note
+from losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, Cause, step_seconds, step_shares
 from metrics import Metric, number
 from results import Fields, fits
-from style import (IDLE, INK, MARKERS, NEUTRAL, Chart, height_for, label_rows, new_axes, new_figure,
-                   plain_ticks, side_legend, thinned, write_beside)
+from style import (IDLE, INK, MARKERS, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes,
+                   new_panels, plain_ticks, side_legend, thinned, wrapped, write_beside)
 
 
 def patches(causes: list[Cause]) -> list[Patch]:
@@ -19,6 +19,7 @@ def patches(causes: list[Cause]) -> list[Patch]:
 def gpu_seconds_per_token(result: Fields, gpus: int) -> dict[Cause, float]:
     in_steps = gpus / result["step.tokens_per_s"]
     parts = {cause: share * in_steps for cause, share in step_shares(result).items()}
+    parts = {SLOW_KERNELS: parts.pop(STEP_CAUSES["compute"]), **parts}
     parts[INTERRUPTIONS] = in_steps / result.get("run.goodput", 1) - in_steps
     return parts
 
@@ -39,7 +40,7 @@ def stack_losses(axes: Axes, column: int, efficiency: float, losses: dict[Cause,
 
 def scaling_chart(jobs: list[tuple[int, Fields]], note: str) -> Chart:
     """`jobs` are the GPUs and the result of each, smallest first."""
-    kept = Cause("Efficiency", "#E3EAF2")
+    kept = Cause("Efficiency", USEFUL)
     base = gpu_seconds_per_token(jobs[0][1], jobs[0][0])
     jobs = [jobs[index] for index in thinned(len(jobs), 9)]
     axes = new_axes("Scaling efficiency, and what takes the rest", "GPUs",
@@ -51,12 +52,11 @@ def scaling_chart(jobs: list[tuple[int, Fields]], note: str) -> Chart:
         seen.update(losses)
         axes.bar(column, 100 * efficiency, 0.7, color=kept.colour, edgecolor="white", linewidth=0,
                  hatch="" if fits(result) else "////")
-        axes.annotate(f"{efficiency:.0%}", (column, 100 * efficiency), xytext=(0, -12), ha="center",
-                      textcoords="offset points", fontweight="bold")
+        axes.annotate(f"{efficiency:.0%}", (column, 100 * efficiency), xytext=(0, -14), ha="center",
+                      textcoords="offset points", fontweight="bold", color="white",
+                      bbox={"color": kept.colour, "pad": 1})
         stack_losses(axes, column, efficiency, losses)
     axes.set_xticks(range(len(jobs)), [f"{gpus:,}" for gpus, _ in jobs])
-    axes.use_sticky_edges = False
-    axes.margins(y=0.02)
     axes.axhline(0, color=INK, linewidth=0.8)
     axes.grid(axis="y")
     side_legend(axes, handles=patches([cause for cause in reversed(base) if cause in seen] + [kept]))
@@ -65,8 +65,9 @@ def scaling_chart(jobs: list[tuple[int, Fields]], note: str) -> Chart:
                             f"saving hangs below zero.{note}{hatched}", axes.figure)
 
 
-def breakdown_chart(title: str, points: list[Point]) -> Chart:
-    axes = new_axes(title, "Step time (s)", height=max(height_for(len(points)), 3.0))
+def breakdown_chart(title: str, names: str, points: list[Point]) -> Chart:
+    """`names` says what the points' labels list."""
+    axes = new_axes(title, "Step time (s)", names, max(height_for(len(points)), 3.0))
     seconds = [step_seconds(point.result) for point in points]
     causes = [cause for cause in STEP_CAUSES.values()
               if any(parts[cause] >= 0.001 * sum(parts.values()) for parts in seconds)]
@@ -92,7 +93,7 @@ def frontier(points: list[Point], time: Metric, cost: Metric) -> list[Point]:
     return found
 
 
-def time_and_cost_chart(points: list[Point], time: Metric, cost: Metric) -> Chart:
+def time_and_cost_chart(names: str, points: list[Point], time: Metric, cost: Metric) -> Chart:
     def places(chosen: list[Point]) -> tuple[list[float], list[float]]:
         return [time.of(point.result) for point in chosen], [cost.of(point.result) for point in chosen]
 
@@ -100,27 +101,23 @@ def time_and_cost_chart(points: list[Point], time: Metric, cost: Metric) -> Char
     best = frontier(points, time, cost)
     axes.plot(*places(best), color=NEUTRAL, linewidth=1, marker=".")
     for index, marker in zip(thinned(len(best), len(MARKERS)), MARKERS):
-        axes.plot(*places([best[index]]), marker, color=NEUTRAL, markersize=7, label=best[index].label)
+        point = best[index]
+        axes.plot(*places([point]), marker, color=NEUTRAL, markersize=7, label=wrapped(point.label))
     if len(best) < len(points):
         axes.plot(*places(points), ".", color=IDLE, markersize=8, zorder=1, label="Slower and dearer")
     plain_ticks(axes.xaxis)
     plain_ticks(axes.yaxis)
     axes.grid()
-    side_legend(axes)
+    side_legend(axes, title=wrapped(names))
     return Chart("time-and-cost", "Of the choices that fit in memory, the blue ones are beaten by no other "
                                   "in both time and cost.", axes.figure)
 
 
-def inference_chart(points: list[Point], metrics: list[Metric]) -> Chart:
-    grid_rows = (len(metrics) + 1) // 2
-    figure = new_figure("Inference", 0.4 + grid_rows * (0.8 + 0.28 * len(points)))
-    panels = list(figure.subplots(grid_rows, 2, sharey=True, squeeze=False).flat)
+def inference_chart(names: str, points: list[Point], metrics: list[Metric]) -> Chart:
+    panels = new_panels("Inference", len(metrics), height_for(len(points)), sharey=True)
     for axes, metric in zip(panels, metrics):
         draw_bars(axes, [float(row) for row in range(len(points))], points, metric, 0.7, NEUTRAL)
-        axes.set_xlabel(metric.label)
-        axes.locator_params(axis="x", nbins=4)
+        axes.set(xlabel=metric.label, ylabel=names if axes.get_subplotspec().is_first_col() else "")
         label_rows(axes, [point.label for point in points])
-    for axes in panels[len(metrics):]:
-        axes.remove()
-    hatched = "" if all(fits(point.result) for point in points) else " Hatched ones do not fit in memory."
-    return Chart("inference", f"Output counts all GPUs, and the time of the prefill too.{hatched}", figure)
+    return Chart("inference", "Output counts all GPUs, and the time of the prefill too." + hatch_note(points),
+                 panels[0].figure)

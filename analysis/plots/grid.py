@@ -21,6 +21,16 @@ KEY_NAMES = {
     "training.global_batch": "Global batch (sequences)",
     "training.seq_len": "Sequence length (tokens)",
     "model": "Model",
+    "cluster": "Cluster",
+    "cluster.fabric": "Fabric",
+    "cluster.fabric.kind": "Fabric",
+    "cluster.fabric.routing": "Routing",
+    "cluster.fabric.switch_ports": "Switch ports",
+    "description": "Case",
+    "inference.batch": "Batch (sequences)",
+    "inference.precision": "Precision",
+    "plan.schedule": "Schedule",
+    "training.precision": "Precision",
 }
 
 
@@ -61,6 +71,11 @@ class Axis:
         return len(self.keys) == 1 and all(map(amount, self.values[self.keys[0]]))
 
     @property
+    def is_scale(self) -> bool:
+        """Whether it is worth a line."""
+        return self.is_ordered and len(self) > 2
+
+    @property
     def positions(self) -> Optional[list[float]]:
         """Of an ordered axis whose values share a unit."""
         amounts = [found for found in map(amount, self.values[self.keys[0]]) if found]
@@ -91,6 +106,11 @@ class Grid:
     def results(self) -> list[Point]:
         return [point for point in self.points if point.is_ok]
 
+    @property
+    def names(self) -> str:
+        """What a point's label lists."""
+        return shortened(", ".join(axis.name for axis in self.axes), 45)
+
     def has(self, field: str) -> bool:
         return any(field in point.result for point in self.results)
 
@@ -106,10 +126,10 @@ class Grid:
         return [other for other in self.points
                 if all(other.steps[axis] == point.steps[axis] for axis in held)]
 
-    def where(self, point: Point, axes: list[int]) -> str:
-        """"GPUs 2,048; Placement random"."""
-        return "; ".join(f"{self.axes[axis].name} = {self.axes[axis].labels[point.steps[axis]]}"
-                         for axis in axes)
+    def where(self, point: Point, axes: list[int], separator: str = "; ") -> str:
+        """"GPUs = 2,048; Placement = random"."""
+        return separator.join(f"{self.axes[axis].name} = {self.axes[axis].labels[point.steps[axis]]}"
+                              for axis in axes)
 
 
 def read_grid(folder: Path) -> Grid:
@@ -126,6 +146,6 @@ def read_grid(folder: Path) -> Grid:
         raise InputError(f"{folder / 'results.csv'}: its rows were sorted or removed; run the sweep's "
                          "command again to restore it")
     labels = itertools.product(*(axis.labels for axis in axes))
-    points = [Point(step, shortened(", ".join(label), 50), row)
+    points = [Point(step, shortened(", ".join(label), 70), row)
               for step, label, row in zip(steps, labels, rows)]
     return Grid(study["description"], study["metrics"], axes, points)

@@ -56,11 +56,13 @@ def useful_share(fields: Fields) -> float:
 
 
 def losses_from_peak(fields: Fields) -> dict[Cause, float]:
-    """Shares of the peak rate, which sum to 1 with the useful share."""
-    losses = step_shares(fields)
-    compute = losses.pop(STEP_CAUSES["compute"])
+    """Shares of the peak rate, which sum to 1 with the useful share. As in `lockstep run`, each level loses
+    from what the one before leaves: the kernels, then the rest of the step, then the run."""
+    shares = step_shares(fields)
+    compute = shares.pop(STEP_CAUSES["compute"])
     in_step = fields.get("step.mfu", compute)
-    losses = {SLOW_KERNELS: compute - in_step, **losses}
+    in_kernels = in_step / compute if compute > 0 else 1.0
+    losses = {SLOW_KERNELS: 1 - in_kernels, **{cause: in_kernels * share for cause, share in shares.items()}}
     wall = section(fields, "run.split_days")
     for key, cause in RUN_CAUSES.items():
         if key in wall:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,15 +31,23 @@ def shortened(text: str, longest: int = 40) -> str:
     return text if len(text) <= longest else text[:longest - 1] + "…"
 
 
+def in_sentence(name: str) -> str:
+    """"Batch (sequences)" becomes "batch", and "NIC speed" stays."""
+    name = re.sub(r" \(.*?\)", "", name)
+    return name[0].lower() + name[1:] if name[1:2].islower() else name
+
+
 def value_text(value: Any) -> str:
     """A value of a scenario's key, as a label."""
-    if isinstance(value, dict) and isinstance(value.get("name"), str):
-        value = value["name"]
+    if isinstance(value, dict):
+        value = value.get("name") or ", ".join(
+            value_text(inner) if key in ("kind", "preset") else f"{key} {value_text(inner)}"
+            for key, inner in value.items())
     if value is None:
         return "default"
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
-    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 56)
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,10 @@ class Metric:
     @property
     def label(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    @property
+    def direction(self) -> str:
+        return "Higher is better." if self.higher_is_better else "Lower is better."
 
     def of(self, fields: Fields) -> float:
         """In `unit`; NaN, which is not drawn, if the result lacks it."""
@@ -77,6 +90,8 @@ METRICS = {metric.field: metric for metric in [
     Metric("run.gpu_hours", "GPU time", "GPU-hours"),
     Metric("run.cost_usd", "Cost", "USD"),
     Metric("run.energy_mwh", "Energy", "MWh"),
+    Metric("run.deadline.chance", "Chance of meeting the deadline", "%", 100, higher_is_better=True),
+    Metric("inference.batch", "Batch", "sequences", higher_is_better=True),
     Metric("inference.ttft_s", "Time to first token", "ms", 1e3),
     Metric("inference.time_per_token_s", "Time per token", "ms", 1e3),
     Metric("inference.total_s", "Time per request", "s"),
@@ -87,6 +102,15 @@ METRICS = {metric.field: metric for metric in [
 ]}
 
 
+UNITS = [("_bytes_per_s", "GB/s", 1e-9), ("_per_s", "1/s", 1), ("_s", "s", 1), ("_bytes", "GB", 1e-9),
+         ("days", "days", 1), ("_usd", "USD", 1)]
+
+
 def metric_of(field: str) -> Metric:
-    """Any other field goes under its own name, which ends in its unit."""
-    return METRICS.get(field) or Metric(field, field, "", higher_is_better=field.endswith("_per_s"))
+    """Any other field goes under its own name, some part of which ends in its unit."""
+    if field in METRICS:
+        return METRICS[field]
+    for ending, unit, scale in UNITS:
+        if any(part.endswith(ending) for part in field.split(".")):
+            return Metric(field, field, unit, scale, higher_is_better=unit.endswith("/s"))
+    return Metric(field, field, "")

@@ -4,7 +4,7 @@ import pandas
 
 from metrics import duration, number
 from results import Fields
-from style import FAILURE, INK, NEUTRAL, USEFUL, Chart, new_axes, new_figure, plain_ticks, side_legend
+from style import FAILURE, INK, NEUTRAL, PALE, USEFUL, Chart, new_axes, new_figure, plain_ticks, side_legend
 
 
 def progress_chart(result: Fields, events: pandas.DataFrame) -> Chart:
@@ -14,12 +14,12 @@ def progress_chart(result: Fields, events: pandas.DataFrame) -> Chart:
     planned = events[events["event"].isin(["maintenance", "regrow"])]
     top.plot([0, result["run.ideal_days"]], [0, 100], "--", color=INK, linewidth=1, label="If nothing failed")
     top.plot(events["time_days"], 100 * events["progress"], color=USEFUL, label="Simulated")
-    top.plot(failures["time_days"], [0] * len(failures), "|", color=FAILURE, markersize=9,
+    top.plot(failures["time_days"], [-6] * len(failures), "|", color=FAILURE, markersize=9,
              markeredgewidth=0.6 if len(failures) > 100 else 1.5, label=f"{len(failures):,} failures")
     if len(planned):
-        top.plot(planned["time_days"], [6] * len(planned), "|", color=NEUTRAL, markersize=9,
+        top.plot(planned["time_days"], [-14] * len(planned), "|", color=NEUTRAL, markersize=9,
                  label=f"{len(planned):,} planned stops")
-    top.set_ylabel("Tokens trained (%)")
+    top.set(ylabel="Tokens trained (%)", yticks=range(0, 101, 20))
     top.grid()
     side_legend(top)
     bottom.vlines(failures["time_days"], 0, failures["lost_s"] / 60, color=FAILURE, linewidth=0.8)
@@ -52,7 +52,7 @@ def finish_chart(result: Fields) -> Chart:
     bins = pandas.DataFrame(result["run.days_histogram"])
     axes = new_axes("When the run finishes", "Time from the start (days)", "Share of trials (%)", 3.4)
     axes.bar(bins["from_days"], 100 * bins["trials"] / bins["trials"].sum(),
-             bins["to_days"] - bins["from_days"], align="edge", color=NEUTRAL, edgecolor="white")
+             bins["to_days"] - bins["from_days"], align="edge", color=PALE, edgecolor="white")
     for field, name, dashes in (("p5", "5% by", ":"), ("p50", "Half by", "-"), ("p95", "95% by", "--")):
         days = result[f"run.days.{field}"]
         axes.axvline(days, color=INK, linewidth=1.2, linestyle=dashes, label=f"{name} {number(days, 4)} days")

@@ -1,73 +1,92 @@
 """The report of a plan search."""
 
+import math
 from pathlib import Path
 
 from comparison_charts import breakdown_chart, time_and_cost_chart
-from grid import Point
+from grid import KEY_NAMES, Point
 from losses import largest_losses
-from metrics import METRICS, shortened, value_text
+from metrics import METRICS, in_sentence, shortened, value_text
 from report import Page, Table
 from results import Fields, InputError, read_json, read_result, read_table, rows_of
 from run_page import facts_of, job_of
 from step_charts import memory_chart, waterfall_chart
+from style import Chart
 
 TIME = METRICS["score.hours_per_billion_tokens"]
 COST = METRICS["score.usd_per_billion_tokens"]
-SHORT_KEYS = {"plan.micro_batch": "mb", "plan.virtual_stages": "vs",
-              "cluster.gpus": "GPUs", "cluster.gpu": ""}
-MOST_BARS = 12
+SHORT_KEYS = {"plan.micro_batch": "mb", "plan.virtual_stages": "vs", "cluster.gpu": "", "model": ""}
+MOST_BARS = 16
+
+
+def key_text(key: str) -> str:
+    return in_sentence(KEY_NAMES.get(key, key.removeprefix("plan.").replace("_", " ")))
 
 
 def plan_text(plan: Fields, keys: list[str]) -> str:
-    return ", ".join(f"{key.removeprefix('plan.')} {value_text(plan[key])}" for key in keys)
+    return ", ".join(f"{key_text(key)} {value_text(plan[key])}" for key in keys)
+
+
+def plan_in(rows: list[Fields], row: int, headline: Fields, folder: Path) -> Fields:
+    """A row of results.csv, with the keys' values as search.json has them: the table has only their text."""
+    if row >= len(rows) or not math.isclose(rows[row].get("step.time_s", 0), headline["step_time_s"]):
+        raise InputError(f"{folder / 'results.csv'}: its rows were sorted or removed; run the search again")
+    return {**rows[row], **headline["values"]}
 
 
 def labelled(plans: list[Fields], keys: list[str]) -> list[Point]:
     """Each under the keys in which the plans differ, in a short form."""
-    differing = [key for key in keys if len({plan[key] for plan in plans}) > 1] or keys[:1]
-    points = []
-    for plan in plans:
-        words = [f"{SHORT_KEYS.get(key, key.split('.')[-1])} {value_text(plan[key])}" for key in differing]
-        label = ", ".join(word.strip().removeprefix("recompute ") for word in words)
-        points.append(Point((), shortened(label, 60), plan))
-    return points
+    def label(plan: Fields) -> str:
+        words = [f"{SHORT_KEYS.get(key, key_text(key))} {value_text(plan[key])}".strip() for key in differing]
+        return shortened(", ".join(words), 70)
+
+    differing = [key for key in keys if len({value_text(plan[key]) for plan in plans}) > 1] or keys[:1]
+    return [Point((), label(plan), plan) for plan in plans]
 
 
-def search_tables(summary: Fields, plans: list[Fields], keys: list[str]) -> list[Table]:
+def plans_table(title: str, plans: list[Fields], keys: list[str]) -> Table:
     shown = [metric for metric in (METRICS["step.time_s"], METRICS["step.mfu"], METRICS["memory.peak_bytes"],
-                                   TIME, COST) if metric.field in plans[0]]
-    header = [key.removeprefix("plan.").replace("_", " ") for key in keys] + [metric.name for metric in shown]
-    leaders = [[value_text(plan[key]) for key in keys] + [metric.text(plan) for metric in shown]
-               for plan in plans[:len(summary["leaders"])]]
-    rejected = [[f"{group['plans']:,}", group["reason"], group["example"]["status"]]
-                for group in summary["rejected"]]
-    return [Table("The best plans", header, leaders),
-            Table("Why the others were not simulated", ["Plans", "Reason", "For example"], rejected)]
+                                   TIME, COST) if any(metric.field in plan for plan in plans)]
+    return Table(title, [key_text(key) for key in keys] + [metric.name for metric in shown],
+                 [[value_text(plan[key]) for key in keys] + [metric.text(plan) for metric in shown]
+                  for plan in plans])
+
+
+def plans_chart(name: str, title: str, plans: list[Fields], keys: list[str]) -> Chart:
+    chart = breakdown_chart(title, "Plan", labelled(plans[:MOST_BARS], keys))
+    return Chart(name, f"{chart.caption} mb is the micro-batch, and vs the virtual stages.", chart.figure)
 
 
 def search_page(folder: Path) -> Page:
     summary = read_json(folder / "search.json")
     if not summary["leaders"]:
         raise InputError(f"{folder}: the search found no plan; search.json says why")
-    table = read_table(folder / "results.csv", ["status"])
-    plans = rows_of(table[table["status"] == "ok"])
+    rows = rows_of(read_table(folder / "results.csv", ["status"]).head(summary["simulated"]))
+    leaders = [plan_in(rows, row, leader, folder) for row, leader in enumerate(summary["leaders"])]
+    bests = [plan_in(rows, best["row"], best, folder) for best in summary["best_at_each_point"]]
     keys = list(summary["leaders"][0]["values"])
     winner = read_result(folder / summary["leaders"][0]["file"])
     is_by_time = summary["objective"] == "time"
 
-    leaders = labelled(plans[:min(len(summary["leaders"]), MOST_BARS)], keys)
-    charts = [breakdown_chart("The best plans, by where a step's time goes", leaders)]
-    charts[0].caption += " mb is the micro-batch, vs the virtual stages, and a last word the recomputation."
-    if len({f"{COST.of(plan) / TIME.of(plan):.3g}" for plan in plans}) > 1:
-        priced = [plan for plan in plans if COST.field in plan]
-        charts.append(time_and_cost_chart(labelled(priced, keys), TIME, COST))
+    charts = [plans_chart("breakdown", "The best plans, by where a step's time goes", leaders, keys)]
+    tables = [plans_table("The best plans", leaders, keys)]
+    if len(bests) > 1:
+        charts.append(plans_chart("breakdown-by-point", "The best plan at each point", bests, keys))
+        tables.append(plans_table("The best plan at each point", bests, keys))
+    priced = [plan for plan in bests if COST.field in plan]
+    if len({f"{COST.of(plan) / TIME.of(plan):.3g}" for plan in priced}) > 1:
+        charts.append(time_and_cost_chart("Plan", labelled(priced, keys), TIME, COST))
+    tables.append(Table("Why the others were rejected", ["Plans", "Reason", "For example"],
+                        [[f"{group['plans']:,}", group["reason"],
+                          group["example"]["status"].split(": ", 1)[-1]]
+                         for group in summary["rejected"]]))
     return Page(title=f"The {'fastest' if is_by_time else 'cheapest'} plan for {job_of(winner)}",
                 question=read_json(folder / "study.json")["description"],
-                answer=f"Of {summary['plans']:,} plans, the best is {plan_text(plans[0], keys)}: "
+                answer=f"Of {summary['plans']:,} plans, the best is {plan_text(leaders[0], keys)}: "
                        f"{(TIME if is_by_time else COST).text(winner)} per billion tokens.",
                 facts=facts_of(winner),
                 losses_title="The winner's largest losses, as shares of the peak rate",
                 losses=largest_losses(winner),
                 warnings=winner.get("warnings", []),
                 charts=[*charts, waterfall_chart(winner), memory_chart(winner)],
-                tables=search_tables(summary, plans, keys))
+                tables=tables)

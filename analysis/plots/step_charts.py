@@ -4,27 +4,28 @@ import pandas
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
-from losses import STEP_CAUSES, Cause, losses_from_peak, useful_share
+from losses import Cause, losses_from_peak, useful_share
 from metrics import duration, number, shortened
 from results import Fields
-from style import (IDLE, INK, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes, side_legend, thinned,
+from style import (INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes, side_legend, thinned,
                    write_beside)
 
 # By the first word of a call's name.
 PASSES = {
-    "forward": Cause("Forward", "#8FCB9B"),
+    "forward": Cause("Forward", "#6DBF7B"),
     "backward": Cause("Backward", USEFUL),
-    "weight": Cause("Weight gradients", "#06301A"),
-    "optimizer": STEP_CAUSES["optimizer"],
+    "weights": Cause("Weight gradients", "#06301A"),
 }
 OTHER_PASS = Cause("Other", NEUTRAL)
+BETWEEN_PASSES = Cause("Between passes", "#E4E4E4")
 
+# From dark to light and back, so that neighbours differ in grey too.
 MEMORY_PARTS = {
     "weights_bytes": Cause("Weights", "#08306B"),
-    "gradients_bytes": Cause("Gradients", "#9ECAE1"),
-    "optimizer_bytes": Cause("Optimizer state", "#2171B5"),
+    "gradients_bytes": Cause("Gradients", "#4292C6"),
+    "optimizer_bytes": Cause("Optimizer state", "#5B4B8A"),
     "activations_bytes": Cause("Activations", "#C6DBEF"),
-    "kv_cache_bytes": Cause("KV cache", "#6BAED6"),
+    "kv_cache_bytes": Cause("KV cache", "#A99BD1"),
     "buffers_bytes": Cause("Buffers", "#5F7185"),
 }
 
@@ -50,8 +51,8 @@ def waterfall_chart(result: Fields) -> Chart:
                      f"{sign}{number(abs(share) * whole)} ({abs(share):.1%})")
     label_rows(axes, [bar[0].name for bar in bars])
     axes.set_xlim(0, 1.2 * whole * max(max(left, left + share) for _, left, share, _ in bars))
-    return Chart("waterfall", "Each loss is a mean over all GPUs. Traffic counts only where no compute "
-                              "hides it.", axes.figure)
+    return Chart("waterfall", "Means over all GPUs, each taken from what the rows above leave. Traffic "
+                              "counts only where no compute hides it.", axes.figure)
 
 
 def request_chart(result: Fields) -> Chart:
@@ -71,7 +72,7 @@ def pipeline_chart(calls: pandas.DataFrame) -> Chart:
     axes = new_axes("The pipeline in one step", "Time (s)", "Pipeline stage",
                     min(height_for(len(stages)), 5.5))
     end = calls["end_s"].max()
-    axes.barh(stages, end, height=0.8, color=IDLE)
+    axes.barh(stages, end, height=0.8, color=BETWEEN_PASSES.colour)
     kinds = calls["name"].map(lambda name: PASSES.get(str(name).split(" ")[0], OTHER_PASS))
     handles = []
     for kind in [*PASSES.values(), OTHER_PASS]:
@@ -86,7 +87,7 @@ def pipeline_chart(calls: pandas.DataFrame) -> Chart:
             handles.append(Patch(color=kind.colour, label=kind.name))
     axes.set(xlim=(0, end), ylim=(stages[-1] + 0.6, stages[0] - 0.6))
     axes.set_yticks([stages[index] for index in thinned(len(stages), 16)])
-    side_legend(axes, handles=[*handles, Patch(color=IDLE, label="Between passes")])
+    side_legend(axes, handles=[*handles, Patch(color=BETWEEN_PASSES.colour, label=BETWEEN_PASSES.name)])
     return Chart("pipeline", "One GPU of each stage. A pass includes the traffic inside it.", axes.figure)
 
 
@@ -95,7 +96,7 @@ def network_chart(result: Fields) -> Chart:
     axes = new_axes("Use of each network tier", "Share of link capacity (%)",
                     height=height_for(2 * len(tiers)))
     for offset, key, label, colour in ((-0.19, "mean_use", "Mean over the step", NEUTRAL),
-                                       (0.19, "peak_use", "Peak", "#A9C4DF")):
+                                       (0.19, "peak_use", "Peak", PALE)):
         uses = [100 * tier[key] for tier in tiers]
         bars = axes.barh([row + offset for row in range(len(tiers))], uses, 0.38, color=colour, label=label)
         axes.bar_label(bars, [f"{use:.1f}%" for use in uses], padding=4, fontsize=9)
@@ -109,16 +110,19 @@ def network_chart(result: Fields) -> Chart:
 def memory_chart(result: Fields) -> Chart:
     stages = pandas.DataFrame(result["memory.stages"]).set_index("stage")
     axes = new_axes("Memory by pipeline stage", "Pipeline stage", "Memory per GPU (GB)", 3.6)
-    bottom = 0
+    bottom = pandas.Series(0.0, stages.index)
     for key, part in MEMORY_PARTS.items():
         if stages[key].any():
             axes.bar(stages.index, stages[key] / 1e9, bottom=bottom, color=part.colour, label=part.name)
-            bottom += stages[key] / 1e9
+            bottom = bottom + stages[key] / 1e9
+    if len(stages) <= 16:
+        axes.bar_label(axes.containers[-1], [number(total) for total in bottom], padding=2, fontsize=8,
+                       bbox={"color": "white", "pad": 0})
     capacity = result["memory.capacity_bytes"] / 1e9
     line = axes.axhline(capacity, color=INK, linestyle="--", label=f"Capacity, {number(capacity)} GB")
     margin = max(0.7, (5 - len(stages)) / 2)
     axes.set(xlim=(-margin, len(stages) - 1 + margin), xticks=thinned(len(stages), 16),
-             ylim=(0, 1.06 * max(capacity, result["memory.peak_bytes"] / 1e9)))
+             ylim=(0, 1.08 * max(capacity, result["memory.peak_bytes"] / 1e9)))
     axes.grid(axis="y")
     side_legend(axes, handles=[line, *reversed(axes.containers)])
     return Chart("memory", "What one GPU of each stage holds at its fullest moment.", axes.figure)

@@ -1,6 +1,7 @@
 """What every figure shares: sizes, colours with a fixed meaning, and small drawing helpers."""
 
 import math
+import textwrap
 import warnings
 from dataclasses import dataclass
 from typing import Any, Sequence
@@ -14,6 +15,7 @@ USEFUL = "#117733"
 FAILURE = "#EE7733"
 IDLE = "#BBBBBB"
 NEUTRAL = "#336699"
+PALE = "#A9C4DF"
 INK = "#222222"
 WIDTH = 8.0
 MARKERS = "osD^vPX<>*"
@@ -29,6 +31,8 @@ matplotlib.rcParams.update({
     "axes.titlesize": 10,
     "figure.titlesize": 12,
     "figure.titleweight": "bold",
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "grid.color": "#E5E5E5",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -58,13 +62,32 @@ def new_axes(title: str, x_label: str, y_label: str = "", height: float = 4.0) -
     return axes
 
 
-def height_for(rows: int) -> float:
+def new_panels(title: str, count: int, height: float, **sharing: bool) -> list[Axes]:
+    """In rows of two or three. `height` is that of a figure with one row."""
+    heading = 0.4
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    figure = new_figure(title, heading + rows * (height - heading))
+    panels = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
+    for unused in panels[count:]:
+        unused.remove()
+    return panels[:count]
+
+
+def height_for(rows: float) -> float:
     return max(2.4, 1.3 + 0.3 * rows)
+
+
+def wrapped(label: str) -> str:
+    """A long label on two lines."""
+    if len(label) <= 36:
+        return label
+    return textwrap.fill(label, len(label) // 2 + 8, max_lines=2, placeholder="…")
 
 
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """For horizontal bars, with the first on top."""
-    axes.set_yticks(range(len(labels)), labels)
+    axes.set_yticks(range(len(labels)), [wrapped(label) for label in labels], linespacing=0.95)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
@@ -72,6 +95,16 @@ def label_rows(axes: Axes, labels: Sequence[str]) -> None:
 
 def side_legend(axes: Axes, **options: Any) -> None:
     axes.legend(loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, **options)
+
+
+def bottom_legend(figure: Figure, handles: list[Any], title: str = "") -> None:
+    """For all of a figure's panels. The layout does not see it, so the figure grows by its height."""
+    columns = max(1, 100 // (8 + max(len(handle.get_label()) for handle in handles)))
+    legend = figure.legend(handles=handles, title=title, loc="lower center", ncols=columns)
+    height = legend.get_window_extent().height / figure.dpi + 0.1
+    figure.set_figheight(figure.get_figheight() + height)
+    share = height / figure.get_figheight()
+    figure.get_layout_engine().set(rect=(0, share, 1, 1 - share))
 
 
 def write_beside(axes: Axes, x: float, y: float, text: str) -> None:

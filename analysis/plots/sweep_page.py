@@ -7,19 +7,18 @@ from comparison_charts import breakdown_chart, inference_chart, scaling_chart, t
 from grid import Grid, read_grid
 from grid_charts import metric_charts
 from losses import largest_losses
-from metrics import METRICS, Metric, metric_of
+from metrics import METRICS, Metric, in_sentence, metric_of
 from report import Page, Table
 from results import InputError, fits
 from run_page import facts_of
 from style import Chart
 
 # The first that a sweep has is its measure of the best point.
-USUAL_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu", "inference.output_tokens_per_s",
-                 "inference.time_per_token_s"]
-INFERENCE_BARS = ["inference.ttft_s", "inference.time_per_token_s", "inference.output_tokens_per_s",
-                  "inference.cost_per_million_tokens_usd"]
-TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd", *INFERENCE_BARS,
-                 "memory.peak_bytes"]
+TRAINING_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu"]
+INFERENCE_METRICS = ["inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd",
+                     "inference.ttft_s", "inference.time_per_token_s"]
+TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd",
+                 *INFERENCE_METRICS, "memory.peak_bytes"]
 MOST_BARS = 30
 
 
@@ -34,7 +33,8 @@ def chosen_metrics(grid: Grid, asked: list[str]) -> list[Metric]:
         if field not in numeric:
             nearest = difflib.get_close_matches(field, sorted(numeric), 1, cutoff=0)
             raise InputError(f"results.csv has no numbers under {field}; did you mean {nearest[0]}?")
-    return known_metrics(grid, asked) or known_metrics(grid, USUAL_METRICS)[:2]
+    return (known_metrics(grid, asked) or known_metrics(grid, TRAINING_METRICS)[:2]
+            or known_metrics(grid, INFERENCE_METRICS))
 
 
 def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:
@@ -53,17 +53,20 @@ def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:
 
 def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:
     charts = scaling_charts(grid, metrics[0])
-    if grid.has("inference.ttft_s") and len(grid.points) <= MOST_BARS:
-        charts.append(inference_chart(grid.points, known_metrics(grid, INFERENCE_BARS)))
+    if grid.has("inference.ttft_s") and len(grid.axes) == 1 and len(grid.points) <= MOST_BARS:
+        charts.append(inference_chart(grid.names, grid.points, known_metrics(grid, INFERENCE_METRICS)))
+        if not grid.axes[0].is_scale:
+            metrics = [metric for metric in metrics if metric.field not in INFERENCE_METRICS]
     for metric in metrics:
         charts += metric_charts(grid, metric)
     steps = [point for point in grid.results if "step.time_s" in point.result]
     if len(steps) <= MOST_BARS and len({point.result["step.time_s"] for point in steps}) > 1:
-        charts.append(breakdown_chart("Where each step's time goes", steps))
+        charts.append(breakdown_chart("Where each step's time goes", grid.names, steps))
     priced = [point for point in grid.results if "run.cost_usd" in point.result and fits(point.result)]
     # At one price a day, the figure would be a straight line.
     if len({f"{point.result['run.cost_usd'] / point.result['run.days.mean']:.3g}" for point in priced}) > 1:
-        charts.append(time_and_cost_chart(priced, METRICS["run.days.mean"], METRICS["run.cost_usd"]))
+        charts.append(time_and_cost_chart(grid.names, priced, METRICS["run.days.mean"],
+                                          METRICS["run.cost_usd"]))
     return charts
 
 
@@ -80,11 +83,15 @@ def answer_of(grid: Grid, metric: Metric) -> str:
 
 
 def point_warnings(grid: Grid) -> list[str]:
+    """How many points are amiss, and the warnings that all results share."""
+    first, *others = [str(point.result.get("warnings", "")).split(" | ") for point in grid.results]
+    shared = [warning for warning in first if warning and all(warning in other for other in others)]
     counts = {
         "have no result; the last table says why": len(grid.points) - len(grid.results),
         "do not fit in memory": sum(not fits(point.result) for point in grid.results),
     }
-    return [f"{count:,} of {len(grid.points):,} points {words}." for words, count in counts.items() if count]
+    return [f"{count:,} of {len(grid.points):,} points {words}."
+            for words, count in counts.items() if count] + shared
 
 
 def point_tables(grid: Grid, metrics: list[Metric]) -> list[Table]:
@@ -109,7 +116,7 @@ def sweep_page(folder: Path, asked: list[str]) -> Page:
         raise InputError(f"{folder}: no point has a result; the status column of results.csv says why")
     metrics = chosen_metrics(grid, asked or grid.metrics)
     best = grid.ranked(metrics[0])[0]
-    return Page(title="A sweep of " + " × ".join(axis.name for axis in grid.axes),
+    return Page(title="A sweep of " + " × ".join(in_sentence(axis.name) for axis in grid.axes),
                 question=grid.description,
                 answer=answer_of(grid, metrics[0]),
                 facts=facts_of(best.result),

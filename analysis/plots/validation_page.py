@@ -10,7 +10,7 @@ from matplotlib.patches import Patch
 from metrics import shortened
 from report import Page, Table
 from results import InputError, read_table
-from style import INK, MARKERS, Chart, new_figure, plain_ticks
+from style import INK, MARKERS, Chart, bottom_legend, new_panels, plain_ticks
 
 # Okabe and Ito's colours. Their number shares no factor with that of the markers, so pairs repeat late.
 GPU_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
@@ -38,25 +38,17 @@ def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, d
 
 def validation_chart(rows: pandas.DataFrame) -> Chart:
     tables = list(rows.groupby("table", sort=False))
-    columns = min(len(tables), 3)
-    grid_rows = -(-len(tables) // columns)
-    figure = new_figure("Predicted against measured", 1.2 + grid_rows * (2.9 if columns == 3 else 3.8))
-    panels = list(figure.subplots(grid_rows, columns, squeeze=False).flat)
+    panels = new_panels("Predicted against measured", len(tables), 3.4 if len(tables) == 3 else 4.2)
     looks: dict[str, dict[str, object]] = {
         gpu: {"color": GPU_COLOURS[index % len(GPU_COLOURS)], "marker": MARKERS[index % len(MARKERS)],
               "linestyle": "", "markersize": 4, "markerfacecolor": "none"}
         for index, gpu in enumerate(sorted(rows["gpu"].unique()))}
     for axes, (name, of_table) in zip(panels, tables):
         draw_panel(axes, str(name), of_table, looks)
-    for axes in panels[len(tables):]:
-        axes.remove()
     handles = [Line2D([], [], label=shortened(gpu, 20), **look) for gpu, look in looks.items()]
     handles.append(Patch(color=BAND_COLOUR, label=f"Within {BAND:.0%}"))
-    # The legend is outside the layout, so the layout leaves room for it.
-    legend_height = (0.15 + 0.22 * -(-len(handles) // 5)) / figure.get_figheight()
-    figure.get_layout_engine().set(rect=(0, legend_height, 1, 1 - legend_height))
-    figure.legend(handles=handles, loc="lower center", ncols=5)
-    return Chart("validation", "A point on the diagonal is predicted exactly.", figure)
+    bottom_legend(panels[0].figure, handles)
+    return Chart("validation", "A point on the diagonal is predicted exactly.", panels[0].figure)
 
 
 def validation_page(folder: Path) -> Page:

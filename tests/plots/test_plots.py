@@ -15,10 +15,10 @@ sys.path.insert(0, str(SCRIPTS))
 from comparison_charts import frontier, gpu_seconds_per_token, scaling_shares  # noqa: E402
 from folders import page_of  # noqa: E402
 from grid import Point  # noqa: E402
-from losses import INTERRUPTIONS, STEP_CAUSES, losses_from_peak, useful_share  # noqa: E402
+from losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, losses_from_peak, useful_share  # noqa: E402
 from metrics import metric_of  # noqa: E402
 from report import page_html  # noqa: E402
-from results import InputError, read_result  # noqa: E402
+from results import InputError, read_result, read_table  # noqa: E402
 
 NAME = '<script>x</script>" $\\frac{$'
 MODEL = {"name": NAME, "layers": 8, "hidden": 1024, "heads": 8, "vocab": 1024}
@@ -66,9 +66,17 @@ class ArithmeticTest(unittest.TestCase):
         # 80 + 10 GPU-seconds a step become 80 + 20, and a goodput of 0.8 makes that 125.
         efficiency, losses = scaling_shares(job(4, 1, 0.8), 20, gpu_seconds_per_token(job(8, 1, 1), 10))
         self.assertAlmostEqual(efficiency, 90 / 125)
-        self.assertAlmostEqual(losses[STEP_CAUSES["compute"]], 0)
+        self.assertAlmostEqual(losses[SLOW_KERNELS], 0)
         self.assertAlmostEqual(losses[STEP_CAUSES["bubble"]], 10 / 125)
         self.assertAlmostEqual(losses[INTERRUPTIONS], 25 / 125)
+
+    def test_each_level_of_the_waterfall_loses_from_what_the_one_before_leaves(self):
+        # Kernels run at half the peak for 8 s of a 10 s step, and a tenth of the run goes to restarts.
+        losses = losses_from_peak({"step.time_s": 10, "step.mfu": 0.4, "step.breakdown_s.compute": 8,
+                                   "step.breakdown_s.bubble": 2, "run.split_days.training": 9,
+                                   "run.split_days.restart": 1})
+        self.assertEqual({cause.name: round(share, 9) for cause, share in losses.items() if share},
+                         {"Kernels below peak": 0.5, "Pipeline bubble": 0.1, "Restarting": 0.04})
 
     def test_the_frontier_leaves_out_what_is_both_slower_and_dearer(self):
         points = [Point((), label, {"time": time, "cost": cost})
@@ -121,13 +129,26 @@ class FolderTest(unittest.TestCase):
         with self.assertRaisesRegex(InputError, "sorted or removed"):
             page_of(self.out, [])
 
+    def test_a_third_axis_becomes_panels_that_hold_every_point(self):
+        self.simulate("sweep", INFERENCE, "--vary", "model.layers=4,8",
+                      "--vary", "cluster.gpu=a100-80gb,h200", "--vary", "inference.precision=bf16,fp8")
+        chart, = page_of(self.out, ["inference.total_s"]).charts
+        self.assertEqual([axes.get_title() for axes in chart.figure.axes],
+                         ["model.layers = 4", "model.layers = 8"])
+        table = read_table(self.out / "results.csv", [])
+        for axes, (_, rows) in zip(chart.figure.axes, table.groupby("model.layers")):
+            bars = sorted(axes.patches, key=lambda bar: bar.get_y())
+            self.assertEqual([bar.get_width() for bar in bars], list(rows["inference.total_s"].fillna(0)))
+
     def test_a_search_leads_with_its_winner(self):
         self.simulate("search", TRAINING, "--set", "plan.micro_batch=1", "--set", "plan.virtual_stages=1",
-                      "--vary", "cluster.gpus=2,4")
+                      "--set", "plan.recompute=none", "--set", "plan.zero=1", "--vary", "cluster.gpus=2,4")
         winner = json.loads((self.out / "winner.json").read_text())
         page = page_of(self.out, [])
-        self.assertIn(f"cluster.gpus 4, tp {winner['plan']['tp']},", page.answer)
-        self.assertEqual(names_of(page), {"breakdown", "time-and-cost", "waterfall", "memory"})
+        self.assertIn(f"GPUs 4, tp {winner['plan']['tp']},", page.answer)
+        self.assertEqual(names_of(page), {"breakdown", "breakdown-by-point", "time-and-cost", "waterfall",
+                                          "memory"})
+        self.assertEqual([row[0] for row in page.tables[1].rows], ["2", "4"])
 
     def test_a_validation_has_a_panel_for_each_table(self):
         (self.folder / "validation.csv").write_text(
