@@ -40,8 +40,7 @@ analysis::SearchOptions options_of(const SearchArguments& given) {
 std::string leaders_text(const Json& leaders) {
   Rows rows(1);
   for (const auto& [key, value] : leaders.front()["values"].items()) {
-    rows.front().push_back(
-        key.substr(key.starts_with("plan.") || key.starts_with("cluster.") ? key.find('.') + 1 : 0));
+    rows.front().push_back(analysis::heading_of(key));
   }
   rows.front().insert(rows.front().end(), {"step", "MFU", "memory", "per 1B tokens"});
   for (const Json& leader : leaders) {

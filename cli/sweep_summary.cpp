@@ -29,7 +29,7 @@ std::string as_percent(double share) {
 }
 
 std::string as_dollars(double usd) {
-  return "$" + (usd < 1000 ? three_figures(usd) : abbreviated(usd));
+  return "$" + (usd < 1e6 ? three_figures(usd) : abbreviated(usd));
 }
 
 struct Column {
@@ -49,7 +49,7 @@ const std::vector<Column> usual_columns = {
     {"inference.batch", "batch", with_commas},
     {"inference.ttft_s", "first token", as_time},
     {"inference.time_per_token_s", "per token", as_time},
-    {"inference.output_tokens_per_s", "tokens/s", with_commas},
+    {"inference.output_tokens_per_s", "tokens/s", three_figures},
     {"inference.cost_per_million_tokens_usd", "per 1M tokens", as_dollars},
     {"memory.peak_bytes", "memory", as_size},
 };
@@ -59,7 +59,9 @@ std::vector<Column> result_columns(const Sweep& sweep, const ResultsTable& resul
   std::vector<Column> shown = usual_columns;
   for (const std::string& metric : sweep.metrics) {
     if (std::ranges::count(shown, metric, &Column::field) == 0) {
-      shown.push_back({metric, metric, three_figures});
+      const bool is_time = (metric + ".").find("_s.") != std::string::npos && !metric.ends_with("_per_s");
+      shown.push_back(
+          {metric, metric, metric.ends_with("_bytes") ? as_size : (is_time ? as_time : three_figures)});
     }
   }
   std::erase_if(shown, [&](const Column& column) { return results.count_with(column.field) == 0; });
@@ -131,8 +133,7 @@ std::string sweep_summary(const Sweep& sweep, const ResultsTable& results) {
   const Warnings shared = results.shared_warnings();
   std::vector<std::vector<std::string>> rows(1);
   for (const size_t key : keys) {
-    const std::string name = sweep.varied_keys()[key];
-    rows.front().push_back(name.substr(name.starts_with("cluster.") ? name.find('.') + 1 : 0));
+    rows.front().push_back(analysis::heading_of(sweep.varied_keys()[key]));
   }
   for (const Column& column : fields) {
     rows.front().push_back(column.title);

@@ -147,6 +147,9 @@ std::string label_of(const Json& value) {
         std::ranges::none_of(text, [](unsigned char letter) { return std::iscntrl(letter); });
     return is_plain ? text : quote(text);
   }
+  if (value.is_number_float()) {
+    return fmt::format("{:.9g}", value.get<double>());
+  }
   if (!value.is_object()) {
     return value.is_null() ? "default" : brief(value);
   }
@@ -158,6 +161,15 @@ std::string label_of(const Json& value) {
     parts.push_back((key == "kind" || key == "preset" ? "" : label_of(key) + " ") + label_of(inner));
   }
   return join(parts);
+}
+
+std::string heading_of(const std::string& key) {
+  for (const std::string_view section : {"cluster.", "plan.", "training.", "inference."}) {
+    if (key.starts_with(section)) {
+      return key.substr(section.size());
+    }
+  }
+  return key;
 }
 
 }  // namespace lockstep::analysis

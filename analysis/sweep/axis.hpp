@@ -38,4 +38,7 @@ Json to_json(const Axis& axis);
 /// [4,4]".
 std::string label_of(const Json& value);
 
+/// A key as a column's heading, without a section that goes without saying: "tp", "fabric.kind".
+std::string heading_of(const std::string& key);
+
 }  // namespace lockstep::analysis

@@ -199,6 +199,21 @@ TEST_CASE("A mistake that spoils every point is refused before anything is writt
   CHECK_FALSE(fs::exists(bench.path("out")));
 }
 
+TEST_CASE("The terminal's table names cases briefly, and tells each reason and warning once", "[sweep]") {
+  const Bench bench;
+  bench.write("cases.json", R"({"scenario": "scenario.json", "metrics": ["step.breakdown_s.dp", "step.mfuu"],
+    "set": {"deadline": "1d"},
+    "vary": [{"description": ["thin\u001b[2J", "full"],
+              "cluster.fabric": [{"kind": "fat-tree"}, {"kind": "rail-optimized"}]},
+             "plan.tp=1,3"]})");
+  const test::Outcome outcome =
+      test::run_lockstep({"sweep", bench.path("cases.json"), "--out", bench.path("it's; here")});
+  CHECK_THAT(outcome.out, contains("step.breakdown_s.dp") && contains("impossible [1]") && !contains("[2]"));
+  CHECK_THAT(outcome.out, contains("full") && !contains("rail-optimized") && !contains("\x1b"));
+  CHECK_THAT(outcome.out, contains(R"(it'\''s; here')"));
+  CHECK_THAT(outcome.err, contains("no effect without training.tokens") && contains("mean \"step.mfu\""));
+}
+
 TEST_CASE("A point that timed out is a row, and is tried again", "[sweep]") {
   const Bench bench;
   CHECK(test::run_lockstep(bench.arguments("out", {"--vary", "seed=1", "--timeout", "1us"})).status == 1);
