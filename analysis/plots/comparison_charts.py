@@ -9,7 +9,7 @@ from losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, Cause, step_seconds
 from metrics import Metric, number
 from results import Fields, fits
 from style import (IDLE, INK, MARKERS, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes,
-                   new_panels, plain_ticks, side_legend, thinned, wrapped, write_beside)
+                   new_panels, plain_ticks, side_label, side_legend, thinned, wrapped, write_beside)
 
 
 def patches(causes: list[Cause]) -> list[Patch]:
@@ -114,10 +114,12 @@ def time_and_cost_chart(names: str, points: list[Point], time: Metric, cost: Met
 
 
 def inference_chart(names: str, points: list[Point], metrics: list[Metric]) -> Chart:
-    panels = new_panels("Inference", len(metrics), height_for(len(points)), sharey=True)
+    height = height_for(len(points))
+    panels = new_panels("Inference", len(metrics), height, sharey=True)
     for axes, metric in zip(panels, metrics):
         draw_bars(axes, [float(row) for row in range(len(points))], points, metric, 0.7, NEUTRAL)
-        axes.set(xlabel=metric.label, ylabel=names if axes.get_subplotspec().is_first_col() else "")
+        axes.set_xlabel(metric.label)
+        axes.set_ylabel(side_label(names, height) if axes.get_subplotspec().is_first_col() else "")
         label_rows(axes, [point.label for point in points])
     return Chart("inference", "Output counts all GPUs, and the time of the prefill too." + hatch_note(points),
                  panels[0].figure)

@@ -6,32 +6,34 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
-from metrics import Metric, shortened, value_text
+from metrics import Metric, in_sentence, shortened, value_text
 from results import Fields, InputError, fits, read_json, read_table, rows_of
 
 KEY_NAMES = {
-    "cluster.gpus": "GPUs",
-    "cluster.gpu": "GPU",
-    "cluster.domain_gpus": "GPUs per NVLink domain",
-    "cluster.nic_bandwidth": "NIC speed",
-    "cluster.placement": "Placement",
-    "cluster.fabric.oversubscription": "Oversubscription (n:1)",
-    "cluster.storage.bandwidth": "Storage bandwidth",
-    "checkpoint.interval": "Checkpoint interval",
-    "training.global_batch": "Global batch (sequences)",
-    "training.seq_len": "Sequence length (tokens)",
-    "model": "Model",
-    "cluster": "Cluster",
-    "cluster.fabric": "Fabric",
+    "cluster.domain_gpus": "NVLink domain (GPUs)",
     "cluster.fabric.kind": "Fabric",
-    "cluster.fabric.routing": "Routing",
-    "cluster.fabric.switch_ports": "Switch ports",
+    "cluster.fabric.oversubscription": "Oversubscription (n:1)",
+    "cluster.gpu": "GPU",
+    "cluster.gpus": "GPUs",
+    "cluster.nic_bandwidth": "NIC speed",
     "description": "Case",
     "inference.batch": "Batch (sequences)",
-    "inference.precision": "Precision",
-    "plan.schedule": "Schedule",
-    "training.precision": "Precision",
+    "plan.micro_batch": "Micro-batch",
+    "plan.zero": "ZeRO",
+    "training.global_batch": "Global batch (sequences)",
+    "training.seq_len": "Sequence length (tokens)",
 }
+
+
+def key_name(key: str) -> str:
+    """"cluster.fabric.switch_ports" becomes "Switch ports", and "plan.tp" "tp"."""
+    words = re.sub(r"^(cluster\.fabric|cluster|plan|training|inference)\.", "", key)
+    words = words.replace(".", " ").replace("_", " ")
+    return KEY_NAMES.get(key, words.capitalize() if len(words) > 2 else words)
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join([names[0], *map(in_sentence, names[1:])])
 
 
 def amount(value: Any) -> Optional[tuple[float, str]]:
@@ -60,7 +62,7 @@ class Axis:
 
     @property
     def name(self) -> str:
-        return shortened(", ".join(KEY_NAMES.get(key, key) for key in self.keys), 60)
+        return shortened(listed([key_name(key) for key in self.keys]), 60)
 
     @property
     def labels(self) -> list[str]:
@@ -74,6 +76,11 @@ class Axis:
     def is_scale(self) -> bool:
         """Whether it is worth a line."""
         return self.is_ordered and len(self) > 2
+
+    @property
+    def changes_the_job(self) -> bool:
+        """Whether its steps do different work, so that none is a faster or cheaper way to do another's."""
+        return any(key.split(".")[0] == "model" or key == "training.tokens" for key in self.values)
 
     @property
     def positions(self) -> Optional[list[float]]:
@@ -109,7 +116,7 @@ class Grid:
     @property
     def names(self) -> str:
         """What a point's label lists."""
-        return shortened(", ".join(axis.name for axis in self.axes), 45)
+        return shortened(listed([key_name(key) for axis in self.axes for key in axis.keys]), 60)
 
     def has(self, field: str) -> bool:
         return any(field in point.result for point in self.results)
@@ -126,10 +133,11 @@ class Grid:
         return [other for other in self.points
                 if all(other.steps[axis] == point.steps[axis] for axis in held)]
 
-    def where(self, point: Point, axes: list[int], separator: str = "; ") -> str:
-        """"GPUs = 2,048; Placement = random"."""
-        return separator.join(f"{self.axes[axis].name} = {self.axes[axis].labels[point.steps[axis]]}"
-                              for axis in axes)
+    def where(self, point: Point, axes: list[int], separator: str = ", ") -> str:
+        """"GPUs = 2,048, placement = random"."""
+        return separator.join(f"{in_sentence(key_name(key))} = {value_text(values[point.steps[axis]])}"
+                              for axis in axes for key, values in self.axes[axis].values.items()
+                              if key in self.axes[axis].keys)
 
 
 def read_grid(folder: Path) -> Grid:

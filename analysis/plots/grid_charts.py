@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.colors import Normalize
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
@@ -13,7 +13,7 @@ from grid_view import Panel, View, view_of
 from metrics import Metric, number, shortened
 from results import fits
 from style import (INK, MARKERS, Chart, bottom_legend, height_for, label_rows, new_panels, plain_ticks,
-                   series_colours, side_legend, thinned)
+                   series_colours, side_label, side_legend, thinned)
 
 MOST_BARS = 48
 
@@ -22,8 +22,9 @@ def panels_for(view: View, height: float, x_label: str, y_label: str, **sharing:
     """`height` is that of a figure with one row of panels."""
     panels = new_panels(view.title, len(view.panels), height, **sharing)
     for axes, panel in zip(panels, view.panels):
-        axes.set_title(panel.title)
-        axes.set_ylabel(y_label if axes.get_subplotspec().is_first_col() else "")
+        axes.set_title("\n".join(shortened(line, int(letters_across(axes) * 1.3))
+                                 for line in panel.title.split("\n")))
+        axes.set_ylabel(side_label(y_label, height) if axes.get_subplotspec().is_first_col() else "")
         axes.set_xlabel(x_label)
     return panels
 
@@ -162,14 +163,16 @@ def draw_cells(axes: Axes, view: View, panel: Panel, scale: Normalize) -> Any:
 def heat_map_chart(view: View, second: Axis) -> Chart:
     panels = panels_for(view, min(2.0 + 0.36 * len(second), 6.0), view.main.name, second.name, sharey=True)
     known = [view.metric.of(point.result) for point in view.points if view.metric.field in point.result]
-    scale = Normalize(min(known), max(known))
+    scale = (LogNorm if 0 < 20 * min(known) < max(known) else Normalize)(min(known), max(known))
     rows = thinned(len(second), 20)
     for axes, panel in zip(panels, view.panels):
         mesh = draw_cells(axes, view, panel, scale)
         label_steps(axes, view.main, [float(step) for step in range(len(view.main))])
         axes.set_yticks(rows, [view.series_labels[row] for row in rows])
     figure = panels[0].figure
-    plain_ticks(figure.colorbar(mesh, ax=panels, label=view.metric.label, pad=0.02, aspect=30).ax.yaxis)
+    bar = figure.colorbar(mesh, ax=panels, pad=0.02, aspect=30,
+                          label=side_label(view.metric.label, figure.get_figheight()))
+    plain_ticks(bar.ax.yaxis)
     caption = "Lighter is better." + view.note + hatch_note(view.points)
     return Chart(view.file_name("heat-map"), caption, figure)
 

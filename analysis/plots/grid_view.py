@@ -47,11 +47,14 @@ class View:
 
 
 def main_and_second(axes: list[Axis]) -> list[int]:
-    """Lines run along the longest scale. Bars keep the sweep's order, with the last axis as their colours."""
+    """Lines run along the longest scale. Bars keep the sweep's order, with the last axis as their colours;
+    different jobs get a panel each."""
     by_length = sorted(range(len(axes)), key=lambda axis: (not axes[axis].is_scale, -len(axes[axis])))
     if axes[by_length[0]].is_scale:
         return by_length[:2]
-    last = list(range(len(axes)))[-2:]
+    compared = [index for index, axis in enumerate(axes)
+                if not axis.changes_the_job or len(axis) > MOST_PANELS]
+    last = (compared or list(range(len(axes))))[-2:]
     has_too_many_colours = len(axes[last[-1]]) > max(MOST_COLOURS, len(axes[last[0]]))
     return last[::-1] if has_too_many_colours else last
 
@@ -60,6 +63,7 @@ def view_of(grid: Grid, metric: Metric) -> View:
     main, *second = main_and_second(grid.axes)
     across = [axis for axis in range(len(grid.axes)) if axis != main and axis not in second]
     held: list[int] = []
+    across.sort(key=lambda axis: not grid.axes[axis].changes_the_job)
     while math.prod(len(grid.axes[axis]) for axis in across) > MOST_PANELS:
         held.insert(0, across.pop())
     best = grid.ranked(metric)[0]

@@ -70,8 +70,23 @@ def losses_from_peak(fields: Fields) -> dict[Cause, float]:
     return losses
 
 
+def request_seconds(fields: Fields) -> dict[Cause, float]:
+    breakdown = section(fields, "inference.breakdown_s")
+    return {cause: breakdown.get(key, 0.0) for key, cause in STEP_CAUSES.items()}
+
+
+def basis_of(fields: Fields) -> str:
+    """What `largest_losses` are shares of."""
+    if "inference.total_s" in fields:
+        return "a request's time"
+    return "the peak rate" if "step.mfu" in fields else "the step"
+
+
 def largest_losses(fields: Fields, count: int = 4) -> list[tuple[Cause, float]]:
-    if "step.time_s" not in fields:
-        return []
-    losses = sorted(losses_from_peak(fields).items(), key=lambda loss: -loss[1])
-    return [(cause, share) for cause, share in losses[:count] if share >= 0.0005]
+    if "inference.total_s" in fields:
+        losses = {cause: seconds / fields["inference.total_s"]
+                  for cause, seconds in request_seconds(fields).items() if cause != STEP_CAUSES["compute"]}
+    else:
+        losses = losses_from_peak(fields)
+    largest = sorted(losses.items(), key=lambda loss: -loss[1])[:count]
+    return [(cause, share) for cause, share in largest if share >= 0.0005]

@@ -34,7 +34,7 @@ def shortened(text: str, longest: int = 40) -> str:
 def in_sentence(name: str) -> str:
     """"Batch (sequences)" becomes "batch", and "NIC speed" stays."""
     name = re.sub(r" \(.*?\)", "", name)
-    return name[0].lower() + name[1:] if name[1:2].islower() else name
+    return name[0].lower() + name[1:] if name[1:] == name[1:].lower() else name
 
 
 def value_text(value: Any) -> str:
@@ -47,6 +47,8 @@ def value_text(value: Any) -> str:
         return "default"
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:,}"
+    if isinstance(value, float) and value >= 1e6:
+        return number(value, 6)
     return shortened(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), 56)
 
 
@@ -70,9 +72,11 @@ class Metric:
         """In `unit`; NaN, which is not drawn, if the result lacks it."""
         return float(fields.get(self.field, math.nan)) * self.scale
 
+    def cell(self, fields: Fields) -> str:
+        """For a column headed by `label`."""
+        return number(self.of(fields)) if self.field in fields else ""
+
     def text(self, fields: Fields) -> str:
-        if self.field not in fields:
-            return ""
         if self.unit == "USD":
             return "$" + number(self.of(fields))
         return number(self.of(fields)) + ("" if self.unit in ("%", "") else " ") + self.unit

@@ -27,6 +27,7 @@ th, td { padding: .25rem 1rem .25rem 0; text-align: left; vertical-align: top }
 .rows { overflow-x: auto }
 .rows table { width: 100% }
 .rows th, .rows td { border-bottom: 1px solid #ddd }
+.short { white-space: nowrap }
 .losses { width: 100% }
 .losses td:nth-child(2) { text-align: right }
 .losses td:last-child { width: 55%; vertical-align: middle }
@@ -49,6 +50,7 @@ class Page:
     title: str
     answer: str
     question: str = ""
+    facts_title: str = ""
     facts: dict[str, str] = field(default_factory=dict)
     losses_title: str = ""
     losses: list[tuple[Cause, float]] = field(default_factory=list)
@@ -66,7 +68,9 @@ def lead_html(page: Page) -> str:
     facts = "".join(f"<div>{element('dt', name)}{element('dd', value)}</div>"
                     for name, value in page.facts.items())
     question = element("p", page.question, "question") if page.question else ""
-    return f"{element('h1', page.title)}{question}{element('p', page.answer, 'answer')}<dl>{facts}</dl>"
+    heading = element("h2", page.facts_title) if page.facts_title else ""
+    return (element("h1", page.title) + question + element("p", page.answer, "answer")
+            + f"{heading}<dl>{facts}</dl>")
 
 
 def losses_html(page: Page) -> str:
@@ -96,7 +100,8 @@ def table_html(table: Table) -> str:
     if not table.rows:
         return ""
     lines = ["".join(element("th", name) for name in table.header)]
-    lines += ["".join(element("td", cell) for cell in row) for row in table.rows[:most_rows]]
+    lines += ["".join(element("td", cell, "short" if len(cell) <= 20 else "") for cell in row)
+              for row in table.rows[:most_rows]]
     body = "".join(f"<tr>{line}</tr>" for line in lines)
     hidden = len(table.rows) - most_rows
     rest = element("p", f"and {hidden:,} more") if hidden > 0 else ""

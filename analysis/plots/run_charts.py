@@ -56,10 +56,14 @@ def finish_chart(result: Fields) -> Chart:
     for field, name, dashes in (("p5", "5% by", ":"), ("p50", "Half by", "-"), ("p95", "95% by", "--")):
         days = result[f"run.days.{field}"]
         axes.axvline(days, color=INK, linewidth=1.2, linestyle=dashes, label=f"{name} {number(days, 4)} days")
-    if "run.deadline.days" in result:
-        axes.axvline(result["run.deadline.days"], color=FAILURE, linewidth=2,
-                     label=f"Deadline, met in {result['run.deadline.chance']:.0%}")
+    caption = f"{bins['trials'].sum():,} trials, each with its own failures."
+    if deadline := result.get("run.deadline.days"):
+        caption += f" {result['run.deadline.chance']:.0%} meet the deadline of {number(deadline)} days."
+        first, last = axes.get_xlim()
+        # One that is far away would squeeze the trials into a line.
+        if 2 * first - last < deadline < 2 * last - first:
+            axes.axvline(deadline, color=NEUTRAL, linewidth=2.5, label="Deadline")
     plain_ticks(axes.xaxis)
     axes.grid(axis="y")
     side_legend(axes)
-    return Chart("finish", f"{bins['trials'].sum():,} trials, each with its own failures.", axes.figure)
+    return Chart("finish", caption, axes.figure)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from losses import largest_losses
+from losses import basis_of, largest_losses
 from metrics import METRICS, duration, number, shortened
 from report import Page, Table
 from results import Fields, fits, read_result, read_table
@@ -77,8 +77,7 @@ def run_page(folder: Path) -> Page:
                 question=result.get("scenario.description", ""),
                 answer=answer_of(result),
                 facts=facts_of(result),
-                losses_title="The largest losses, as shares of the "
-                             + ("peak rate" if "step.mfu" in result else "step"),
+                losses_title=f"The largest losses, as shares of {basis_of(result)}",
                 losses=largest_losses(result),
                 warnings=result.get("warnings", []),
                 charts=run_charts(result, folder),

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from comparison_charts import breakdown_chart, time_and_cost_chart
-from grid import KEY_NAMES, Point
+from grid import Point, key_name
 from losses import largest_losses
 from metrics import METRICS, in_sentence, shortened, value_text
 from report import Page, Table
@@ -20,7 +20,7 @@ MOST_BARS = 16
 
 
 def key_text(key: str) -> str:
-    return in_sentence(KEY_NAMES.get(key, key.removeprefix("plan.").replace("_", " ")))
+    return in_sentence(key_name(key))
 
 
 def plan_text(plan: Fields, keys: list[str]) -> str:
@@ -47,8 +47,8 @@ def labelled(plans: list[Fields], keys: list[str]) -> list[Point]:
 def plans_table(title: str, plans: list[Fields], keys: list[str]) -> Table:
     shown = [metric for metric in (METRICS["step.time_s"], METRICS["step.mfu"], METRICS["memory.peak_bytes"],
                                    TIME, COST) if any(metric.field in plan for plan in plans)]
-    return Table(title, [key_text(key) for key in keys] + [metric.name for metric in shown],
-                 [[value_text(plan[key]) for key in keys] + [metric.text(plan) for metric in shown]
+    return Table(title, [key_text(key) for key in keys] + [metric.label for metric in shown],
+                 [[value_text(plan[key]) for key in keys] + [metric.cell(plan) for metric in shown]
                   for plan in plans])
 
 

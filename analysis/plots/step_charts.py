@@ -4,7 +4,7 @@ import pandas
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
-from losses import Cause, losses_from_peak, useful_share
+from losses import Cause, losses_from_peak, request_seconds, useful_share
 from metrics import duration, number, shortened
 from results import Fields
 from style import (INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes, side_legend, thinned,
@@ -51,18 +51,26 @@ def waterfall_chart(result: Fields) -> Chart:
                      f"{sign}{number(abs(share) * whole)} ({abs(share):.1%})")
     label_rows(axes, [bar[0].name for bar in bars])
     axes.set_xlim(0, 1.2 * whole * max(max(left, left + share) for _, left, share, _ in bars))
-    return Chart("waterfall", "Means over all GPUs, each taken from what the rows above leave. Traffic "
-                              "counts only where no compute hides it.", axes.figure)
+    rates = " Losses in the step count at the kernels' rate, and those of the run at the step's."
+    return Chart("waterfall", "Means over all GPUs. Traffic counts only where no compute hides it."
+                 + (rates if has_rate else ""), axes.figure)
 
 
 def request_chart(result: Fields) -> Chart:
     first, total = result["inference.ttft_s"], result["inference.total_s"]
-    axes = new_axes("The time of a request", "Time (s)", height=height_for(2))
+    axes = new_axes("The time of a request", "Time (s)", height=height_for(3))
     for row, (start, stop) in enumerate([(0, first), (first, total)]):
         axes.barh(row, stop - start, 0.6, start, color=NEUTRAL)
         write_beside(axes, stop, row, duration(stop - start))
-    label_rows(axes, ["Prefill, to the first token", "Decoding the rest"])
-    axes.set_xlim(0, 1.15 * total)
+    left = 0.0
+    for cause, seconds in request_seconds(result).items():
+        if seconds >= 0.001 * total:
+            axes.barh(2, seconds, 0.6, left, color=cause.colour, label=cause.name)
+            left += seconds
+    write_beside(axes, total, 2, duration(total))
+    label_rows(axes, ["To the first token", "Decoding the rest", "Both, by cause"])
+    axes.set_xlim(0, 1.17 * total)
+    side_legend(axes)
     return Chart("inference", f"Decoding takes {duration(result['inference.time_per_token_s'])} a token.",
                  axes.figure)
 

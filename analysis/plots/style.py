@@ -56,9 +56,14 @@ def new_figure(title: str, height: float) -> Figure:
     return figure
 
 
+def side_label(text: str, height: float) -> str:
+    """An upright label, in lines that a figure of that height has room for."""
+    return textwrap.fill(text, int(12 * (height - 0.5)), max_lines=3, placeholder="…")
+
+
 def new_axes(title: str, x_label: str, y_label: str = "", height: float = 4.0) -> Axes:
     axes = new_figure(title, height).subplots()
-    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set(xlabel=x_label, ylabel=side_label(y_label, height))
     return axes
 
 
@@ -80,14 +85,14 @@ def height_for(rows: float) -> float:
 
 def wrapped(label: str) -> str:
     """A long label on two lines."""
-    if len(label) <= 36:
+    if len(label) <= 40:
         return label
     return textwrap.fill(label, len(label) // 2 + 8, max_lines=2, placeholder="…")
 
 
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """For horizontal bars, with the first on top."""
-    axes.set_yticks(range(len(labels)), [wrapped(label) for label in labels], linespacing=0.95)
+    axes.set_yticks(range(len(labels)), [wrapped(label) for label in labels], linespacing=1.05)
     axes.set_ylim(len(labels) - 0.4, -0.6)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="x")
@@ -129,4 +134,4 @@ def thinned(count: int, most: int) -> range:
 def series_colours(count: int) -> list[Any]:
     """For the values of a key, from dark to light, so that they differ in grey too."""
     shades = matplotlib.colormaps["cividis"]
-    return [NEUTRAL] if count == 1 else [shades(0.88 * index / (count - 1)) for index in range(count)]
+    return [NEUTRAL] if count == 1 else [shades(0.84 * index / (count - 1)) for index in range(count)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from comparison_charts import breakdown_chart, inference_chart, scaling_chart, time_and_cost_chart
 from grid import Grid, read_grid
 from grid_charts import metric_charts
-from losses import largest_losses
+from losses import basis_of, largest_losses
 from metrics import METRICS, Metric, in_sentence, metric_of
 from report import Page, Table
 from results import InputError, fits
@@ -64,7 +64,8 @@ def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:
         charts.append(breakdown_chart("Where each step's time goes", grid.names, steps))
     priced = [point for point in grid.results if "run.cost_usd" in point.result and fits(point.result)]
     # At one price a day, the figure would be a straight line.
-    if len({f"{point.result['run.cost_usd'] / point.result['run.days.mean']:.3g}" for point in priced}) > 1:
+    prices = {f"{point.result['run.cost_usd'] / point.result['run.days.mean']:.3g}" for point in priced}
+    if len(prices) > 1 and not any(axis.changes_the_job for axis in grid.axes):
         charts.append(time_and_cost_chart(grid.names, priced, METRICS["run.days.mean"],
                                           METRICS["run.cost_usd"]))
     return charts
@@ -98,13 +99,13 @@ def point_tables(grid: Grid, metrics: list[Metric]) -> list[Table]:
     shown = known_metrics(grid, [metric.field for metric in metrics] + TABLE_METRICS)
     names = [axis.name for axis in grid.axes]
     labels = [axis.labels for axis in grid.axes]
-    results = Table("Results", names + [metric.name for metric in shown] + [""], [])
+    results = Table("Results", names + [metric.label for metric in shown] + [""], [])
     failures = Table("Points without a result", names + ["Why"], [])
     for point in grid.points:
         cells = [of_axis[step] for of_axis, step in zip(labels, point.steps)]
         if point.is_ok:
             remark = "" if fits(point.result) else "does not fit"
-            results.rows.append(cells + [metric.text(point.result) for metric in shown] + [remark])
+            results.rows.append(cells + [metric.cell(point.result) for metric in shown] + [remark])
         else:
             failures.rows.append(cells + [point.result["status"]])
     return [results, failures]
@@ -119,8 +120,9 @@ def sweep_page(folder: Path, asked: list[str]) -> Page:
     return Page(title="A sweep of " + " × ".join(in_sentence(axis.name) for axis in grid.axes),
                 question=grid.description,
                 answer=answer_of(grid, metrics[0]),
+                facts_title="At the best point",
                 facts=facts_of(best.result),
-                losses_title="The largest losses at the best point, as shares of the peak rate",
+                losses_title=f"Its largest losses, as shares of {basis_of(best.result)}",
                 losses=largest_losses(best.result),
                 warnings=point_warnings(grid),
                 charts=sweep_charts(grid, metrics),

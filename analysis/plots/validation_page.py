@@ -1,4 +1,4 @@
-"""The report of a validation: predicted against measured, with a panel for each table."""
+"""The report of a validation: predicted against measured, with a panel for each table and unit."""
 
 from pathlib import Path
 
@@ -19,15 +19,17 @@ BAND_COLOUR = "#E5E5E5"
 
 
 def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, dict[str, object]]) -> None:
+    unit = rows["unit"].iloc[0].replace("_per_", "/")
+    if unit == "bytes":
+        unit, rows = "GB", rows.assign(measured=rows["measured"] / 1e9, predicted=rows["predicted"] / 1e9)
     values = pandas.concat([rows["measured"], rows["predicted"]])
     ends = pandas.Series([values.min() / 1.3, values.max() * 1.3])
     axes.fill_between(ends, ends * (1 - BAND), ends * (1 + BAND), color=BAND_COLOUR, linewidth=0)
     axes.plot(ends, ends, color=INK, linewidth=0.6)
     for gpu, of_gpu in rows.groupby("gpu"):
         axes.plot(of_gpu["measured"], of_gpu["predicted"], **looks[gpu])
-    unit = f" ({rows['unit'].iloc[0]})" if "unit" in rows and rows["unit"].nunique() == 1 else ""
-    axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=f"Measured{unit}",
-             ylabel=f"Predicted{unit}", box_aspect=1,
+    axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=f"Measured ({unit})",
+             ylabel=f"Predicted ({unit})", box_aspect=1,
              title=f"{shortened(name, 30)}\n{len(rows):,} rows, mean error {rows['error'].abs().mean():.1%}")
     for axis in (axes.xaxis, axes.yaxis):
         is_narrow = ends[1] / ends[0] < 30
@@ -37,13 +39,13 @@ def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, d
 
 
 def validation_chart(rows: pandas.DataFrame) -> Chart:
-    tables = list(rows.groupby("table", sort=False))
-    panels = new_panels("Predicted against measured", len(tables), 3.4 if len(tables) == 3 else 4.2)
+    tables = list(rows.groupby(["table", "unit"], sort=False))
+    panels = new_panels("Predicted against measured", len(tables), 4.2 if len(tables) in (1, 2, 4) else 3.3)
     looks: dict[str, dict[str, object]] = {
         gpu: {"color": GPU_COLOURS[index % len(GPU_COLOURS)], "marker": MARKERS[index % len(MARKERS)],
               "linestyle": "", "markersize": 4, "markerfacecolor": "none"}
         for index, gpu in enumerate(sorted(rows["gpu"].unique()))}
-    for axes, (name, of_table) in zip(panels, tables):
+    for axes, ((name, _), of_table) in zip(panels, tables):
         draw_panel(axes, str(name), of_table, looks)
     handles = [Line2D([], [], label=shortened(gpu, 20), **look) for gpu, look in looks.items()]
     handles.append(Patch(color=BAND_COLOUR, label=f"Within {BAND:.0%}"))
@@ -53,7 +55,7 @@ def validation_chart(rows: pandas.DataFrame) -> Chart:
 
 def validation_page(folder: Path) -> Page:
     path = folder / "validation.csv"
-    rows = read_table(path, ["table", "id", "source", "gpu", "measured", "predicted", "error"])
+    rows = read_table(path, ["table", "id", "source", "gpu", "measured", "predicted", "error", "unit"])
     rows = rows[(rows["measured"] > 0) & (rows["predicted"] > 0)].astype({"gpu": str})
     if rows.empty:
         raise InputError(f"{path}: has no row with both a measured and a predicted value")

@@ -134,7 +134,7 @@ class FolderTest(unittest.TestCase):
                       "--vary", "cluster.gpu=a100-80gb,h200", "--vary", "inference.precision=bf16,fp8")
         chart, = page_of(self.out, ["inference.total_s"]).charts
         self.assertEqual([axes.get_title() for axes in chart.figure.axes],
-                         ["model.layers = 4", "model.layers = 8"])
+                         ["model layers = 4", "model layers = 8"])
         table = read_table(self.out / "results.csv", [])
         for axes, (_, rows) in zip(chart.figure.axes, table.groupby("model.layers")):
             bars = sorted(axes.patches, key=lambda bar: bar.get_y())
@@ -152,8 +152,10 @@ class FolderTest(unittest.TestCase):
 
     def test_a_validation_has_a_panel_for_each_table(self):
         (self.folder / "validation.csv").write_text(
-            "table,id,source,gpu,measured,predicted,error\n"
-            "training,1,a,h100,10,12,0.2\ntraining,2,a,a100,20,19,-0.05\ninference,3,b,h100,2,2.1,0.05\n")
+            "table,id,source,gpu,measured,predicted,error,unit\n"
+            "training,1,a,h100,10,12,0.2,s\n"
+            "training,2,a,a100,20,19,-0.05,s\n"
+            "inference,3,b,h100,2,2.1,0.05,tokens/s\n")
         page = page_of(self.folder, [])
         self.assertEqual(len(page.charts[0].figure.axes), 2)
         self.assertIn("the mean error is 10.0%", page.answer)
