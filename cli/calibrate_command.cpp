@@ -61,8 +61,10 @@ std::string numbers_text(const std::vector<analysis::FittedNumber>& numbers) {
       return fitted.number.is_time ? pretty(Seconds{value}) : three_figures(value);
     };
     const std::string generation = fitted.generation ? "." + name_of(*fitted.generation) : "";
+    const std::string certainty =
+        fitted.determined ? "+- " + shown(fitted.uncertainty) : "not determined by the data";
     lines.push_back({fitted.number.name + generation, shown(fitted.before), shown(fitted.after),
-                     fitted.determined ? "+- " + shown(fitted.uncertainty) : "not determined by the data"});
+                     fitted.at_limit ? "at its limit" : certainty});
   }
   return columns(lines, "lrrl");
 }

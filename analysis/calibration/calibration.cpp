@@ -94,7 +94,8 @@ Json to_json(const FittedNumber& fitted) {
   json["before" + unit] = fitted.before;
   json["after" + unit] = fitted.after;
   json["determined"] = fitted.determined;
-  if (fitted.determined) {
+  json["at_limit"] = fitted.at_limit;
+  if (fitted.determined && !fitted.at_limit) {
     json["uncertainty" + unit] = fitted.uncertainty;
   }
   return json;

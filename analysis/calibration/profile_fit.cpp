@@ -205,7 +205,8 @@ class Fitter {
       const double remaining = std::sqrt(shares[index]);
       numbers.push_back({platforms::software_numbers()[slots_[index].number], slots_[index].generation,
                          unknown.start, value, (value + unknown.offset) * unknown.width * remaining,
-                         remaining <= 0.5});
+                         remaining <= 0.5,
+                         value != unknown.start && (value <= unknown.low || value >= unknown.high)});
     }
     return numbers;
   }

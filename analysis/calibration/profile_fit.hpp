@@ -21,6 +21,8 @@ struct FittedNumber {
   double uncertainty = 0;
   /// The measurements at least halved the uncertainty that it started with.
   bool determined = false;
+  /// The measurements ask for a value beyond what is physical, so `uncertainty` means nothing.
+  bool at_limit = false;
 };
 
 struct ProfileFit {

@@ -123,6 +123,13 @@ TEST_CASE("Calibration recovers a site's numbers from noisy collectives", "[cali
   CHECK_FALSE(number(one_node, "network_factor").determined);
 }
 
+TEST_CASE("Steps that are faster than physically possible leave a number at its limit", "[calibration]") {
+  const Calibration calibration =
+      calibrate(measured(varied_steps(), profile(R"({"attention_efficiency": 1.9})")), Software{});
+  CHECK(number(calibration, "attention_efficiency").after == 1);
+  CHECK(number(calibration, "attention_efficiency").at_limit);
+}
+
 TEST_CASE("Calibration needs one profile with numbers to start from", "[calibration]") {
   const auto rows = measured(
       "gpus,model,seq_len,global_batch,software,step_s\n"

@@ -126,6 +126,12 @@ TEST_CASE("An unnamed test is known by its columns and its bus bandwidth", "[ncc
   CHECK_THAT(refusal([&] { program(row("none", -1, 87.5, "N/A", "N/A")); }), contains("a.log, line 9"));
 }
 
+TEST_CASE("A log that went through a terminal or a web page is read", "[nccl]") {
+  const std::string row = "1000000000\u00a0250000000 float sum -1 \x1b[1;32m10000\x1b[0m 100.00 175.00 0";
+  const auto tests = parse_nccl_tests(header + row + " 9000 111.11 194.44 0\n", "a.log");
+  CHECK_THAT(tests.front().points.at(0).time.value, near(0.01));
+}
+
 TEST_CASE("Launchers' tags and a row cut in two by NCCL's messages are read through", "[nccl]") {
   const std::string tag = GENERATE("[1,0]<stdout>:", " 0: ");
   const std::string log = tag + header + tag +
