@@ -63,7 +63,7 @@ void warn_of_other_device(const NcclTest& test, const platforms::Gpu& gpu, const
 
 bool is_nccl_log(std::string_view text) {
   const auto mentions = [&](std::string_view words) { return text.find(words) != std::string_view::npos; };
-  return mentions("# nThread") || mentions("# Using devices") || (mentions("algbw") && mentions("(GB/s)"));
+  return mentions("# nThread") || mentions("# Using devices") || (mentions(" algbw ") && mentions(" busbw "));
 }
 
 std::vector<Measurement> read_nccl_log(std::string_view text, const std::string& name,
