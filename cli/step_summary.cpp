@@ -115,9 +115,11 @@ void add_share_row(Rows& rows, const std::string& label, Seconds part, Seconds w
 
 std::string scenario_heading(const analysis::Scenario& scenario) {
   const platforms::Cluster& cluster = scenario.cluster;
+  const bool in_one_node = cluster.gpus <= cluster.gpus_per_node;
+  const std::string fabric = in_one_node ? "" : name_of(cluster.fabric.kind) + " fabric, ";
   const std::string hardware =
-      fmt::format("{} x {}, {} fabric, {}", with_commas(cluster.gpus), cluster.gpu.name.value_or("GPU"),
-                  name_of(cluster.fabric.kind), scenario.software.name.value_or("custom software"));
+      fmt::format("{} x {}, {}{}", with_commas(cluster.gpus), cluster.gpu.name.value_or("GPU"), fabric,
+                  scenario.software.name.value_or("custom software"));
   if (!scenario.model || !scenario.plan.dp) {
     return hardware + "\n";
   }

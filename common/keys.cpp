@@ -156,8 +156,8 @@ Quantity read_quantity(const Json& json, Range range, Quantity (*parse)(std::str
 
 }  // namespace
 
-template <Scalar T>
-void Codec<T>::read_value(T& value, const Json& json, Range range, const std::string&, Problems&) {
+template <class T>
+void ScalarCodec<T>::read_value(T& value, const Json& json, Range range, const std::string&, Problems&) {
   if constexpr (std::is_same_v<T, bool>) {
     value = read_boolean(json);
   } else if constexpr (std::is_arithmetic_v<T>) {
@@ -175,8 +175,8 @@ void Codec<T>::read_value(T& value, const Json& json, Range range, const std::st
   }
 }
 
-template <Scalar T>
-void Codec<T>::write(const T& value, Json& json) {
+template <class T>
+void ScalarCodec<T>::write(const T& value, Json& json) {
   if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
     json = value;
   } else {
@@ -184,8 +184,8 @@ void Codec<T>::write(const T& value, Json& json) {
   }
 }
 
-template <Scalar T>
-void Codec<T>::write_schema(Range range, Json& schema) {
+template <class T>
+void ScalarCodec<T>::write_schema(Range range, Json& schema) {
   if constexpr (std::is_same_v<T, bool>) {
     schema["type"] = "boolean";
   } else if constexpr (std::is_arithmetic_v<T>) {
@@ -202,14 +202,14 @@ void Codec<T>::write_schema(Range range, Json& schema) {
   }
 }
 
-template struct Codec<bool>;
-template struct Codec<int>;
-template struct Codec<std::int64_t>;
-template struct Codec<double>;
-template struct Codec<std::string>;
-template struct Codec<Bytes>;
-template struct Codec<ByteRate>;
-template struct Codec<Seconds>;
+template struct ScalarCodec<bool>;
+template struct ScalarCodec<int>;
+template struct ScalarCodec<std::int64_t>;
+template struct ScalarCodec<double>;
+template struct ScalarCodec<std::string>;
+template struct ScalarCodec<Bytes>;
+template struct ScalarCodec<ByteRate>;
+template struct ScalarCodec<Seconds>;
 
 size_t read_choice(const Json& json, const std::vector<std::string>& choices) {
   return choose(json.is_string() ? json.get<std::string>() : brief(json), choices);

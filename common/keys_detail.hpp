@@ -13,12 +13,16 @@ concept Scalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string> || st
 template <class T>
 struct Codec;
 
-template <Scalar T>
-struct Codec<T> {
+/// Defined in keys.cpp, which keeps the JSON library out of this header.
+template <class T>
+struct ScalarCodec {
   static void read_value(T& value, const Json& json, Range range, const std::string&, Problems&);
   static void write(const T& value, Json& json);
   static void write_schema(Range range, Json& schema);
 };
+
+template <Scalar T>
+struct Codec<T> : ScalarCodec<T> {};
 
 size_t read_choice(const Json& json, const std::vector<std::string>& choices);
 bool is_choice(const Json& json, const std::vector<std::string>& choices);

@@ -204,16 +204,25 @@ TEST_CASE("ECMP cuts a pair into flows that still load its NIC once", "[routing]
   CHECK_THAT(loads.at("leaf0 -> spine0"), near(0.5, 0.2));
 }
 
-TEST_CASE("an exchange of too many flows to hash is spread evenly", "[routing]") {
+TEST_CASE("an all-to-all's collisions are binomial, whether its flows are hashed or too many for that",
+          "[routing]") {
   Design design(FabricKind::FatTree, 512, 1);
   design.spec.routing = Routing::Ecmp;
-  design.spec.flows_per_pair = 256;
+  const int flows = design.spec.flows_per_pair = GENERATE(2, 256);
   const auto router = design.router();
+  // Each leaf exchanges 32 × 480 pairs with the others, over 32 cables each way.
+  constexpr double mean = 480;
+  constexpr double links = 2 * 512;
+  double sum = 0;
+  double squares = 0;
   for (const LinkLoad& load : all_to_all(*router, 512)) {
-    if (load.weight != (router->links()[load.link].role == LinkRole::Nic ? 511 : 512 - 32)) {
-      FAIL(router->link_name(load.link) << " carries " << load.weight);
+    if (router->links()[load.link].role == LinkRole::Fabric) {
+      sum += load.weight;
+      squares += (load.weight - mean) * (load.weight - mean);
     }
   }
+  CHECK_THAT(sum / links, near(mean, 1e-6));
+  CHECK_THAT(std::sqrt(squares / links), near(std::sqrt(mean * 31 / 32 / flows), 0.08));
 }
 
 TEST_CASE("traffic is routed around what is dead", "[routing]") {

@@ -9,7 +9,7 @@
 namespace lockstep::topology {
 namespace {
 
-/// An exchange of more flows than this is spread evenly instead of hashed; docs/network.md gives the error.
+/// In an exchange of more flows than this, collisions are drawn instead of hashed one by one.
 constexpr double most_hashed_flows = 1 << 25;
 
 Graph live_cables(const Network& network, LinkTable& table) {
@@ -24,6 +24,17 @@ Graph live_cables(const Network& network, LinkTable& table) {
   return {static_cast<int>(network.switches().size()), edges};
 }
 
+/// Equal amounts of this size would vary as much as these do.
+double typical_amount(std::span<const Terminal> terminals) {
+  double sum = 0;
+  double squares = 0;
+  for (const Terminal& terminal : terminals) {
+    sum += terminal.amount;
+    squares += terminal.amount * terminal.amount;
+  }
+  return sum > 0 ? squares / sum : 0;
+}
+
 class Ecmp final : public Switching {
  public:
   Ecmp(const Network& network, LinkTable& table, int flows_per_pair, std::uint64_t seed)
@@ -31,8 +42,7 @@ class Ecmp final : public Switching {
         table_(table),
         flows_(flows_per_pair),
         salt_(Random(seed, "ecmp").bits()),
-        paths_(live_cables(network, table)),
-        spreader_(paths_) {}
+        paths_(live_cables(network, table)) {}
 
   int route(const Terminal& from, const Terminal& to, double weight, std::vector<LinkLoad>& loads) override {
     if (from.leaf == to.leaf) {
@@ -46,7 +56,9 @@ class Ecmp final : public Switching {
   int route_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                 std::vector<LinkLoad>& loads) override {
     if (static_cast<double>(senders.size() * receivers.size()) * flows_ > most_hashed_flows) {
-      return spreader_.spread_all(senders, receivers, loads);
+      const Spreader::Scatter scatter{typical_amount(senders) * typical_amount(receivers) / flows_,
+                                      Random(salt_, "collisions", senders.front().gpu)};
+      return Spreader(paths_, scatter).spread_all(senders, receivers, loads);
     }
     // Flows to one leaf share their choices of cable, which are then listed only once.
     std::vector<Terminal> by_leaf(receivers.begin(), receivers.end());
@@ -91,7 +103,6 @@ class Ecmp final : public Switching {
   int flows_;
   std::uint64_t salt_;
   ShortestPaths paths_;
-  Spreader spreader_;
   LoadSum sum_;
 };
 

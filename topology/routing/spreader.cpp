@@ -1,6 +1,7 @@
 #include "topology/routing/spreader.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -15,7 +16,8 @@ constexpr double negligible = 1e-12;
 
 }  // namespace
 
-Spreader::Spreader(ShortestPaths& paths) : paths_(paths), held_(paths.graph().vertices()) {}
+Spreader::Spreader(ShortestPaths& paths, std::optional<Scatter> scatter)
+    : paths_(paths), scatter_(scatter), held_(paths.graph().vertices()) {}
 
 int Spreader::spread(DeviceId from, DeviceId to, std::vector<LinkLoad>& loads) {
   paths_.aim_at(to);
@@ -77,20 +79,26 @@ void Spreader::pour(int vertex, double weight) {
   held_[vertex] += weight;
 }
 
+void Spreader::divide(double weight, std::span<const Graph::Arc> arcs) {
+  constexpr double least_factor = 1e-6;
+  const double deviation = scatter_ ? std::sqrt(scatter_->weight_of_a_flow * arcs.size() / weight) : 0;
+  widths_.clear();
+  double all_widths = 0;
+  for (const Graph::Arc& arc : arcs) {
+    const double factor = scatter_ ? std::max(least_factor, 1 + deviation * scatter_->random.normal()) : 1;
+    all_widths += widths_.emplace_back(arc.width * factor);
+  }
+  for (size_t index = 0; index < arcs.size(); ++index) {
+    const double share = weight * (widths_[index] / all_widths);
+    sum_.add(arcs[index].link, share);
+    pour(arcs[index].to, share);
+  }
+}
+
 int Spreader::drain() {
   for (int distance = farthest_; distance > 0; --distance) {
     for (const int vertex : holders_by_distance_[distance]) {
-      const double weight = std::exchange(held_[vertex], 0);
-      const std::span<const Graph::Arc> arcs = paths_.next_arcs(vertex);
-      double width = 0;
-      for (const Graph::Arc& arc : arcs) {
-        width += arc.width;
-      }
-      for (const Graph::Arc& arc : arcs) {
-        const double share = weight * (arc.width / width);
-        sum_.add(arc.link, share);
-        pour(arc.to, share);
-      }
+      divide(std::exchange(held_[vertex], 0), paths_.next_arcs(vertex));
     }
     holders_by_distance_[distance].clear();
   }
