@@ -57,9 +57,16 @@ def check(file: Path) -> bool:
     return not failures
 
 
+def everything() -> list[Path]:
+    """The pages, and the examples that none of them runs."""
+    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    words = {word for page in pages for command in commands_of_page(page) for word in command.split()}
+    examples = sorted([*ROOT.glob("examples/*.json"), *ROOT.glob("examples/studies/*.json")])
+    return pages + [example for example in examples if str(example.relative_to(ROOT)) not in words]
+
+
 def main() -> int:
-    everything = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("examples/*.json"))]
-    files = [Path(name).resolve() for name in sys.argv[1:]] or everything
+    files = [Path(name).resolve() for name in sys.argv[1:]] or everything()
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return 0 if all(list(pool.map(check, files))) else 1
 
