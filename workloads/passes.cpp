@@ -231,11 +231,12 @@ void PassWriter::exchange(const LayerStep& step, const Exchange& exchange, bool 
 void PassWriter::cast(const LayerStep& step, const Linear& linear, std::int64_t width, bool between_regions) {
   const Bytes wide = element_size(batch_.activations);
   const Bytes narrow = element_size(linear.product.precision);
-  if (narrow < wide) {
+  // Inference engines have the kernel before a product write its result narrow.
+  if (batch_.training && narrow < wide) {
     const double tokens = static_cast<double>(linear.product.m) * linear.product.batch;
     const double values = tokens * width / (between_regions && gathers_inputs() ? plan_.tp : 1);
     // FP8 products take only one layout, so the weights' gradient needs a transposed copy as well.
-    compute(step, ", cast", MemoryPass{values * (wide + narrow * (batch_.training ? 2 : 1))});
+    compute(step, ", cast", MemoryPass{values * (wide + 2 * narrow)});
   }
 }
 

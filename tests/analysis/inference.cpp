@@ -57,6 +57,14 @@ TEST_CASE("one sequence decodes no faster than its weights can be read", "[infer
   CHECK((time > floor && time < 2 * floor));
 }
 
+TEST_CASE("FP8 decodes faster than BF16 even where kernels are small", "[inference]") {
+  const auto time = [](const std::string& precision) {
+    return serve({"model=llama3.1-8b", "cluster.gpus=8", "plan.tp=8", "inference.precision=" + precision})
+        .time_per_token;
+  };
+  CHECK(time("fp8") < time("bf16"));
+}
+
 TEST_CASE("16-bit weights of 70B fit on no single GPU, and the fewest that do are named", "[inference]") {
   const auto [gpu, fewest] =
       GENERATE(std::pair<const char*, int>{"a100-40gb", 4}, std::pair<const char*, int>{"h100-sxm", 2});
