@@ -52,14 +52,14 @@ TEST_CASE("published training runs are reproduced", "[accuracy]") {
   const Json result = result_of({"validate", "--only", "training"});
   const Json& steps = result.at("training");
   CHECK(steps.at("rows") == 293);
-  CHECK(mean(steps) < 0.031);
-  CHECK(mean(steps["by_software"]["megatron-2022"]) < 0.025);
-  CHECK(mean(steps["by_software"]["megatron-core"]) < 0.038);
-  CHECK(mean(steps["by_software"]["pytorch-fsdp"]) < 0.03);
-  CHECK(mean(steps["by_size"]["513-4,096 GPUs"]) < 0.045);
+  CHECK(mean(steps) < 0.029);
+  CHECK(mean(steps["by_software"]["megatron-2022"]) < 0.021);
+  CHECK(mean(steps["by_software"]["megatron-core"]) < 0.036);
+  CHECK(mean(steps["by_software"]["pytorch-fsdp"]) < 0.028);
+  CHECK(mean(steps["by_size"]["513-4,096 GPUs"]) < 0.036);
   CHECK(std::abs(steps["by_source"]["llama3"].at("worst_error").get<double>()) < 0.05);
   CHECK(share(steps.at("ordered_pairs")) > 0.95);
-  CHECK(share(steps.at("fitting")) > 0.97);
+  CHECK(share(steps.at("fitting")) > 0.98);
   CHECK(mean(result.at("memory")) < 0.015);
 }
 
@@ -69,7 +69,7 @@ TEST_CASE("published collectives and inference runs are reproduced", "[accuracy]
   CHECK(mean(result["collectives"]["by_size"]["from 16 MiB"]) < 0.068);
   CHECK(mean(result["collectives"]["by_size"]["below 16 MiB"]) < 0.105);
   CHECK(result["inference"].at("rows") == 30);
-  CHECK(mean(result["inference"]) < 0.08);
+  CHECK(mean(result["inference"]) < 0.072);
 }
 
 TEST_CASE("the headline example has Meta's throughput, and more on half the GPUs", "[accuracy]") {
