@@ -139,12 +139,13 @@ class Flows::Model : public resource::Model {
 
   Model() : resource::Model("lockstep") { set_update_algorithm(UpdateAlgo::LAZY); }
 
-  void open() {
+  void open(double last_share) {
     if (std::exchange(in_use_, true)) {
       throw std::logic_error("two simulations share SimGrid's one engine");
     }
     set_maxmin_system(lmm::System::build("maxmin", true));
     origin_ = Engine::get_clock();
+    last_share_ = last_share;
   }
 
   /// Discards whatever an exception left unfinished.
@@ -175,8 +176,11 @@ class Flows::Model : public resource::Model {
   /// Ends the flows that are due, allowing for the rounding of the clock's last step.
   void update_actions_state_lazy(double now, double /*delta*/) override {
     const double due = now + std::max(1e-13, now * 1e-15);
-    while (!get_action_heap().empty() && get_action_heap().top_date() <= due) {
-      auto* flow = static_cast<Flow*>(get_action_heap().pop());
+    resource::ActionHeap& heap = get_action_heap();
+    while (!heap.empty() &&
+           heap.top_date() <= due + last_share_ * (now - heap.top().second->get_start_time())) {
+      arrival_ = heap.top_date() <= due ? now : heap.top_date();
+      auto* flow = static_cast<Flow*>(heap.pop());
       const std::function<void()> on_end = flow->end(now);
       flow->unref();
       on_end();
@@ -184,16 +188,19 @@ class Flows::Model : public resource::Model {
   }
 
   double origin() const { return origin_; }
+  double arrival() const { return arrival_; }
 
   std::vector<SharedLink> links;
 
  private:
   bool in_use_ = false;
   double origin_ = 0;
+  double last_share_ = 0;
+  double arrival_ = 0;
 };
 
-Flows::Flows() : model_(Model::instance()) {
-  model_.open();
+Flows::Flows(double last_share) : model_(Model::instance()) {
+  model_.open(last_share);
 }
 
 Flows::~Flows() {
@@ -219,6 +226,10 @@ void Flows::run() {
 
 Seconds Flows::now() const {
   return {Engine::get_clock() - model_.origin()};
+}
+
+Seconds Flows::arrival() const {
+  return {model_.arrival() - model_.origin()};
 }
 
 ByteRate Flows::peak(int link) const {

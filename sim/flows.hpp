@@ -26,7 +26,9 @@ class Flows {
     std::span<const Use> watched;
   };
 
-  Flows();
+  /// Whenever the clock stops, a flow with less than `last_share` of its time to go leaves its links, so that
+  /// one solution serves many ends.
+  explicit Flows(double last_share = 0);
   ~Flows();
 
   /// Returns the link's number, counted from 0.
@@ -42,6 +44,9 @@ class Flows {
   void run();
 
   Seconds now() const;
+
+  /// Inside a flow's `on_end`: when its last byte arrives. That is now, unless it left its links early.
+  Seconds arrival() const;
 
   /// The highest rate that the link has carried.
   ByteRate peak(int link) const;

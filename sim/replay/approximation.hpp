@@ -1,16 +1,20 @@
 // The approximation for replays in which little folds. There, wide collectives join thousands of links into
-// one max-min problem, which SimGrid solves again whenever any of millions of sends starts or ends. Two
+// one max-min problem, which SimGrid solves again whenever any of millions of sends starts or ends. Three
 // changes break that up; docs/performance.md gives their measured error.
 //
 // 1. A wide collective holds only the links that are likeliest to limit it. The others still count its bytes.
 // 2. A flow starts at a nearby point of a coarse grid, so that one solution serves many flows. Its duration
 //    is measured there and added to its true start, so the rounding changes only whom it meets.
+// 3. A flow that has nearly ended leaves its links along with others, and does the rest at its last rate.
 #pragma once
 
 #include "sim/replay/folding.hpp"
 #include "sim/replay/job.hpp"
 
 namespace lockstep::sim {
+
+/// The share of a flow's time that it may spend off its links.
+constexpr double unshared_tail = 1.0 / 64;
 
 /// Whether the exact replay of this folding would spend more than a few seconds in the solver.
 bool needs_approximation(const Job& job, const Folding& folding);

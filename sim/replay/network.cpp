@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "sim/replay/approximation.hpp"
 
@@ -28,8 +29,11 @@ void merge(std::vector<Flows::Use>& uses) {
 }  // namespace
 
 Network::Network(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
-                 const topology::Router& router, const Protocol& protocol, bool round_starts)
-    : folding_(folding), round_starts_(round_starts), channels_(folding.channels.classes()) {
+                 const topology::Router& router, const Protocol& protocol, bool approximate)
+    : folding_(folding),
+      round_starts_(approximate),
+      flows_(approximate ? unshared_tail : 0),
+      channels_(folding.channels.classes()) {
   for (const int link : folding.links.first_member) {
     flows_.add_link(channels.capacities[link]);
   }
@@ -137,8 +141,10 @@ void Network::start_flows(int channel) {
 }
 
 void Network::end_flow(int channel) {
-  if (--channels_[channel].flows_left == 0) {
-    listener_(channel, flows_.now() - channels_[channel].shift);
+  ChannelClass& state = channels_[channel];
+  state.last_arrival = std::max(state.last_arrival, flows_.arrival());
+  if (--state.flows_left == 0) {
+    listener_(channel, std::exchange(state.last_arrival, {}) - state.shift);
   }
 }
 

@@ -17,9 +17,9 @@ class Network {
   /// Told the class of channels whose transfer has ended, and when.
   using Listener = std::function<void(int channel, Seconds end)>;
 
-  /// With `round_starts`, flows meet on a coarse grid of times: see approximation.hpp.
+  /// With `approximate`, flows meet on a coarse grid of times: see approximation.hpp.
   Network(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
-          const topology::Router& router, const Protocol& protocol, bool round_starts);
+          const topology::Router& router, const Protocol& protocol, bool approximate);
 
   /// Starts a transfer whose ranks are all ready at `start`. Returns its end if nothing can disturb it;
   /// otherwise `run` reports it.
@@ -60,6 +60,7 @@ class Network {
 
     const Transfer* current = nullptr;
     int flows_left = 0;
+    Seconds last_arrival;
     /// By how much SimGrid's clock is ahead of the current transfer's own.
     Seconds shift;
   };
