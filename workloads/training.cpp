@@ -45,9 +45,10 @@ void check_batch(const Training& training, const Model& model, const Plan& plan,
   if (training.global_batch % round != 0) {
     problems.add(
         "training.global_batch",
-        fmt::format("{} is not a multiple of dp {} × plan.micro_batch {}; use {}, or change the plan",
-                    with_commas(training.global_batch), *plan.dp, plan.micro_batch,
-                    with_commas(static_cast<double>((training.global_batch / round + 1) * round))));
+        fmt::format(
+            "{} is not a multiple of dp {} × plan.micro_batch {}; use {}, or change the plan",
+            with_commas(training.global_batch), *plan.dp, plan.micro_batch,
+            with_commas(static_cast<double>(training.global_batch - training.global_batch % round + round))));
   } else {
     check_length(model, plan, training, problems);
   }
