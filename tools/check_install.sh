@@ -19,7 +19,7 @@ cd "$scratch"
 
 "$prefix/bin/lockstep" run "$examples/llama3-405b-16k.json" --out result
 "$prefix/bin/lockstep" plot result
-ls result/*.png
+test -s result/plots/waterfall.png
 
 cmake -S "$examples/library" -B library -DCMAKE_PREFIX_PATH="$prefix" --log-level=WARNING
 cmake --build library
