@@ -68,8 +68,9 @@ FOLDING = [Case(f"{gpus:,} GPUs", f"{on_gpus(gpus)} --no-fold", on_gpus(gpus)) f
 APPROXIMATION = [
     Case(name, command, f"{command} --exact") for name, command in [
         ("2,048 GPUs, jitter and ECMP", f"{on_gpus(2048)} {DISORDER}"),
-        ("4,096 GPUs, random on a 4:1 core",
-         f"{on_gpus(4096)} --set cluster.placement=random --set cluster.fabric.oversubscription=4"),
+        *((f"4,096 GPUs, random, {ratio}:1 core",
+           f"{on_gpus(4096)} --set cluster.placement=random --set cluster.fabric.oversubscription={ratio}")
+          for ratio in (4, 16)),
         ("16,384 GPUs, ECMP", f"{STEP} --set cluster.fabric.routing=ecmp"),
     ]
 ]
