@@ -21,6 +21,8 @@ cd "$scratch"
 "$prefix/bin/lockstep" plot result
 test -s result/plots/waterfall.png
 
+# A bare system that ./dev set up has Ninja, but no make.
+command -v ninja >/dev/null && export CMAKE_GENERATOR=Ninja
 cmake -S "$examples/library" -B library -DCMAKE_PREFIX_PATH="$prefix" --log-level=WARNING
 cmake --build library
 library/nic_study "$examples/llama3-405b-16k.json"

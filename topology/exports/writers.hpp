@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <functional>
-#include <iterator>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,7 +20,7 @@ class Lines {
 
   template <class... Values>
   void add(fmt::format_string<Values...> format, Values&&... values) {
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Values>(values)...);
+    text_ += fmt::format(format, std::forward<Values>(values)...);
     text_ += '\n';
     if (text_.size() > piece_bytes) {
       flush();
