@@ -143,6 +143,8 @@ class Flows::Model : public resource::Model {
     if (std::exchange(in_use_, true)) {
       throw std::logic_error("two simulations share SimGrid's one engine");
     }
+    // SimGrid forgets a model's earlier solver without freeing it, and only a model's destructor can.
+    resource::Model("spent").set_maxmin_system(get_maxmin_system());
     set_maxmin_system(lmm::System::build("maxmin", true));
     origin_ = Engine::get_clock();
     last_share_ = last_share;
