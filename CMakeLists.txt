@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
-project(lockstep VERSION 0.1.0 LANGUAGES CXX
+project(lockstep VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Discrete-event simulator of large-model training on GPU clusters")
 
 option(LOCKSTEP_TESTS "Build the tests" ON)
+option(LOCKSTEP_UNITY "Compile each folder as one unit, which is much faster from cold" ON)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
 option(LOCKSTEP_SANITIZE "Build with sanitizers and libFuzzer's coverage; needs clang" OFF)
 

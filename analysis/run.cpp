@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "workloads/training/memory.hpp"
+
 namespace lockstep::analysis {
 
 namespace {

@@ -1,11 +1,11 @@
-// From a scenario to its result: the library's front door.
+// From a scenario to its result.
 #pragma once
 
 #include <optional>
 
-#include "analysis/inference_result.hpp"
-#include "analysis/scenario.hpp"
-#include "analysis/step.hpp"
+#include "analysis/inference/inference_result.hpp"
+#include "analysis/scenario/scenario.hpp"
+#include "analysis/step/step.hpp"
 #include "analysis/whole_run/whole_run.hpp"
 
 namespace lockstep::analysis {

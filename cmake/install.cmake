@@ -10,17 +10,21 @@ file(GLOB notices README.md LICENSE* NOTICE*)
 install(FILES ${notices} DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 # The library is every layer below the command line, for find_package(lockstep).
-foreach(layer common topology workloads platforms sim analysis)
-  install(TARGETS lockstep_${layer} EXPORT lockstep-targets)
-  file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} ${layer}/*.hpp)
-  foreach(header IN LISTS headers)
-    cmake_path(GET header PARENT_PATH folder)
-    install(FILES ${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/lockstep/${folder})
-  endforeach()
-endforeach()
+set(layers common topology workloads platforms sim analysis)
+list(TRANSFORM layers PREPEND lockstep_ OUTPUT_VARIABLE libraries)
+install(TARGETS ${libraries} EXPORT lockstep-targets)
+set(include_folder ${CMAKE_INSTALL_INCLUDEDIR}/lockstep)
+install(DIRECTORY ${layers} compat DESTINATION ${include_folder} FILES_MATCHING PATTERN *.hpp
+        PATTERN presets EXCLUDE PATTERN measured EXCLUDE PATTERN __pycache__ EXCLUDE)
+install(CODE "
+  set(sources [[${PROJECT_SOURCE_DIR}]])
+  set(table [[${PROJECT_SOURCE_DIR}/compat/headers.txt]])
+  cmake_path(APPEND include_folder \"\${CMAKE_INSTALL_PREFIX}\" [[${include_folder}]])
+  include([[${PROJECT_SOURCE_DIR}/cmake/forward.cmake]])")
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/lockstep)
 install(EXPORT lockstep-targets NAMESPACE lockstep:: DESTINATION ${package_folder})
-write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program written against any earlier release keeps working.
+write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/lockstep-config.cmake ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake
         DESTINATION ${package_folder})
 

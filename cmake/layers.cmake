@@ -1,11 +1,25 @@
 # One library per folder. A layer's include path holds only itself, and it sees another layer's
 # headers only by linking it, so including from a layer that is not in USES fails to compile.
 
+# Compiles the sources of each folder as one unit, since parsing the same library headers for every small
+# file would take most of the build. Names in unnamed namespaces must therefore differ within a folder.
+function(lockstep_unite target)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LOCKSTEP_UNITY} UNITY_BUILD_MODE GROUP)
+endfunction()
+
 function(lockstep_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.hpp)
   list(FILTER sources EXCLUDE REGEX "/main[.]cpp$")
   add_library(lockstep_${name} STATIC ${sources})
+  lockstep_unite(lockstep_${name})
   add_library(lockstep::${name} ALIAS lockstep_${name})
   set_target_properties(lockstep_${name} PROPERTIES EXPORT_NAME ${name} LINKER_LANGUAGE CXX)
 

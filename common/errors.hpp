@@ -22,7 +22,7 @@ class RunError : public std::runtime_error {
 /// Things that the user should know but that stop nothing: padding, assumptions, approximations.
 using Warnings = std::vector<std::string>;
 
-/// Collects the faults of one input, so that the user sees all of them at once.
+/// Collects the mistakes in one input, so that the user sees all of them at once.
 class Problems {
  public:
   /// `place` is a dotted key, such as "plan.tp".

@@ -4,6 +4,11 @@
 
 namespace lockstep {
 
+bool is_step_overhead(const Kernel& kernel) {
+  const auto* timed = std::get_if<Timed>(&kernel);
+  return timed != nullptr && timed->step_overhead;
+}
+
 double model_flops(const Kernel& kernel) {
   if (const auto* matmul = std::get_if<Matmul>(&kernel)) {
     return 2.0 * matmul->batch * matmul->m * matmul->n * matmul->k;

@@ -80,14 +80,21 @@ struct Work {
   bool operator==(const Work&) const = default;
 };
 
-/// A kernel whose time was measured.
+/// Work whose time is given, not modelled.
 struct Timed {
   Seconds duration;
+  /// It also takes the time that the software profile gives for the framework's own work on a step.
+  bool step_overhead = false;
 
   bool operator==(const Timed&) const = default;
 };
 
+/// Loading data, checking the loss, logging or scheduling: what the host does once a step.
+constexpr Timed step_overhead{.step_overhead = true};
+
 using Kernel = std::variant<Matmul, Attention, MemoryPass, HostCopy, Work, Timed>;
+
+bool is_step_overhead(const Kernel& kernel);
 
 /// FLOPs as MFU counts them: attention without the saving of the causal mask, and its backward pass as
 /// twice the forward.

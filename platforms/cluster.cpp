@@ -6,11 +6,12 @@
 #include <cmath>
 #include <set>
 
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
-#include "topology/fabric.hpp"
-#include "topology/nodes.hpp"
+#include "topology/families/families.hpp"
+#include "topology/network/fabric.hpp"
+#include "topology/network/nodes.hpp"
 
 namespace lockstep::platforms {
 namespace {

@@ -12,8 +12,8 @@
 #include "platforms/facility.hpp"
 #include "platforms/gpu.hpp"
 #include "platforms/storage.hpp"
-#include "topology/fabric_spec.hpp"
-#include "topology/scale_up.hpp"
+#include "topology/network/fabric_spec.hpp"
+#include "topology/network/scale_up.hpp"
 
 namespace lockstep::topology {
 struct Nodes;

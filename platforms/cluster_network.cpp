@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "topology/faults.hpp"
+#include "topology/families/families.hpp"
+#include "topology/network/cable_finder.hpp"
 
 namespace lockstep::platforms {
 namespace {

@@ -1,9 +1,9 @@
-// The network of a cluster, with its faults.
+// The network of a cluster, with its slow and dead parts.
 #pragma once
 
 #include "platforms/cluster.hpp"
 #include "platforms/degraded.hpp"
-#include "topology/network.hpp"
+#include "topology/network/network.hpp"
 
 namespace lockstep::platforms {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <utility>
 
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "platforms/cluster.hpp"
 
 namespace lockstep::platforms {

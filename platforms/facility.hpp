@@ -1,7 +1,7 @@
 // What a data centre draws beside its GPUs.
 #pragma once
 
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 
 namespace lockstep::platforms {
 

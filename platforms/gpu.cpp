@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 

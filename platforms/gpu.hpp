@@ -8,7 +8,7 @@
 #include "common/errors.hpp"
 #include "common/kernel.hpp"
 #include "common/units.hpp"
-#include "topology/scale_up.hpp"
+#include "topology/network/scale_up.hpp"
 
 namespace lockstep {
 class Keys;
@@ -69,7 +69,7 @@ void describe(Keys& keys, PeakRates& rates);
 void describe(Keys& keys, UsualNode& node);
 void describe(Keys& keys, Gpu& gpu);
 
-/// Adds the faults that involve several keys. `key` is the GPU's place in the input, such as "cluster.gpu".
+/// Adds the problems that involve several keys. `key` is the GPU's place in the input, such as "cluster.gpu".
 void check(const Gpu& gpu, const std::string& key, Problems& problems);
 
 /// Operations a second, if the device can compute in `precision`.

@@ -208,7 +208,9 @@ Seconds kernel_time(const Kernel& kernel, const Gpu& gpu, const Tuning& tuning) 
             return launched(pass.bytes / (gpu.memory_bandwidth * tuning.elementwise_efficiency));
           },
           [&](const HostCopy& copy) { return launched(copy.bytes / (gpu.host_link * host_link_efficiency)); },
-          [](const Timed& timed) { return timed.duration; }},
+          [&](const Timed& timed) {
+            return timed.duration + (timed.step_overhead ? tuning.step_overhead : Seconds{});
+          }},
       kernel);
 }
 

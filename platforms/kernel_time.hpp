@@ -16,7 +16,7 @@ constexpr double host_link_efficiency = 0.8;
 /// at its 16-bit rate; check_precision is there to refuse it beforehand.
 ///
 /// Under an ideal profile, matrix work takes model_flops / peak, a pass through memory nothing, and a host
-/// copy its size over the line rate. A Timed kernel always keeps its time.
+/// copy its size over the line rate. A Timed kernel always keeps the time that it gives.
 Seconds kernel_time(const Kernel& kernel, const Gpu& gpu, const Tuning& tuning);
 
 }  // namespace lockstep::platforms

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "common/errors.hpp"
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "common/units.hpp"
 #include "platforms/gpu.hpp"
 

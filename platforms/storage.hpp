@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "common/units.hpp"
 
 namespace lockstep::platforms {

@@ -6,7 +6,7 @@
 #include <numeric>
 
 #include "analysis/calibration/linear_fit.hpp"
-#include "analysis/step.hpp"
+#include "analysis/step/step.hpp"
 #include "analysis/validation/measured_table.hpp"
 #include "sim/collectives/choice.hpp"
 

@@ -7,5 +7,5 @@ target_include_directories(lockstep_topology SYSTEM PRIVATE ${PUGIXML_INCLUDE_DI
 target_link_libraries(lockstep_topology PRIVATE $<BUILD_INTERFACE:Boost::headers> ${PUGIXML_LIBRARY})
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   # False alarms about Boost's edge iterators, once they are inlined.
-  set_source_files_properties(max_flow.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
+  set_source_files_properties(graph/max_flow.cpp PROPERTIES COMPILE_OPTIONS -Wno-maybe-uninitialized)
 endif()

@@ -8,10 +8,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "analysis/interruption.hpp"
-#include "analysis/subprocess.hpp"
 #include "common/errors.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
+#include "common/process/interruption.hpp"
+#include "common/process/subprocess.hpp"
 #include "common/resources.hpp"
 #include "common/text.hpp"
 

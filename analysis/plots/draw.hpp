@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 
 namespace lockstep::analysis {
 

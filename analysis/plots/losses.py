@@ -24,7 +24,7 @@ STEP_CAUSES = {
     "dp": Cause("Data-parallel traffic", "#CC6677"),
     "other_comm": Cause("Other traffic", "#000000"),
     "bubble": Cause("Pipeline bubble", IDLE),
-    "wait": Cause("Waiting for peers", "#666666"),
+    "wait": Cause("Waiting for slower peers", "#666666"),
 }
 SLOW_KERNELS = Cause("Kernels below peak", "#DDCC77")
 INTERRUPTIONS = Cause("Failures and checkpoints", FAILURE)

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 #include "analysis/sweep/sweep.hpp"
-#include "workloads/plan.hpp"
+#include "workloads/plan/plan.hpp"
 
 namespace lockstep::analysis {
 

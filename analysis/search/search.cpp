@@ -10,12 +10,13 @@
 #include <tuple>
 #include <utility>
 
-#include "analysis/price.hpp"
 #include "analysis/run.hpp"
+#include "analysis/scenario/price.hpp"
 #include "analysis/search/plan_space.hpp"
 #include "analysis/search/step_bound.hpp"
 #include "analysis/sweep/results_table.hpp"
 #include "common/text.hpp"
+#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -127,7 +128,7 @@ void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, cons
   const auto keep = [&](size_t task, const TaskOutcome& outcome) {
     const Batch& batch = batches[task];
     const Scenario scenario = scenario_for(batch);
-    // Zero is a safe bound too: such plans get simulated, and their own faults then show.
+    // Zero is a safe bound too: such plans get simulated, and their own problems then show.
     const bool is_known = outcome.ending == TaskOutcome::Ending::Done;
     const auto seconds =
         is_known ? Json::parse(outcome.text).get<std::vector<double>>() : std::vector(batch.size(), 0.0);

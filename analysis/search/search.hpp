@@ -8,10 +8,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/process_pool.hpp"
 #include "analysis/sweep/points.hpp"
 #include "analysis/sweep/sweep.hpp"
-#include "workloads/plan.hpp"
+#include "common/process/pool.hpp"
+#include "workloads/plan/plan.hpp"
 
 namespace lockstep::analysis {
 

@@ -7,7 +7,7 @@
 
 #include "analysis/search/plan_space.hpp"
 #include "analysis/sweep/results_table.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
 

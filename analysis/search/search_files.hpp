@@ -6,7 +6,7 @@
 
 #include "analysis/search/search.hpp"
 #include "analysis/sweep/study_folder.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 
 namespace lockstep::analysis {
 

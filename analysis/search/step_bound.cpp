@@ -8,8 +8,8 @@
 
 #include "platforms/kernel_time.hpp"
 #include "sim/collectives/choice.hpp"
-#include "sim/replay.hpp"
-#include "workloads/trace.hpp"
+#include "sim/replay/replay.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -103,8 +103,8 @@ class RankPricer {
         network_(network),
         rank_(rank),
         shallowest_(detail == Detail::Rough ? depth_of_parts : 0),
-        slowdown_(machine.slowdown_of_rank[rank] * sim::pace_of_slowest(tuning.speed_spread, trace.ranks())) {
-  }
+        slowdown_(machine.slowdown_of_rank[rank]),
+        pace_(sim::pace_of_slowest(machine, trace.ranks())) {}
 
   const Work& work_of(int block, int depth = 0) {
     if (!blocks_.contains(block)) {
@@ -138,7 +138,8 @@ class RankPricer {
   Seconds time_of(const workloads::Operation& operation) {
     if (const auto* compute = std::get_if<workloads::Compute>(&operation.action)) {
       const double load = compute->load ? trace_.loads[*compute->load].of_rank[rank_] : 1;
-      return platforms::kernel_time(compute->kernel, gpu_, tuning_) * slowdown_ * load;
+      const double pace = std::holds_alternative<Timed>(compute->kernel) ? 1 : pace_;
+      return platforms::kernel_time(compute->kernel, gpu_, tuning_) * slowdown_ * pace * load;
     }
     const auto* collective = std::get_if<workloads::Collective>(&operation.action);
     return collective != nullptr ? network_.time_of(*collective, group_in(collective->communicator))
@@ -164,6 +165,7 @@ class RankPricer {
   /// Kernels and collectives that lie fewer calls deep are free.
   int shallowest_;
   double slowdown_;
+  double pace_;
   std::map<int, Work> blocks_;
   std::map<int, const std::vector<int>*> groups_;
 };

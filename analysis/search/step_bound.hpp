@@ -3,9 +3,9 @@
 // the network to itself, and its last gradients must still travel back to the first stage.
 #pragma once
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 #include "common/units.hpp"
-#include "sim/machine.hpp"
+#include "sim/machine/machine.hpp"
 
 namespace lockstep::analysis {
 

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "analysis/scenario_source.hpp"
+#include "analysis/scenario/source.hpp"
 #include "analysis/sweep/range.hpp"
 #include "common/errors.hpp"
 #include "common/limits.hpp"

@@ -5,7 +5,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/random.hpp"
 
 namespace lockstep::analysis {

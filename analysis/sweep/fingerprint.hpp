@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 
 namespace lockstep::analysis {
 

@@ -5,7 +5,7 @@
 #include "analysis/run.hpp"
 #include "analysis/sweep/fingerprint.hpp"
 #include "common/errors.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 
 namespace lockstep::analysis {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/process_pool.hpp"
 #include "analysis/sweep/results_table.hpp"
 #include "analysis/sweep/study_folder.hpp"
 #include "analysis/sweep/sweep.hpp"
+#include "common/process/pool.hpp"
 
 namespace lockstep::analysis {
 

@@ -32,8 +32,8 @@ struct Stride {
   bool multiplies = false;
 };
 
-[[noreturn]] void refuse(std::string_view range, const std::string& fault) {
-  throw InputError(fmt::format("the range {} {}", quote(range), fault));
+[[noreturn]] void refuse(std::string_view range, const std::string& complaint) {
+  throw InputError(fmt::format("the range {} {}", quote(range), complaint));
 }
 
 Stride parse_stride(std::string_view range, std::string_view text, const Amount& first) {

@@ -4,7 +4,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "common/table.hpp"
+#include "common/input/table.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {

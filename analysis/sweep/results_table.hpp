@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/process_pool.hpp"
 #include "analysis/sweep/sweep.hpp"
 #include "common/errors.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
+#include "common/process/pool.hpp"
 
 namespace lockstep::analysis {
 

@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "analysis/interruption.hpp"
-#include "analysis/subprocess.hpp"
 #include "common/errors.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
+#include "common/process/interruption.hpp"
+#include "common/process/subprocess.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {

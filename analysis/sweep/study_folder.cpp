@@ -6,9 +6,10 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "analysis/out_folder.hpp"
 #include "analysis/sweep/sweep_file.hpp"
 #include "common/errors.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
@@ -40,7 +41,8 @@ StudyFolder::StudyFolder(std::string path, std::string_view command, const Sweep
     : path_(std::move(path)) {
   Json study = to_json(sweep);
   study["command"] = command;
-  prepare_folder(path_);
+  claim_folder(path_, FolderKind::Study);
+  study["folder_from_here"] = fs::proximate(sweep.base.folder(), path_).string();
   const Json saved = has(study_file) ? read_json(path_of(study_file)) : Json();
   if (saved.is_null()) {
     check_is_free();
@@ -55,8 +57,7 @@ StudyFolder::StudyFolder(std::string path, std::string_view command, const Sweep
 }
 
 void StudyFolder::check_is_free() const {
-  for (const char* file :
-       {table_file, points_folder, "result.json", "validation.csv", "search.json", "winner.json"}) {
+  for (const char* file : {table_file, points_folder, "search.json", "winner.json"}) {
     if (has(file)) {
       throw InputError(
           fmt::format("{} already holds {}, which is not from this study; give another --out", path_, file));

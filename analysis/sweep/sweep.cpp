@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 #include "common/errors.hpp"
 #include "common/limits.hpp"
 #include "common/random.hpp"
@@ -142,23 +142,23 @@ void amend(Sweep& sweep, const std::vector<std::string>& assignments, const std:
 }
 
 void check_some_point_is_possible(const Sweep& sweep) {
-  // Of a large sweep only a sample is tried, and only a fault that is the same throughout it counts.
+  // Of a large sweep only a sample is tried, and only a mistake that is the same throughout it counts.
   constexpr size_t most_tried = 200;
   const bool tries_all = sweep.size() <= most_tried;
   Random random(0, "sweep sample");
-  std::vector<std::string> faults;
+  std::vector<std::string> refusals;
   for (size_t index = 0; index < std::min(sweep.size(), most_tried); ++index) {
     try {
       resolve(sweep.source_at(tries_all ? index : random.below(static_cast<int>(sweep.size()))));
       return;
     } catch (const InputError& error) {
-      faults.emplace_back(error.what());
+      refusals.emplace_back(error.what());
     }
   }
-  const bool same_fault = std::ranges::count(faults, faults.front()) == std::ssize(faults);
-  if (same_fault || tries_all) {
+  const bool same_refusal = std::ranges::count(refusals, refusals.front()) == std::ssize(refusals);
+  if (same_refusal || tries_all) {
     throw InputError(fmt::format("{}: no point of the sweep is possible.{} {}", sweep.base.name(),
-                                 same_fault ? "" : " The first:", faults.front()));
+                                 same_refusal ? "" : " The first:", refusals.front()));
   }
 }
 

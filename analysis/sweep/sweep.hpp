@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/scenario_source.hpp"
+#include "analysis/scenario/source.hpp"
 #include "analysis/sweep/axis.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 
 namespace lockstep::analysis {
 

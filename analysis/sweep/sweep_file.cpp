@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 #include "common/errors.hpp"
 #include "common/text.hpp"
 
@@ -15,9 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// "folder" and "command" are in the copy that a sweep leaves with its results.
+/// The last three are in the copy that a sweep leaves with its results.
 const std::vector<std::string> file_keys = {"format_version", "description", "scenario", "set",
-                                            "vary",           "metrics",     "folder",   "command"};
+                                            "vary",           "metrics",     "folder",   "folder_from_here",
+                                            "command"};
 
 bool is_sweep_file(const Json& document) {
   if (document.is_object()) {
@@ -62,7 +63,9 @@ void check_types(const Json& file, Problems& problems) {
   expect("format_version", file["format_version"].is_null() || file["format_version"] == format_version,
          fmt::format("{}, which this version of Lockstep reads", format_version));
   expect("description", file["description"].is_null() || is_text(file["description"]), "a string");
-  expect("folder", file["folder"].is_null() || is_text(file["folder"]), "a path");
+  for (const char* key : {"folder", "folder_from_here"}) {
+    expect(key, file[key].is_null() || is_text(file[key]), "a path");
+  }
   expect("scenario", file["scenario"].is_object() || is_text(file["scenario"]), "a scenario, or its path");
   expect("set", file["set"].is_null() || file["set"].is_object(), R"(an object such as {"plan.tp": 8})");
   expect("vary", file["vary"].is_array(), R"(a list of axes such as [{"plan.tp": [4, 8]}])");
@@ -71,10 +74,21 @@ void check_types(const Json& file, Problems& problems) {
          R"(a list of result fields such as ["step.mfu"])");
 }
 
-ScenarioSource base_of(const Json& file, const std::string& path) {
+/// The folder that the scenario's paths are relative to. A saved study may have been moved alone, or together
+/// with that folder. Release 0.1 did not note the way back, which is most often one level up.
+fs::path scenario_folder(const Json& file, const std::string& path) {
   const fs::path own_folder = fs::absolute(path).parent_path();
-  const fs::path folder =
-      file["folder"].is_null() ? own_folder : own_folder / file["folder"].get<std::string>();
+  const auto folder_at = [&](const char* key, const char* by_default) {
+    return own_folder / (file[key].is_null() ? by_default : file[key].get<std::string>());
+  };
+  const fs::path stated = folder_at("folder", ".");
+  std::error_code unreadable;
+  const bool moved = !file["command"].is_null() && !fs::exists(stated, unreadable);
+  return moved ? folder_at("folder_from_here", "..") : stated;
+}
+
+ScenarioSource base_of(const Json& file, const std::string& path) {
+  const fs::path folder = scenario_folder(file, path);
   if (file["scenario"].is_object()) {
     return {file["scenario"], path, folder.string()};
   }

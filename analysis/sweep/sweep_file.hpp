@@ -4,7 +4,7 @@
 #include <string>
 
 #include "analysis/sweep/sweep.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 
 namespace lockstep::analysis {
 

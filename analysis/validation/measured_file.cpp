@@ -2,7 +2,7 @@
 
 #include "analysis/validation/measured_table.hpp"
 #include "analysis/validation/nccl_log.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 
 namespace lockstep::analysis {
 

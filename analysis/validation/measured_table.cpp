@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "analysis/validation/table_columns.hpp"
+#include "common/input/table.hpp"
 #include "common/resources.hpp"
-#include "common/table.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
@@ -17,7 +17,7 @@ constexpr size_t most_rows = 100'000;
 constexpr size_t most_problems = 10;
 
 /// The kind whose measured column the text names first.
-TableKind kind_of(std::string_view text) {
+TableKind kind_of_table(std::string_view text) {
   std::string words = lower_case(text);
   std::replace_if(
       words.begin(), words.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
@@ -41,7 +41,7 @@ std::vector<std::string> required_columns(TableKind kind) {
 }
 
 /// What one of a metric's units in a table is in base units.
-double unit_of(Metric metric) {
+double size_of_unit(Metric metric) {
   constexpr std::array units = {1.0, gibibyte.value, 1e-6, 1e-3, 1e-3, 1.0};
   return units[static_cast<size_t>(metric)];
 }
@@ -108,7 +108,7 @@ void add_row(const Table& table, const Table::Row& row, TableKind kind, const Su
   }
   const auto add = [&](Metric metric, std::string_view column) {
     measurement.metric = metric;
-    measurement.value = cells.positive(column) * unit_of(metric);
+    measurement.value = cells.positive(column) * size_of_unit(metric);
     measurements.push_back(measurement);
   };
   if (kind == TableKind::Collectives) {
@@ -135,7 +135,7 @@ void add_row(const Table& table, const Table::Row& row, TableKind kind, const Su
 
 std::vector<Measurement> read_measured_table(std::string_view text, const std::string& name,
                                              const Surroundings& surroundings, Warnings& warnings) {
-  const TableKind kind = kind_of(text);
+  const TableKind kind = kind_of_table(text);
   const Table table(text, name, required_columns(kind));
   if (table.rows().empty() || table.rows().size() > most_rows) {
     throw InputError(fmt::format("{}: the table has {} rows under its header; give from 1 to {}", name,

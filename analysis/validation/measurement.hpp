@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 #include "common/units.hpp"
-#include "sim/algorithm.hpp"
-#include "workloads/trace.hpp"
+#include "sim/collectives/algorithm.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::analysis {
 

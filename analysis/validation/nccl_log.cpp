@@ -10,7 +10,7 @@
 namespace lockstep::analysis {
 namespace {
 
-std::optional<workloads::CollectiveKind> kind_of(const std::string& program) {
+std::optional<workloads::CollectiveKind> collective_of(const std::string& program) {
   const std::vector<std::string> kinds = all_names<workloads::CollectiveKind>();
   const auto found = std::find(kinds.begin(), kinds.end(), program == "alltoall" ? "all_to_all" : program);
   if (found == kinds.end()) {
@@ -71,7 +71,7 @@ std::vector<Measurement> read_nccl_log(std::string_view text, const std::string&
   std::vector<Measurement> measurements;
   for (const NcclTest& test : parse_nccl_tests(text, name)) {
     const std::string place = fmt::format("{}, line {}", name, test.line);
-    const std::optional<workloads::CollectiveKind> kind = kind_of(test.program);
+    const std::optional<workloads::CollectiveKind> kind = collective_of(test.program);
     if (!kind) {
       warnings.push_back(
           fmt::format("{}: {}_perf is not simulated, so its times are not used", place, test.program));

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/collective.hpp"
-#include "analysis/process_pool.hpp"
 #include "analysis/run.hpp"
+#include "analysis/step/collective.hpp"
+#include "common/process/pool.hpp"
 #include "common/text.hpp"
+#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "analysis/memory_fit.hpp"
+#include "analysis/step/memory_fit.hpp"
 #include "analysis/validation/measurement.hpp"
 
 namespace lockstep::analysis {

@@ -1,9 +1,9 @@
 // How the cells of a measured table's row become the keys of a scenario.
 #pragma once
 
-#include "analysis/scenario_source.hpp"
+#include "analysis/scenario/source.hpp"
 #include "common/errors.hpp"
-#include "common/table.hpp"
+#include "common/input/table.hpp"
 
 namespace lockstep::analysis {
 

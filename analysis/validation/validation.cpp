@@ -8,7 +8,8 @@
 #include <nlohmann/json.hpp>
 #include <tuple>
 
-#include "common/table.hpp"
+#include "common/input/table.hpp"
+#include "workloads/layers/model_counts.hpp"
 
 namespace lockstep::analysis {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/validation/prediction.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 
 namespace lockstep::analysis {
 

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <numeric>
 
-#include "analysis/step.hpp"
-#include "sim/checkpoint_traffic.hpp"
-#include "workloads/layout.hpp"
-#include "workloads/memory.hpp"
+#include "analysis/step/step.hpp"
+#include "sim/whole_run/checkpoint_traffic.hpp"
+#include "workloads/layers/model_counts.hpp"
+#include "workloads/plan/layout.hpp"
+#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {

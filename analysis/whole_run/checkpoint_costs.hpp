@@ -5,9 +5,9 @@
 
 #include "common/errors.hpp"
 #include "common/units.hpp"
-#include "sim/checkpoint.hpp"
-#include "sim/replay.hpp"
-#include "sim/timeline/job.hpp"
+#include "sim/replay/replay.hpp"
+#include "sim/whole_run/checkpoint.hpp"
+#include "sim/whole_run/run_spec.hpp"
 
 namespace lockstep::analysis {
 

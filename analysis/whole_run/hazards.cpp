@@ -7,10 +7,11 @@
 #include <map>
 
 #include "analysis/whole_run/shrinking.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/text.hpp"
-#include "topology/fabric.hpp"
-#include "topology/nodes.hpp"
+#include "topology/families/families.hpp"
+#include "topology/network/fabric.hpp"
+#include "topology/network/nodes.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -20,8 +21,8 @@ constexpr Seconds thousand_days = 1000 * day;
 constexpr int most_log_copies = 10'000;
 
 double installed_switches(const platforms::Cluster& cluster) {
-  topology::FabricSpec spec = cluster.fabric;
-  return static_cast<double>(topology::build_fabric(spec, platforms::nodes_of(cluster)).switches.size());
+  topology::FabricSpec fabric = cluster.fabric;
+  return static_cast<double>(topology::build_fabric(fabric, platforms::nodes_of(cluster)).switches.size());
 }
 
 double count_of(sim::Component component, const platforms::Cluster& cluster) {
@@ -74,7 +75,7 @@ std::optional<double> stated_per_second(const Scenario& scenario) {
   return std::nullopt;
 }
 
-void add_random_hazards(sim::Job& job, const Scenario& scenario) {
+void add_random_hazards(sim::RunSpec& spec, const Scenario& scenario) {
   const std::optional<double> stated = stated_per_second(scenario);
   std::map<sim::Component, double> counts;
   for (const sim::Cause& cause : scenario.failures->causes.value_or(std::vector<sim::Cause>{})) {
@@ -82,15 +83,15 @@ void add_random_hazards(sim::Job& job, const Scenario& scenario) {
       counts[cause.per] = count_of(cause.per, scenario.cluster);
     }
     const double per_1000_days = cause.per_1000_days * counts[cause.per];
-    job.hazards.push_back(hazard_of(cause, per_1000_days / thousand_days.value, scenario));
+    spec.hazards.push_back(hazard_of(cause, per_1000_days / thousand_days.value, scenario));
   }
-  const double of_causes = job.failures_per_second();
+  const double of_causes = spec.failures_per_second();
   if (stated && of_causes > 0) {
-    for (sim::Hazard& hazard : job.hazards) {
+    for (sim::Hazard& hazard : spec.hazards) {
       hazard.per_second = hazard.per_second / of_causes * *stated;
     }
   } else if (stated) {
-    job.hazards = {hazard_of(plain_cause("failure"), *stated, scenario)};
+    spec.hazards = {hazard_of(plain_cause("failure"), *stated, scenario)};
   }
 }
 
@@ -115,30 +116,30 @@ void check_recording(const sim::Recording& recording, int job_nodes) {
   problems.throw_if_any();
 }
 
-void add_recorded_hazards(sim::Job& job, const Scenario& scenario, Warnings& warnings) {
+void add_recorded_hazards(sim::RunSpec& spec, const Scenario& scenario, Warnings& warnings) {
   const sim::Failures& failures = *scenario.failures;
-  sim::Recording& recording = job.recording.emplace();
+  sim::Recording& recording = spec.recording.emplace();
   recording.log = sim::parse_fault_log(read_text(*failures.trace), *failures.trace, failures.trace_time_unit);
   recording.nodes = failures.trace_nodes.value_or(recording.log.nodes);
   recording.start = failures.trace_start;
-  check_recording(recording, job.sizes.nodes());
+  check_recording(recording, spec.sizes.nodes());
   if (!failures.trace_nodes) {
     warnings.push_back(fmt::format(
         "the fault log is taken to cover only the {} nodes that it names, and is scaled to the job's {}. If "
         "it also watched nodes that never failed, that overstates the rate: set failures.trace_nodes",
-        with_commas(recording.nodes), with_commas(job.sizes.nodes())));
+        with_commas(recording.nodes), with_commas(spec.sizes.nodes())));
   }
 
   for (const std::string& name : recording.log.causes) {
-    job.hazards.push_back(hazard_of(plain_cause(name), 0, scenario));
+    spec.hazards.push_back(hazard_of(plain_cause(name), 0, scenario));
   }
-  const double copies = static_cast<double>(job.sizes.nodes()) / recording.nodes;
+  const double copies = static_cast<double>(spec.sizes.nodes()) / recording.nodes;
   for (const sim::LoggedFault& fault : recording.log.faults) {
-    job.hazards[fault.cause].per_second += copies / recording.log.length.value;
+    spec.hazards[fault.cause].per_second += copies / recording.log.length.value;
   }
 }
 
-void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, Warnings& warnings) {
+void warn_of_idle_settings(const sim::RunSpec& spec, const sim::Failures& failures, Warnings& warnings) {
   const bool shrinks = failures.without_spares == sim::WithoutSpares::Shrink;
   const bool times_repairs =
       failures.repair || failures.repair_median ||
@@ -148,7 +149,7 @@ void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, W
     warnings.emplace_back(
         "repair times and failures.without_spares have no effect, since without failures.spares a broken "
         "node is always replaced at once");
-  } else if (shrinks && job.sizes.fewest_units == job.sizes.units) {
+  } else if (shrinks && spec.sizes.fewest_units == spec.sizes.units) {
     warnings.emplace_back(
         "failures.without_spares is shrink, but the plan has no smaller size, or none that fits in memory, "
         "so the job waits");
@@ -157,29 +158,29 @@ void warn_of_idle_settings(const sim::Job& job, const sim::Failures& failures, W
 
 }  // namespace
 
-void add_failures(sim::Job& job, const Scenario& scenario, Seconds step_time,
+void add_failures(sim::RunSpec& spec, const Scenario& scenario, Seconds step_time,
                   const sim::ReplayOptions& options, Warnings& warnings) {
   const sim::Failures& failures = *scenario.failures;
   if (failures.trace) {
-    add_recorded_hazards(job, scenario, warnings);
+    add_recorded_hazards(spec, scenario, warnings);
   } else {
-    add_random_hazards(job, scenario);
+    add_random_hazards(spec, scenario);
   }
-  job.weibull_shape = failures.weibull_shape;
-  job.maintenance = failures.maintenance;
-  job.planned_restart = failures.restart;
-  job.spares = failures.spares;
+  spec.weibull_shape = failures.weibull_shape;
+  spec.maintenance = failures.maintenance;
+  spec.planned_restart = failures.restart;
+  spec.spares = failures.spares;
   if (failures.repair_median) {
     // A log-normal distribution's mean is its median times e^(sigma^2 / 2).
-    job.repair_sigma =
+    spec.repair_sigma =
         std::sqrt(2 * std::log(failures.repair.value_or(sim::usual_repair) / *failures.repair_median));
   }
   if (failures.spares && failures.without_spares == sim::WithoutSpares::Shrink) {
-    allow_shrinking(job.sizes, scenario, step_time, options);
+    allow_shrinking(spec.sizes, scenario, step_time, options);
   }
-  warn_of_idle_settings(job, failures, warnings);
+  warn_of_idle_settings(spec, failures, warnings);
   const auto survived = [](const sim::Hazard& hazard) { return hazard.fast_tier_survives; };
-  if (scenario.checkpoint && scenario.checkpoint->fast && std::ranges::none_of(job.hazards, survived)) {
+  if (scenario.checkpoint && scenario.checkpoint->fast && std::ranges::none_of(spec.hazards, survived)) {
     warnings.emplace_back(
         "checkpoint.fast survives none of these failures, so it only costs time. A local disk survives only "
         "failures.causes with needs_repair false");

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/whole_run/whole_run.hpp"
+#include "common/input/table.hpp"
 #include "common/names.hpp"
-#include "common/table.hpp"
 
 namespace lockstep::analysis {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "analysis/step.hpp"
-#include "workloads/layout.hpp"
-#include "workloads/memory.hpp"
+#include "analysis/step/step.hpp"
+#include "workloads/plan/layout.hpp"
+#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {

@@ -1,9 +1,9 @@
 // The smaller sizes at which a job can go on while nodes are away, and its speed at each.
 #pragma once
 
-#include "analysis/scenario.hpp"
-#include "sim/replay.hpp"
-#include "sim/timeline/job.hpp"
+#include "analysis/scenario/scenario.hpp"
+#include "sim/replay/replay.hpp"
+#include "sim/whole_run/run_spec.hpp"
 
 namespace lockstep::analysis {
 

@@ -4,34 +4,34 @@
 
 #include <cmath>
 
-#include "analysis/price.hpp"
-#include "analysis/scenario.hpp"
-#include "analysis/step.hpp"
+#include "analysis/scenario/price.hpp"
+#include "analysis/scenario/scenario.hpp"
+#include "analysis/step/step.hpp"
 #include "analysis/whole_run/hazards.hpp"
 #include "common/text.hpp"
-#include "sim/timeline/cadence.hpp"
+#include "sim/whole_run/cadence.hpp"
 
 namespace lockstep::analysis {
 namespace {
 
 constexpr double joules_per_mwh = 3.6e9;
 
-Seconds choose_interval(const sim::Job& job, const Scenario& scenario, Seconds step_time) {
+Seconds choose_interval(const sim::RunSpec& spec, const Scenario& scenario, Seconds step_time) {
   const Seconds* given = scenario.checkpoint ? std::get_if<Seconds>(&scenario.checkpoint->interval) : nullptr;
-  return given != nullptr ? *given : sim::best_interval(job, step_time, scenario.seed);
+  return given != nullptr ? *given : sim::best_interval(spec, step_time, scenario.seed);
 }
 
-void describe_saving(WholeRun& run, const sim::Job& job) {
+void describe_saving(WholeRun& run, const sim::RunSpec& spec) {
   CheckpointCosts& checkpoint = run.checkpoint;
-  const sim::Cadence cadence(job.saving);
-  checkpoint.saving = job.saving;
+  const sim::Cadence cadence(spec.saving);
+  checkpoint.saving = spec.saving;
   checkpoint.backlog = cadence.backlog();
   if (checkpoint.saving.fast) {
     checkpoint.saving.fast->interval = cadence.slot();
   }
-  if (const std::optional<Seconds> mtbf = sim::store_mtbf(job)) {
-    checkpoint.young_interval = sim::young_interval(job.saving.cost, *mtbf);
-    checkpoint.daly_interval = sim::daly_interval(job.saving.cost, *mtbf);
+  if (const std::optional<Seconds> mtbf = sim::store_mtbf(spec)) {
+    checkpoint.young_interval = sim::young_interval(spec.saving.cost, *mtbf);
+    checkpoint.daly_interval = sim::daly_interval(spec.saving.cost, *mtbf);
   }
 }
 
@@ -80,35 +80,35 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
   quiet.progress = nullptr;
   run.checkpoint = checkpoint_costs(scenario, step.time, quiet, warnings);
 
-  sim::Job job;
-  job.work = run.ideal;
-  job.sizes.gpus_per_unit = scenario.cluster.gpus;
-  job.sizes.gpus_per_node = *scenario.cluster.gpus_per_node;
+  sim::RunSpec spec;
+  spec.work = run.ideal;
+  spec.sizes.gpus_per_unit = scenario.cluster.gpus;
+  spec.sizes.gpus_per_node = *scenario.cluster.gpus_per_node;
   if (scenario.failures) {
-    add_failures(job, scenario, step.time, quiet, warnings);
+    add_failures(spec, scenario, step.time, quiet, warnings);
   }
-  job.saving.interval = job.work;
+  spec.saving.interval = spec.work;
   if (run.checkpoint.mode) {
-    job.saving = run.checkpoint.saving;
-    job.saving.interval = choose_interval(job, scenario, step.time);
-    describe_saving(run, job);
+    spec.saving = run.checkpoint.saving;
+    spec.saving.interval = choose_interval(spec, scenario, step.time);
+    describe_saving(run, spec);
     warn_of_saving(run.checkpoint, step.time, warnings);
   }
 
-  run.trials = sim::run_trials(job, scenario.seed, scenario.trials, options.progress);
+  run.trials = sim::run_trials(spec, scenario.seed, scenario.trials, options.progress);
   if (const auto ran = std::ssize(run.trials.lengths); ran < scenario.trials) {
     warnings.push_back(fmt::format(
         "each trial is interrupted about {} times, so only {} of the {} trials were run",
         abbreviated(run.trials.mean.interruptions() + run.trials.mean.planned_stops), ran, scenario.trials));
   }
-  if (const double rate = job.failures_per_second(); rate > 0) {
+  if (const double rate = spec.failures_per_second(); rate > 0) {
     run.mtbf = Seconds{1 / rate};
-    run.goodput_by_interval = sim::goodput_by_interval(job, scenario.seed);
+    run.goodput_by_interval = sim::goodput_by_interval(spec, scenario.seed);
   }
-  for (const sim::Hazard& hazard : job.hazards) {
+  for (const sim::Hazard& hazard : spec.hazards) {
     run.causes.push_back(hazard.name);
   }
-  run.spare_gpus = static_cast<double>(job.spares.value_or(0)) * job.sizes.gpus_per_node;
+  run.spare_gpus = static_cast<double>(spec.spares.value_or(0)) * spec.sizes.gpus_per_node;
   add_bills(run, scenario.cluster);
   return run;
 }

@@ -7,11 +7,11 @@
 
 #include "analysis/whole_run/checkpoint_costs.hpp"
 #include "common/errors.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 #include "common/units.hpp"
-#include "sim/replay.hpp"
-#include "sim/timeline/interval.hpp"
-#include "sim/timeline/trials.hpp"
+#include "sim/replay/replay.hpp"
+#include "sim/whole_run/interval.hpp"
+#include "sim/whole_run/trials.hpp"
 
 namespace lockstep::analysis {
 

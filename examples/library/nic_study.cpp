@@ -2,7 +2,7 @@
 #include <iostream>
 #include <string>
 
-#include "analysis/run.hpp"
+#include "analysis/api.hpp"
 
 int main(int argc, char** argv) {
   using namespace lockstep;
@@ -12,7 +12,7 @@ int main(int argc, char** argv) {
   }
   try {
     auto source = analysis::ScenarioSource::from_file(argv[1]);
-    for (const std::string speed : {"100Gb/s", "400Gb/s", "800Gb/s"}) {
+    for (const std::string speed : {"100Gb/s", "200Gb/s", "400Gb/s"}) {
       source.set("cluster.nic_bandwidth=" + speed);
       const analysis::RunResult result = analysis::run(analysis::resolve(source));
       std::cout << speed << ": " << pretty(result.step.value().time) << " a step\n";

@@ -1,7 +1,7 @@
 // Chooses a collective's algorithm as NCCL does: the one with the least estimated time.
 #pragma once
 
-#include "sim/algorithm.hpp"
+#include "sim/collectives/algorithm.hpp"
 #include "sim/collectives/protocol.hpp"
 #include "sim/collectives/schedule.hpp"
 

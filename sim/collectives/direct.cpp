@@ -7,7 +7,7 @@ namespace {
 
 using workloads::CollectiveKind;
 
-std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reducers) {
+std::optional<Schedule> direct_schedule(CollectiveKind kind, const Shape& shape, Reducers) {
   if (kind != CollectiveKind::AllToAll) {
     return std::nullopt;
   }
@@ -18,7 +18,7 @@ std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reduce
                   .fabric_hops = shape.domains > 1 ? 1.0 : 0.0};
 }
 
-void traffic(CollectiveKind, const Group& group, Shares shares, TrafficBuilder& builder) {
+void direct_traffic(CollectiveKind, const Group& group, Shares shares, TrafficBuilder& builder) {
   std::vector<double> sent(shares.sent.begin(), shares.sent.end());
   for (double& share : sent) {
     share /= group.shape.ranks;
@@ -28,6 +28,6 @@ void traffic(CollectiveKind, const Group& group, Shares shares, TrafficBuilder& 
 
 }  // namespace
 
-const AlgorithmModel direct_algorithm = {Algorithm::Direct, schedule, traffic};
+const AlgorithmModel direct_algorithm = {Algorithm::Direct, direct_schedule, direct_traffic};
 
 }  // namespace lockstep::sim

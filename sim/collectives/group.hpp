@@ -4,7 +4,7 @@
 #include <compare>
 #include <vector>
 
-#include "topology/router.hpp"
+#include "topology/routing/router.hpp"
 
 namespace lockstep::sim {
 

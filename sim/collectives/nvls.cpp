@@ -12,7 +12,7 @@ double port_load(double gpus) {
   return 1 + 1 / gpus;
 }
 
-std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reducers reducers) {
+std::optional<Schedule> nvls_schedule(CollectiveKind kind, const Shape& shape, Reducers reducers) {
   // Between two GPUs, a ring moves less.
   if (kind != CollectiveKind::AllReduce || !reducers.in_scale_up_switch || shape.per_domain <= 2) {
     return std::nullopt;
@@ -22,14 +22,14 @@ std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reduce
 }
 
 std::optional<Schedule> in_one_domain(CollectiveKind kind, const Shape& shape, Reducers reducers) {
-  return shape.domains == 1 ? schedule(kind, shape, reducers) : std::nullopt;
+  return shape.domains == 1 ? nvls_schedule(kind, shape, reducers) : std::nullopt;
 }
 
 std::optional<Schedule> across_domains(CollectiveKind kind, const Shape& shape, Reducers reducers) {
-  return shape.domains > 1 ? schedule(kind, shape, reducers) : std::nullopt;
+  return shape.domains > 1 ? nvls_schedule(kind, shape, reducers) : std::nullopt;
 }
 
-void traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
+void nvls_traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
   for (const Group::Domain& domain : group.domains) {
     builder.circulate(domain, port_load(static_cast<double>(domain.gpus.size())));
   }
@@ -38,7 +38,7 @@ void traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder
 
 }  // namespace
 
-const AlgorithmModel nvls_algorithm = {Algorithm::Nvls, in_one_domain, traffic};
-const AlgorithmModel nvls_tree_algorithm = {Algorithm::NvlsTree, across_domains, traffic};
+const AlgorithmModel nvls_algorithm = {Algorithm::Nvls, in_one_domain, nvls_traffic};
+const AlgorithmModel nvls_tree_algorithm = {Algorithm::NvlsTree, across_domains, nvls_traffic};
 
 }  // namespace lockstep::sim

@@ -7,7 +7,7 @@
 #include "platforms/software.hpp"
 #include "sim/collectives/constants.hpp"
 #include "sim/collectives/schedule.hpp"
-#include "topology/router.hpp"
+#include "topology/routing/router.hpp"
 
 namespace lockstep::sim {
 

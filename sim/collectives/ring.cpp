@@ -13,7 +13,7 @@ double share_inside(size_t gpus, int domains) {
   return domains == 1 ? 1 : 1 - 1.0 / static_cast<double>(gpus);
 }
 
-std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reducers) {
+std::optional<Schedule> ring_schedule(CollectiveKind kind, const Shape& shape, Reducers) {
   if (kind == CollectiveKind::AllToAll) {
     return std::nullopt;
   }
@@ -28,7 +28,7 @@ std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reduce
                   .lock_steps = shape.domains > 1 ? steps : 0};
 }
 
-void traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilder& builder) {
+void ring_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilder& builder) {
   const Shape& shape = group.shape;
   // A broadcast need not return to its root.
   const bool closed = kind != CollectiveKind::Broadcast;
@@ -53,6 +53,6 @@ void traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilder& bu
 
 }  // namespace
 
-const AlgorithmModel ring_algorithm = {Algorithm::Ring, schedule, traffic};
+const AlgorithmModel ring_algorithm = {Algorithm::Ring, ring_schedule, ring_traffic};
 
 }  // namespace lockstep::sim

@@ -7,10 +7,10 @@
 #include <optional>
 #include <span>
 
-#include "sim/algorithm.hpp"
+#include "sim/collectives/algorithm.hpp"
 #include "sim/collectives/group.hpp"
 #include "sim/collectives/traffic.hpp"
-#include "workloads/trace.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::sim {
 

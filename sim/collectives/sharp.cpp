@@ -13,7 +13,7 @@ double scatter_and_gather_load(double gpus) {
   return 2 * (gpus - 1) / gpus;
 }
 
-std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reducers reducers) {
+std::optional<Schedule> sharp_schedule(CollectiveKind kind, const Shape& shape, Reducers reducers) {
   if (kind != CollectiveKind::AllReduce || !reducers.in_fabric || shape.domains == 1) {
     return std::nullopt;
   }
@@ -24,7 +24,7 @@ std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reduce
                   .stages = 1};
 }
 
-void traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
+void sharp_traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
   const Shape& shape = group.shape;
   for (int index = 0; index < shape.domains; ++index) {
     const Group::Domain& domain = group.domains[index];
@@ -38,6 +38,6 @@ void traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder
 
 }  // namespace
 
-const AlgorithmModel sharp_algorithm = {Algorithm::Sharp, schedule, traffic};
+const AlgorithmModel sharp_algorithm = {Algorithm::Sharp, sharp_schedule, sharp_traffic};
 
 }  // namespace lockstep::sim

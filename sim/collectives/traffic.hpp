@@ -6,7 +6,7 @@
 
 #include "common/units.hpp"
 #include "sim/collectives/group.hpp"
-#include "topology/router.hpp"
+#include "topology/routing/router.hpp"
 
 namespace lockstep::sim {
 

@@ -13,7 +13,7 @@ double chain_load(double gpus) {
   return 2 * (gpus - 1) / gpus;
 }
 
-std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reducers) {
+std::optional<Schedule> tree_schedule(CollectiveKind kind, const Shape& shape, Reducers) {
   if (kind != CollectiveKind::AllReduce) {
     return std::nullopt;
   }
@@ -23,7 +23,7 @@ std::optional<Schedule> schedule(CollectiveKind kind, const Shape& shape, Reduce
                           shape);
 }
 
-void traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
+void tree_traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
   for (const Group::Domain& domain : group.domains) {
     builder.circulate(domain, chain_load(static_cast<double>(domain.gpus.size())));
   }
@@ -32,6 +32,6 @@ void traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder
 
 }  // namespace
 
-const AlgorithmModel tree_algorithm = {Algorithm::Tree, schedule, traffic};
+const AlgorithmModel tree_algorithm = {Algorithm::Tree, tree_schedule, tree_traffic};
 
 }  // namespace lockstep::sim

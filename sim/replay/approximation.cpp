@@ -34,11 +34,11 @@ void release(Pattern& pattern, topology::LinkRole role, const std::vector<double
 
 }  // namespace
 
-bool needs_approximation(const Job& job, const Folding& folding) {
+bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
   double coupled = 0;
   for (const int index : folding.channels.first_member) {
-    const Channel& channel = job.channels.all[index];
+    const Channel& channel = setup.channels.all[index];
     std::vector<int> links;
     bool leaves_domain = false;
     for (const Pattern& pattern : channel.patterns) {
@@ -51,10 +51,10 @@ bool needs_approximation(const Job& job, const Folding& folding) {
     }
     std::sort(links.begin(), links.end());
     const int rank = channel.ranks.front();
-    const std::optional<int> port = job.exchanges.of_rank(rank).find({channel.communicator});
+    const std::optional<int> port = setup.exchanges.of_rank(rank).find({channel.communicator});
     if (leaves_domain && port) {
       coupled += static_cast<double>(std::unique(links.begin(), links.end()) - links.begin());
-      flows += static_cast<double>(job.program_of(rank).steps_on_port[*port]);
+      flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]);
     }
   }
   return flows * coupled > most_exact_work;

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "sim/replay/folding.hpp"
-#include "sim/replay/job.hpp"
+#include "sim/replay/setup.hpp"
 
 namespace lockstep::sim {
 
@@ -17,7 +17,7 @@ namespace lockstep::sim {
 constexpr double unshared_tail = 1.0 / 64;
 
 /// Whether the exact replay of this folding would spend more than a few seconds in the solver.
-bool needs_approximation(const Job& job, const Folding& folding);
+bool needs_approximation(const ReplaySetup& setup, const Folding& folding);
 
 void release_unlikely_links(Channels& channels, const topology::Router& router);
 

@@ -25,17 +25,17 @@ std::vector<ByteRate> usable_capacities(const topology::Router& router, const Pr
   return capacities;
 }
 
-class Layer {
+class ChannelBuilder {
  public:
-  Layer(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine, const Protocol& protocol,
-        Algorithm wanted, Channels& channels)
+  ChannelBuilder(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
+                 const Protocol& protocol, Algorithm wanted, Channels& channels)
       : trace_(trace),
         exchanges_(exchanges),
         machine_(machine),
         protocol_(protocol),
         wanted_(wanted),
         channels_(channels),
-        builder_(*machine.router) {}
+        traffic_(*machine.router) {}
 
   /// Makes the group a channel, unless none of its ranks uses it.
   void lay(int communicator, const std::vector<int>& ranks) {
@@ -57,8 +57,8 @@ class Layer {
                    [&](int rank) { return machine_.gpu_of_rank[rank]; });
     const Group group = arrange(std::move(gpus), *machine_.router);
 
-    Channel channel{communicator, ranks, repertoire_for(*made, group.shape, pair)};
-    for (const Repertoire::Entry& entry : channels_.repertoires[channel.repertoire].entries) {
+    Channel channel{communicator, ranks, table_for(*made, group.shape, pair)};
+    for (const AlgorithmTable::Entry& entry : channels_.algorithms_of(channel).entries) {
       if (entry.pattern == std::ssize(channel.patterns)) {
         channel.patterns.push_back(pattern_of(entry, ranks, group));
       }
@@ -67,15 +67,15 @@ class Layer {
   }
 
  private:
-  int repertoire_for(const std::vector<int>& made, const Shape& shape, bool pair) {
+  int table_for(const std::vector<int>& made, const Shape& shape, bool pair) {
     const auto next = static_cast<int>(channels_.repertoires.size());
-    const auto [known, is_new] = repertoire_index_.try_emplace({&made, shape}, next);
+    const auto [known, is_new] = table_index_.try_emplace({&made, shape}, next);
     if (!is_new) {
       return known->second;
     }
     // Exchanges share a pattern if they differ only in their volume.
     std::map<std::tuple<Algorithm, bool, std::optional<int>, std::optional<int>>, int> patterns;
-    Repertoire& repertoire = channels_.repertoires.emplace_back();
+    AlgorithmTable& table = channels_.repertoires.emplace_back();
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
       // There is only one way to run an all-to-all.
@@ -85,7 +85,7 @@ class Layer {
       const auto key = std::tuple(choice.algorithm->name, exchange.kind == CollectiveKind::Broadcast,
                                   exchange.sent_load, exchange.received_load);
       const int pattern = patterns.try_emplace(key, static_cast<int>(patterns.size())).first->second;
-      repertoire.entries.push_back({index, choice, pattern});
+      table.entries.push_back({index, choice, pattern});
     }
     return next;
   }
@@ -98,13 +98,13 @@ class Layer {
     return result;
   }
 
-  Pattern pattern_of(const Repertoire::Entry& entry, const std::vector<int>& ranks, const Group& group) {
+  Pattern pattern_of(const AlgorithmTable::Entry& entry, const std::vector<int>& ranks, const Group& group) {
     const Exchange& exchange = exchanges_.all[entry.exchange];
     const bool all_pairs = exchange.kind == CollectiveKind::AllToAll;
     const std::vector<double> sent = all_pairs ? factors(exchange.sent_load, ranks) : std::vector<double>{};
     const std::vector<double> received = all_pairs ? factors(exchange.received_load, ranks) : sent;
-    entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, builder_);
-    const Traffic traffic = builder_.take();
+    entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
+    const Traffic traffic = traffic_.take();
 
     Pattern pattern{.wire = {.latency = traffic.latency}, .independent = all_pairs};
     const std::vector<topology::Link>& links = machine_.router->links();
@@ -133,9 +133,9 @@ class Layer {
   const Protocol& protocol_;
   Algorithm wanted_;
   Channels& channels_;
-  TrafficBuilder builder_;
+  TrafficBuilder traffic_;
   /// Only looked up in, so the order of the pointers affects nothing.
-  std::map<std::pair<const std::vector<int>*, Shape>, int> repertoire_index_;
+  std::map<std::pair<const std::vector<int>*, Shape>, int> table_index_;
 };
 
 void require_membership(const workloads::Trace& trace, const Exchanges& exchanges, const Channels& channels) {
@@ -155,7 +155,7 @@ void require_membership(const workloads::Trace& trace, const Exchanges& exchange
 
 }  // namespace
 
-const Repertoire::Entry* Repertoire::find(int exchange) const {
+const AlgorithmTable::Entry* AlgorithmTable::find(int exchange) const {
   const auto found = std::lower_bound(entries.begin(), entries.end(), exchange,
                                       [](const Entry& entry, int wanted) { return entry.exchange < wanted; });
   return found != entries.end() && found->exchange == exchange ? &*found : nullptr;
@@ -170,10 +170,10 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
   }
   channels.behind_ports.assign(channels.first_port.back(), -1);
 
-  Layer layer(trace, exchanges, machine, protocol, wanted, channels);
+  ChannelBuilder builder(trace, exchanges, machine, protocol, wanted, channels);
   for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
     for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {
-      layer.lay(communicator, ranks);
+      builder.lay(communicator, ranks);
     }
   }
   require_membership(trace, exchanges, channels);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "sim/collectives/choice.hpp"
-#include "sim/machine.hpp"
+#include "sim/machine/machine.hpp"
 #include "sim/replay/exchanges.hpp"
 
 namespace lockstep::sim {
@@ -33,7 +33,7 @@ struct Pattern {
 };
 
 /// The algorithms for the exchanges of channels that are alike in shape, communicator and program.
-struct Repertoire {
+struct AlgorithmTable {
   struct Entry {
     int exchange = 0;
     Choice choice;
@@ -52,15 +52,20 @@ struct Repertoire {
 struct Channel {
   int communicator = 0;
   std::span<const int> ranks;
+  /// An index into Channels::repertoires. Read it through Channels::algorithms_of.
   int repertoire = 0;
   std::vector<Pattern> patterns;
 };
 
 struct Channels {
   std::vector<Channel> all;
-  std::vector<Repertoire> repertoires;
+  std::vector<AlgorithmTable> repertoires;
   /// By link, as usable by the job.
   std::vector<ByteRate> capacities;
+
+  const AlgorithmTable& algorithms_of(const Channel& channel) const {
+    return repertoires[channel.repertoire];
+  }
 
   /// The channel behind each port of each rank, in the order of its program's ports.
   std::span<const int> of_rank(int rank) const {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "workloads/trace.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::sim {
 

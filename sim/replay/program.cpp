@@ -73,10 +73,6 @@ class Compiler {
 
   Program compile() {
     issue_block(source_.block, nullptr);
-    if (has_shaped_kernels_ && pricing_.tuning.step_overhead.value > 0) {
-      static const Operation overhead{"step overhead", workloads::Compute{Timed{}}, Purpose::Optimizer};
-      issue(overhead, {.duration = pricing_.tuning.step_overhead}, nullptr);
-    }
     return std::move(program_);
   }
 
@@ -92,6 +88,8 @@ class Compiler {
   struct Priced {
     int stream = main_stream;
     Seconds duration;
+    /// How much longer the slowest GPU takes.
+    Seconds lag;
     bool modelled = false;
     int load = Program::none;
     int port = Program::none;
@@ -114,10 +112,9 @@ class Compiler {
     Priced priced{stream_of(operation.stream)};
     if (const auto* compute = std::get_if<workloads::Compute>(&operation.action)) {
       priced.modelled = !std::holds_alternative<Timed>(compute->kernel);
-      priced.duration = platforms::kernel_time(compute->kernel, pricing_.gpu, pricing_.tuning) *
-                        (priced.modelled ? pricing_.stretch : 1);
+      priced.duration = platforms::kernel_time(compute->kernel, pricing_.gpu, pricing_.tuning);
+      priced.lag = priced.duration * (priced.modelled ? pricing_.stretch - 1 : 0);
       priced.load = compute->load.value_or(Program::none);
-      has_shaped_kernels_ |= priced.modelled && !std::holds_alternative<Work>(compute->kernel);
     } else if (const std::optional<Communication> communication = communication_of(operation)) {
       priced.port = *source_.find(communication->port);
       priced.exchange = exchanges_.index_of.at(communication->exchange);
@@ -181,7 +178,7 @@ class Compiler {
   /// Returns the operation's time in kernels.
   Seconds account(const Operation& operation, const Priced& priced) {
     const bool on_main = priced.stream == main_stream;
-    const Seconds beside = on_main ? overlap_.pass(priced.duration) : Seconds{};
+    const Seconds beside = on_main ? overlap_.pass(priced.duration + priced.lag) : Seconds{};
     if (priced.port != Program::none) {
       return {};
     }
@@ -190,6 +187,7 @@ class Compiler {
     Program::KernelTime& total = program_.kernel_time[priced.load + 1];
     total.on_all_streams += duration;
     total.on_main_stream[static_cast<size_t>(operation.purpose)] += on_main ? duration : Seconds{};
+    total.waiting_for_slowest += on_main ? priced.lag : Seconds{};
     return duration;
   }
 
@@ -203,10 +201,10 @@ class Compiler {
     const bool communicates = priced.port != Program::none;
     if (!communicates && first_wait == end_wait && can_extend_[priced.stream] &&
         stream.steps.back().load == priced.load) {
-      stream.steps.back().duration += duration;
+      stream.steps.back().duration += duration + priced.lag;
     } else {
-      stream.steps.push_back(
-          {&operation, duration, priced.load, priced.port, priced.exchange, first_wait, end_wait});
+      stream.steps.push_back({&operation, duration + priced.lag, priced.load, priced.port, priced.exchange,
+                              first_wait, end_wait});
     }
     can_extend_[priced.stream] = !communicates && priced.signals == nullptr;
 
@@ -236,8 +234,6 @@ class Compiler {
 
   Program program_;
   Overlap overlap_;
-  /// Other tools' traces, which give only durations or FLOPs, bring their own overheads.
-  bool has_shaped_kernels_ = false;
   // By their indices in the trace. References into these stay valid as they grow.
   std::unordered_map<int, int> streams_;
   std::unordered_map<int, Moment> events_;

@@ -18,7 +18,7 @@ struct Program {
   struct Step {
     /// The first of the operations that it stands for.
     const workloads::Operation* operation = nullptr;
-    /// Of its kernels, on a healthy GPU with a load of 1.
+    /// Of its kernels, at the pace of the slowest healthy GPU and with a load of 1.
     Seconds duration;
     int load = none;
     /// For communication: its position among the program's ports, and what it exchanges.
@@ -36,6 +36,7 @@ struct Program {
     const workloads::Operation* operation = nullptr;
     const workloads::Operation* call = nullptr;
     int step = 0;
+    /// On a typical GPU, which then waits for the slowest at the end of the step.
     Seconds duration;
   };
 
@@ -48,6 +49,8 @@ struct Program {
   struct KernelTime {
     std::array<Seconds, names(workloads::Purpose{}).size()> on_main_stream;
     Seconds on_all_streams;
+    /// What the main stream loses by keeping the pace of the slowest GPU.
+    Seconds waiting_for_slowest;
   };
 
   /// The main stream, and then those that the program uses.
@@ -63,7 +66,7 @@ struct Program {
 struct Pricing {
   const platforms::Gpu& gpu;
   const platforms::Tuning& tuning;
-  /// The factor on every kernel that is not given by its measured time.
+  /// How many times longer the slowest GPU takes for a kernel whose time is modelled.
   double stretch = 1;
   /// How long an exchange takes through a port if nothing contends.
   std::function<Seconds(int port, int exchange)> estimate;

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "sim/replay/faults.hpp"
+#include "sim/replay/deadlocks.hpp"
 #include "sim/replay/recording.hpp"
 
 namespace lockstep::sim {
@@ -79,13 +79,14 @@ void charge_gap(Breakdown& breakdown, Seconds from, const Completion& awaited) {
 
 class Runner {
  public:
-  Runner(const Job& job, const Folding& folding, Network& network, const ReplayOptions& options)
-      : job_(job), folding_(folding), network_(network), options_(options) {
+  Runner(const ReplaySetup& setup, const Folding& folding, FoldedNetwork& network,
+         const ReplayOptions& options)
+      : setup_(setup), folding_(folding), network_(network), options_(options) {
     for (const int rank : folding.ranks.first_member) {
       add_rank(rank);
     }
     for (const int channel : folding.channels.first_member) {
-      meetings_.push_back({.expected = classes_in(job.channels.all[channel])});
+      meetings_.push_back({.expected = classes_in(setup.channels.all[channel])});
     }
     for (const int rank : options.recorded_ranks) {
       const RankClass& state = ranks_[folding.ranks.class_of[rank]];
@@ -107,9 +108,9 @@ class Runner {
 
  private:
   void add_rank(int rank) {
-    const Program& program = job_.program_of(rank);
+    const Program& program = setup_.program_of(rank);
     RankClass state{rank, &program, static_cast<int>(lanes_.size()), std::vector<Signal>(program.signals)};
-    for (const int channel : job_.channels.of_rank(rank)) {
+    for (const int channel : setup_.channels.of_rank(rank)) {
       state.channels.push_back(folding_.channels.class_of[channel]);
     }
     for (const Program::Stream& stream : program.streams) {
@@ -124,7 +125,7 @@ class Runner {
   }
 
   int classes_in(const Channel& channel) const {
-    if (job_.trace.communicators[channel.communicator].pairs) {
+    if (setup_.trace.communicators[channel.communicator].pairs) {
       return 2;  // One class may be at both ends.
     }
     std::vector<int> classes;
@@ -152,7 +153,7 @@ class Runner {
         return;
       }
       const Seconds start = lane.last.end;
-      end_step(lane, start, start + lane.step->duration * job_.scale(rank.rank, lane.step->load));
+      end_step(lane, start, start + lane.step->duration * setup_.scale(rank.rank, lane.step->load));
     }
   }
 
@@ -182,7 +183,7 @@ class Runner {
     Meeting& meeting = meetings_[channel];
     if (meeting.first_waiting != none &&
         lanes_[meeting.first_waiting].step->exchange != lane.step->exchange) {
-      refuse_mismatch(job_, arrival_of(lanes_[meeting.first_waiting]), arrival_of(lane));
+      refuse_mismatch(setup_, arrival_of(lanes_[meeting.first_waiting]), arrival_of(lane));
     }
     lane.in_channel = true;
     lane.next_waiting = std::exchange(meeting.first_waiting, index);
@@ -247,19 +248,22 @@ class Runner {
       }
     }
     if (!waiting.empty()) {
-      report_deadlock(job_, folding_, waiting);
+      report_deadlock(setup_, folding_, waiting);
     }
   }
 
   /// Adds the rank's kernels, and its time from the main stream's end to the step's.
   Breakdown final_breakdown(const RankClass& rank, Seconds step_end) const {
     Breakdown breakdown = rank.breakdown;
-    for (int load = none; load < std::ssize(job_.trace.loads); ++load) {
+    for (int load = none; load < std::ssize(setup_.trace.loads); ++load) {
+      const Program::KernelTime& kernels = rank.program->kernel_time[load + 1];
+      const double scale = setup_.scale(rank.rank, load);
       for (size_t purpose = 0; purpose < breakdown.busy.size(); ++purpose) {
-        breakdown.busy[purpose] +=
-            rank.program->kernel_time[load + 1].on_main_stream[purpose] * job_.scale(rank.rank, load);
+        breakdown.busy[purpose] += kernels.on_main_stream[purpose] * scale;
       }
+      breakdown.wait_for_slowest += kernels.waiting_for_slowest * scale;
     }
+    breakdown.wait += breakdown.wait_for_slowest;
     const std::span<const Lane> lanes =
         std::span(lanes_).subspan(rank.first_lane, rank.program->streams.size());
     const auto earlier = [](const Lane& a, const Lane& b) { return a.last.end < b.last.end; };
@@ -276,32 +280,28 @@ class Runner {
     }
     for (int index = 0; index < replay.classes; ++index) {
       const Breakdown own = final_breakdown(ranks_[index], replay.time);
-      const double share = static_cast<double>(folding_.ranks.size[index]) / job_.trace.ranks();
-      for (size_t purpose = 0; purpose < own.busy.size(); ++purpose) {
-        replay.breakdown.busy[purpose] += own.busy[purpose] * share;
-      }
-      replay.breakdown.bubble += own.bubble * share;
-      replay.breakdown.wait += own.wait * share;
+      const double share = static_cast<double>(folding_.ranks.size[index]) / setup_.trace.ranks();
+      replay.breakdown.add(own, share);
     }
-    for (int rank = 0; rank < job_.trace.ranks(); ++rank) {
+    for (int rank = 0; rank < setup_.trace.ranks(); ++rank) {
       Seconds& time = replay.kernel_time_of_rank.emplace_back();
-      for (int load = none; load < std::ssize(job_.trace.loads); ++load) {
-        time += job_.program_of(rank).kernel_time[load + 1].on_all_streams * job_.scale(rank, load);
+      for (int load = none; load < std::ssize(setup_.trace.loads); ++load) {
+        time += setup_.program_of(rank).kernel_time[load + 1].on_all_streams * setup_.scale(rank, load);
       }
     }
     for (const int rank : options_.recorded_ranks) {
       const RankClass& state = ranks_[folding_.ranks.class_of[rank]];
       for (int stream = 0; stream < std::ssize(state.program->streams); ++stream) {
-        add_spans(job_, rank, state.program->streams[stream], recordings_.at(state.first_lane + stream),
+        add_spans(setup_, rank, state.program->streams[stream], recordings_.at(state.first_lane + stream),
                   replay.spans);
       }
     }
     return replay;
   }
 
-  const Job& job_;
+  const ReplaySetup& setup_;
   const Folding& folding_;
-  Network& network_;
+  FoldedNetwork& network_;
   const ReplayOptions& options_;
 
   std::vector<RankClass> ranks_;
@@ -317,8 +317,9 @@ class Runner {
 
 }  // namespace
 
-Replay run_ranks(const Job& job, const Folding& folding, Network& network, const ReplayOptions& options) {
-  return Runner(job, folding, network, options).run();
+Replay run_ranks(const ReplaySetup& setup, const Folding& folding, FoldedNetwork& network,
+                 const ReplayOptions& options) {
+  return Runner(setup, folding, network, options).run();
 }
 
 }  // namespace lockstep::sim

@@ -4,13 +4,14 @@
 // times, until it needs a transfer that has yet to end. Only transfers that can meet others become events.
 #pragma once
 
-#include "sim/replay.hpp"
-#include "sim/replay/job.hpp"
-#include "sim/replay/network.hpp"
+#include "sim/replay/folded_network.hpp"
+#include "sim/replay/replay.hpp"
+#include "sim/replay/setup.hpp"
 
 namespace lockstep::sim {
 
 /// Fills in a result's time, breakdown, kernel times and spans. Throws as `replay` does.
-Replay run_ranks(const Job& job, const Folding& folding, Network& network, const ReplayOptions& options);
+Replay run_ranks(const ReplaySetup& setup, const Folding& folding, FoldedNetwork& network,
+                 const ReplayOptions& options);
 
 }  // namespace lockstep::sim

@@ -2,8 +2,8 @@
 
 namespace lockstep::sim {
 
-void add_spans(const Job& job, int rank, const Program::Stream& stream, const std::vector<StepTimes>& times,
-               std::vector<Span>& spans) {
+void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream,
+               const std::vector<StepTimes>& times, std::vector<Span>& spans) {
   int current = Program::none;
   Seconds clock;
   for (const Program::Piece& piece : stream.pieces) {
@@ -14,7 +14,7 @@ void add_spans(const Job& job, int rank, const Program::Stream& stream, const st
       continue;
     }
     const Seconds start = piece.step == current ? clock : at.start;
-    clock = start + piece.duration * job.scale(rank, step.load);
+    clock = start + piece.duration * setup.scale(rank, step.load);
     current = piece.step;
     spans.push_back({rank, piece.operation, piece.call, start, start, clock});
   }

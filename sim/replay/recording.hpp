@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "sim/replay.hpp"
-#include "sim/replay/job.hpp"
+#include "sim/replay/replay.hpp"
+#include "sim/replay/setup.hpp"
 
 namespace lockstep::sim {
 
@@ -15,7 +15,7 @@ struct StepTimes {
 };
 
 /// `times` has an entry for each of the stream's steps.
-void add_spans(const Job& job, int rank, const Program::Stream& stream, const std::vector<StepTimes>& times,
-               std::vector<Span>& spans);
+void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream,
+               const std::vector<StepTimes>& times, std::vector<Span>& spans);
 
 }  // namespace lockstep::sim

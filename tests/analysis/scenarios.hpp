@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/scenario.hpp"
+#include "analysis/scenario/scenario.hpp"
 
 namespace lockstep::test {
 
@@ -18,7 +18,7 @@ analysis::Scenario small_scenario(const Settings& settings = {});
 /// Settings for small_scenario that mix every kind of parallelism. They are always valid.
 Settings random_plan(std::uint64_t seed);
 
-/// Settings that also mix fabrics, nodes, routing, placement, faults and software.
+/// Settings that also mix fabrics, nodes, routing, placement, degraded parts and software.
 Settings random_job(std::uint64_t seed);
 
 }  // namespace lockstep::test

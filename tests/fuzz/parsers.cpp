@@ -11,11 +11,12 @@
 #include "analysis/run.hpp"
 #include "analysis/sweep/axis.hpp"
 #include "analysis/validation/measured_file.hpp"
-#include "common/files.hpp"
-#include "sim/timeline/fault_log.hpp"
-#include "topology/hostlist.hpp"
-#include "workloads/formats/native.hpp"
+#include "common/input/files.hpp"
+#include "sim/fault_logs/fault_log.hpp"
+#include "topology/network/hostlist.hpp"
+#include "workloads/formats/native/native.hpp"
 #include "workloads/formats/trace_folder.hpp"
+#include "workloads/layers/model_counts.hpp"
 
 namespace lockstep::test {
 namespace {

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
-#include "common/presets.hpp"
+#include "common/input/presets.hpp"
+#include "platforms/gpus.hpp"
 #include "platforms/software_numbers.hpp"
 #include "support/test.hpp"
 
@@ -10,10 +11,6 @@ namespace {
 using test::contains;
 using test::near;
 using test::refusal;
-
-Gpu gpu_named(const std::string& name) {
-  return read_preset<Gpu>(resources(), "gpu", name);
-}
 
 Software profile(const std::string& json) {
   return read_keys<Software>(parse_json(json, "test"), "software");

@@ -2,9 +2,10 @@
 
 #include <cmath>
 
-#include "common/files.hpp"
-#include "common/presets.hpp"
-#include "common/table.hpp"
+#include "common/input/files.hpp"
+#include "common/input/presets.hpp"
+#include "common/input/table.hpp"
+#include "platforms/gpus.hpp"
 #include "platforms/software.hpp"
 #include "support/files.hpp"
 #include "support/test.hpp"
@@ -13,10 +14,6 @@ namespace lockstep::platforms {
 namespace {
 
 using test::near;
-
-Gpu gpu_named(const std::string& name) {
-  return read_preset<Gpu>(resources(), "gpu", name);
-}
 
 /// On an H100 whose software costs nothing, unless `tuning` says otherwise.
 double seconds(const Kernel& kernel, const Tuning& tuning = {}) {
@@ -38,15 +35,11 @@ Attention prompt(std::int64_t length) {
           .value_dim = 128};
 }
 
-/// The mean absolute error over the 16-bit rows of a file of timings, or nothing if it is absent.
+/// The mean absolute error over the 16-bit rows of a file of timings.
 template <class KernelOf>
-std::optional<double> sample_error(const std::string& file, const Gpu& gpu, const Tuning& tuning,
-                                   KernelOf kernel_of) {
-  const auto path = test::sample_file("kernels/" + file);
-  if (!path) {
-    return std::nullopt;
-  }
-  const Table table(read_text(*path), file, {"time_us"});
+double sample_error(const std::string& file, const Gpu& gpu, const Tuning& tuning, KernelOf kernel_of) {
+  const std::string path = test::sample_file("kernels/" + file);
+  const Table table(read_text(path), file, {"time_us"});
   double total = 0;
   int rows = 0;
   for (const Table::Row& row : table.rows()) {
@@ -137,7 +130,7 @@ TEST_CASE("A small kernel costs its launch", "[kernel]") {
   CHECK(seconds(Timed{microsecond}, tuning) == 1e-6);
 }
 
-TEST_CASE("The kernel model matches measured GEMM and attention times", "[kernel]") {
+TEST_CASE("The kernel model matches measured GEMM and attention times", "[kernel][.samples]") {
   struct Bench {
     std::string gpu;
     std::string suffix;
@@ -158,10 +151,8 @@ TEST_CASE("The kernel model matches measured GEMM and attention times", "[kernel
         return Attention{cell("batch"), cell("heads"),    cell("kv_heads"), cell("seq"),
                          cell("seq"),   cell("head_dim"), cell("head_dim")};
       });
-  if (matmul && attention) {
-    CHECK(*matmul < 0.10);
-    CHECK(*attention < 0.10);
-  }
+  CHECK(matmul < 0.10);
+  CHECK(attention < 0.10);
 }
 
 }  // namespace lockstep::platforms

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
-#include "common/presets.hpp"
+#include "common/input/presets.hpp"
 
 namespace lockstep::test {
 

@@ -10,7 +10,7 @@
 #include <iostream>
 #include <stdexcept>
 
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 
 namespace lockstep::test {
 
@@ -40,17 +40,19 @@ std::string project_file(const std::string& name) {
   return fs::path(LOCKSTEP_SOURCE_DIR) / name;
 }
 
-std::optional<fs::path> sample_file(const std::string& name) {
-  const char* folder = std::getenv("LOCKSTEP_SAMPLES");
-  const fs::path file = fs::path(folder != nullptr ? folder : project_file("../shared/samples")) / name;
-  if (fs::exists(file)) {
-    return file;
+std::string sample_file(const std::string& name) {
+  const char* chosen = std::getenv("LOCKSTEP_SAMPLES");
+  const fs::path folder = chosen != nullptr ? chosen : project_file("../shared/samples");
+  if (!fs::exists(folder)) {
+    // Catch2 2 cannot skip a test, so the whole program is skipped: see SKIP_RETURN_CODE in CMakeLists.txt.
+    constexpr int skipped = 77;
+    std::cerr << "skipped: there are no samples in " << folder << "; LOCKSTEP_SAMPLES names their folder\n";
+    std::exit(skipped);
   }
-  std::cerr << "skipped: the sample " << name << " is absent (see LOCKSTEP_SAMPLES)\n";
-  return std::nullopt;
+  return folder / name;
 }
 
-Outcome run_lockstep(const std::vector<std::string>& arguments) {
+Outcome run_built(const std::string& program, const std::vector<std::string>& arguments) {
   const ScratchFolder folder;
   const std::string out = folder.write("out", "");
   const std::string err = folder.write("err", "");
@@ -59,7 +61,7 @@ Outcome run_lockstep(const std::vector<std::string>& arguments) {
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
 
-  std::vector<std::string> words = {LOCKSTEP_BINARY_DIR "/lockstep"};
+  std::vector<std::string> words = {LOCKSTEP_BINARY_DIR "/" + program};
   words.insert(words.end(), arguments.begin(), arguments.end());
   std::vector<char*> argv;
   for (std::string& word : words) {
@@ -75,6 +77,10 @@ Outcome run_lockstep(const std::vector<std::string>& arguments) {
     throw std::runtime_error("cannot run " + words[0]);
   }
   return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_bytes(out), read_bytes(err)};
+}
+
+Outcome run_lockstep(const std::vector<std::string>& arguments) {
+  return run_built("lockstep", arguments);
 }
 
 }  // namespace lockstep::test

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,15 +26,18 @@ class ScratchFolder {
 /// A file of the project, such as "examples/llama3-405b-16k.json".
 std::string project_file(const std::string& name);
 
-/// Other people's sample files are not distributed with the project. A test that reads one passes
-/// with a warning where it is absent.
-std::optional<std::filesystem::path> sample_file(const std::string& name);
+/// One of other people's sample files, which are not distributed with the project. Tag a test that reads
+/// one "[.samples]": ctest runs those apart, and reports them as skipped where the samples are absent.
+std::string sample_file(const std::string& name);
 
 struct Outcome {
   int status = 0;
   std::string out;
   std::string err;
 };
+
+/// Runs a program of this build, by its path inside the build folder.
+Outcome run_built(const std::string& program, const std::vector<std::string>& arguments);
 
 /// Runs the built `lockstep` program.
 Outcome run_lockstep(const std::vector<std::string>& arguments);

@@ -6,12 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "topology/exports/exports.hpp"
-#include "topology/faults.hpp"
-#include "topology/network.hpp"
+#include "topology/exports/summary.hpp"
+#include "topology/families/families.hpp"
+#include "topology/network/cable_finder.hpp"
+#include "topology/network/network.hpp"
 #include "topology/routing/network_router.hpp"
-#include "topology/summary.hpp"
 
 namespace lockstep::test {
 

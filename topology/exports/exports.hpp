@@ -5,8 +5,8 @@
 #include <functional>
 #include <string_view>
 
-#include "topology/latency.hpp"
-#include "topology/network.hpp"
+#include "topology/network/latency.hpp"
+#include "topology/network/network.hpp"
 
 namespace lockstep::topology {
 

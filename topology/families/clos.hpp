@@ -5,27 +5,14 @@
 #include <optional>
 #include <vector>
 
-#include "topology/fabric.hpp"
+#include "topology/network/fabric.hpp"
+#include "topology/network/tiers.hpp"
 
 namespace lockstep::topology {
 
 constexpr int divide_up(int count, int size) {
   return (count + size - 1) / size;
 }
-
-/// Cables that carry a given bandwidth between them. Where that is no whole number of cables, the count is
-/// rounded up and the rate trimmed, so that an oversubscription of 7 is exactly 7.
-struct Trunk {
-  /// `width` is the bandwidth in units of `port_rate`.
-  Trunk(double width, ByteRate port_rate);
-
-  int cables;
-  ByteRate rate;
-};
-
-/// The oversubscription of each of `tiers` tiers of cables between switches, from the leaves up. Notes the
-/// settings that find no tier.
-std::vector<double> tier_ratios(const FabricSpec& spec, int tiers, Warnings& notes);
 
 /// A row of leaf switches, and how they relate to nodes.
 struct Leaves {

@@ -1,11 +1,15 @@
-// The families of fabric. Each has a file, and a line in the table in topology/fabric.cpp.
-// They fill in the sizes that `spec` leaves open, and throw InputError for what cannot be cabled.
+// The families of fabric. Each has a file, and a line in the table in families.cpp.
 #pragma once
 
-#include "topology/fabric.hpp"
+#include "topology/network/fabric.hpp"
 
 namespace lockstep::topology {
 
+/// Builds the fabric, and fills in the sizes that `spec` leaves open. A file decides the number of nodes
+/// itself. Throws an InputError that says what would work if the fabric cannot be cabled.
+Fabric build_fabric(FabricSpec& spec, const Nodes& nodes);
+
+// These fill in the sizes that `spec` leaves open, and throw InputError for what cannot be cabled.
 Fabric fat_tree(FabricSpec& spec, const Nodes& nodes);
 Fabric rail_optimized(FabricSpec& spec, const Nodes& nodes);
 Fabric rail_only(FabricSpec& spec, const Nodes& nodes);

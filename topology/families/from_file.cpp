@@ -1,10 +1,10 @@
 // A user's own fabric, from a file whose format is told by its content.
 #include <fmt/core.h>
 
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/text.hpp"
 #include "topology/families/families.hpp"
-#include "topology/files/survey.hpp"
+#include "topology/imports/survey.hpp"
 
 namespace lockstep::topology {
 namespace {

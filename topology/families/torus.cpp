@@ -9,7 +9,7 @@
 #include "common/text.hpp"
 #include "topology/families/clos.hpp"
 #include "topology/families/families.hpp"
-#include "topology/grid.hpp"
+#include "topology/graph/grid.hpp"
 
 namespace lockstep::topology {
 namespace {

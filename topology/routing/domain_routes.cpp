@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "common/errors.hpp"
-#include "topology/grid.hpp"
+#include "topology/graph/grid.hpp"
 
 namespace lockstep::topology {
 

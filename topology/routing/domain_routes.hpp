@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "topology/network.hpp"
+#include "topology/network/network.hpp"
 #include "topology/routing/link_table.hpp"
 
 namespace lockstep::topology {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "topology/graph.hpp"
+#include "topology/graph/graph.hpp"
 
 namespace lockstep::topology {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "topology/network.hpp"
+#include "topology/network/network.hpp"
 
 namespace lockstep::topology {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "topology/network.hpp"
-#include "topology/router.hpp"
+#include "topology/network/network.hpp"
+#include "topology/routing/router.hpp"
 
 namespace lockstep::topology {
 

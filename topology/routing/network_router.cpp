@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "topology/latency.hpp"
+#include "topology/network/latency.hpp"
 #include "topology/routing/domain_routes.hpp"
 #include "topology/routing/gateways.hpp"
 #include "topology/routing/link_table.hpp"
@@ -167,7 +167,7 @@ class NetworkRouter final : public Router {
         senders.push_back(terminal(one.gpu, lane, exit->nic, one.sent));
         continue;
       }
-      // Only faults leave a sender without a way in, so these few pairs are routed one by one.
+      // Only dead cables leave a sender without a way in, so these few pairs are routed one by one.
       for (const Terminal& to : receivers) {
         if (to.domain != domain) {
           slowest_detour =

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 
-#include "topology/fabric_spec.hpp"
-#include "topology/network.hpp"
-#include "topology/router.hpp"
+#include "topology/network/fabric_spec.hpp"
+#include "topology/network/network.hpp"
+#include "topology/routing/router.hpp"
 
 namespace lockstep::topology {
 

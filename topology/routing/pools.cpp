@@ -5,7 +5,7 @@
 #include <numeric>
 #include <utility>
 
-#include "topology/hostlist.hpp"
+#include "topology/network/hostlist.hpp"
 #include "topology/routing/link_table.hpp"
 
 namespace lockstep::topology {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "topology/graph.hpp"
-#include "topology/network.hpp"
+#include "topology/graph/graph.hpp"
+#include "topology/network/network.hpp"
 
 namespace lockstep::topology {
 
@@ -34,7 +34,7 @@ struct Pools {
   Graph graph(LinkId first_link = 0) const;
 };
 
-/// Switches merge as they were designed, so that faults change only capacities.
+/// Switches merge as they were designed, so that degraded cables change only capacities.
 Pools pool_switches(const Network& network);
 
 }  // namespace lockstep::topology

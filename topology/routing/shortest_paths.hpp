@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "topology/graph.hpp"
+#include "topology/graph/graph.hpp"
 
 namespace lockstep::topology {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "topology/network.hpp"
+#include "topology/network/network.hpp"
 #include "topology/routing/link_table.hpp"
 
 namespace lockstep::topology {

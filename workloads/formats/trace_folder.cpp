@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "workloads/formats/chakra/import.hpp"
-#include "workloads/formats/native.hpp"
+#include "workloads/formats/native/native.hpp"
 
 namespace lockstep::workloads {
 

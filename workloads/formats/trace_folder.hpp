@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/errors.hpp"
-#include "workloads/trace.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads {
 

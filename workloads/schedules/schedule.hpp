@@ -8,7 +8,7 @@
 #include <array>
 #include <vector>
 
-#include "workloads/plan.hpp"
+#include "workloads/plan/plan.hpp"
 
 namespace lockstep::workloads {
 

@@ -5,7 +5,7 @@
 #include "analysis/validation/measured_table.hpp"
 #include "analysis/validation/nccl_log.hpp"
 #include "analysis/validation/nccl_tests.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "support/files.hpp"
 #include "support/test.hpp"
 
@@ -153,7 +153,7 @@ TEST_CASE("A log that cannot be read is refused with its line", "[nccl]") {
   CHECK_THAT(refusal([] { parse_nccl_tests(header, "a.log"); }), contains("a.log, line 1"));
 }
 
-TEST_CASE("Real logs of every layout are read", "[nccl]") {
+TEST_CASE("Real logs of every layout are read", "[nccl][.samples]") {
   struct Sample {
     std::string file;
     std::string first_program;
@@ -168,11 +168,8 @@ TEST_CASE("Real logs of every layout are read", "[nccl]") {
                Sample{"root-column-h100-1n-allreduce.log", "all_reduce", 1, 1, 62648},
                Sample{"v2.17-h100-10n-five-collectives.log", "all_reduce", 5, 10, 105854},
                Sample{"v2.17-h100-1n-five-collectives.log", "all_reduce", 5, 1, 62340.7});
-  const auto path = test::sample_file("nccl-tests/" + sample.file);
-  if (!path) {
-    return;
-  }
-  const auto tests = parse_nccl_tests(read_text(*path), "unhelpful.log");
+  const std::string path = test::sample_file("nccl-tests/" + sample.file);
+  const auto tests = parse_nccl_tests(read_text(path), "unhelpful.log");
   REQUIRE(tests.size() == sample.tests);
   CHECK(tests.front().program == sample.first_program);
   CHECK(tests.front().ranks_on_host.size() == sample.hosts);

@@ -10,12 +10,12 @@
 #include <utility>
 
 #include "common/errors.hpp"
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/overloaded.hpp"
 #include "common/text.hpp"
 #include "workloads/formats/chakra/file.hpp"
 #include "workloads/formats/chakra/frontier.hpp"
-#include "workloads/formats/operation_line.hpp"
+#include "workloads/formats/native/operation_line.hpp"
 
 namespace lockstep::workloads::chakra {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "common/kernel.hpp"
-#include "workloads/trace.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads::chakra {
 

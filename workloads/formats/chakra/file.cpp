@@ -12,7 +12,7 @@
 
 #include "chakra.pb.h"
 #include "common/errors.hpp"
-#include "common/keys.hpp"
+#include "common/input/keys.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "common/errors.hpp"
-#include "common/json.hpp"
+#include "common/input/json.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::workloads::chakra {

@@ -9,7 +9,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "common/files.hpp"
+#include "common/input/files.hpp"
 #include "common/names.hpp"
 #include "common/overloaded.hpp"
 #include "common/text.hpp"

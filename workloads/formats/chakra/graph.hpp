@@ -11,7 +11,7 @@
 
 #include "common/errors.hpp"
 #include "workloads/formats/chakra/folder.hpp"
-#include "workloads/trace.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads::chakra {
 

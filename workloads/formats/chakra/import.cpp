@@ -9,7 +9,8 @@
 #include "workloads/formats/chakra/frontier.hpp"
 #include "workloads/formats/chakra/graph.hpp"
 #include "workloads/formats/chakra/issue_order.hpp"
-#include "workloads/formats/trace_names.hpp"
+#include "workloads/formats/native/trace_names.hpp"
+#include "workloads/trace/implied_overhead.hpp"
 
 namespace lockstep::workloads::chakra {
 namespace {
@@ -198,6 +199,7 @@ Trace read_files(const Files& files, Warnings& warnings, const std::function<voi
     const IssueOrder order = choose_issue_order(graph, warnings);
     Trace trace = TraceBuilder(graph, order).build();
     check(trace);
+    add_implied_overhead(trace);
     return trace;
   } catch (const InputError& error) {
     throw InputError(fmt::format("{}: {}", files.folder, error.what()));

@@ -5,11 +5,11 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "common/files.hpp"
-#include "common/json.hpp"
+#include "common/input/files.hpp"
+#include "common/input/json.hpp"
 #include "common/text.hpp"
 #include "workloads/formats/chakra/graph.hpp"
-#include "workloads/formats/operation_line.hpp"
+#include "workloads/formats/native/operation_line.hpp"
 
 namespace lockstep::workloads::chakra {
 namespace {

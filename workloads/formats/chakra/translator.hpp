@@ -8,8 +8,8 @@
 
 #include "common/errors.hpp"
 #include "workloads/formats/chakra/file.hpp"
-#include "workloads/formats/trace_names.hpp"
-#include "workloads/trace.hpp"
+#include "workloads/formats/native/trace_names.hpp"
+#include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads::chakra {
 

@@ -1,0 +1,214 @@
+#include "analysis/inference/inference_result.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "analysis/inference/batch_times.hpp"
+#include "analysis/scenario/price.hpp"
+#include "analysis/scenario/scenario.hpp"
+#include "common/limits.hpp"
+#include "common/text.hpp"
+#include "workloads/serving/serving.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+using workloads::Demand;
+using workloads::Requests;
+using workloads::Serving;
+
+struct Residence {
+  MemoryFit memory;
+  Bytes offloaded;
+};
+
+/// With `may_offload`, it also sets what `serving` fetches from host memory.
+Residence settle(Serving& serving, const Demand& demand, const platforms::Gpu& gpu, bool may_offload) {
+  MemoryFit memory = memory_fit(workloads::serving_memory(serving, demand), gpu);
+  if (memory.fits || !may_offload) {
+    return {std::move(memory), {}};
+  }
+  const Bytes offloaded = workloads::offload(serving, memory.stages, memory.capacity);
+  return {memory_fit(std::move(memory.stages), gpu), offloaded};
+}
+
+/// The largest batch that fits, or 1. Weights make way for it only if even one sequence needs them to.
+int largest_fitting_batch(const Scenario& scenario, const workloads::RequestMix& mix) {
+  Serving serving(*scenario.model, scenario.plan, *scenario.inference);
+  const auto fits = [&](int batch, bool may_offload) {
+    const Demand demand = workloads::demand_of(mix.batches(batch), serving.model, serving.inference);
+    return settle(serving, demand, scenario.cluster.gpu, may_offload).memory.fits;
+  };
+  const bool may_offload = serving.inference.offload && !fits(1, false);
+  int fitting = 1;
+  int too_many = workloads::largest_batch + 1;
+  while (too_many - fitting > 1) {
+    const int middle = (fitting + too_many) / 2;
+    (fits(middle, may_offload) ? fitting : too_many) = middle;
+  }
+  return fitting;
+}
+
+bool holds(const ReplicaShape& shape, const Scenario& scenario, const Demand& demand) {
+  workloads::Plan plan;
+  plan.tp = shape.tp;
+  plan.pp = shape.pp;
+  Problems problems;
+  Warnings ignored;
+  workloads::resolve(plan, *scenario.model, shape.gpus(), problems, ignored);
+  if (problems.count() > 0) {
+    return false;
+  }
+  Serving serving(*scenario.model, plan, *scenario.inference);
+  return settle(serving, demand, scenario.cluster.gpu, false).memory.fits;
+}
+
+/// Tensor parallelism stays inside a node or its scale-up domain, and wins a tie since it is the faster.
+std::optional<ReplicaShape> smallest_replica(const Scenario& scenario, const Demand& demand) {
+  const platforms::Cluster& cluster = scenario.cluster;
+  const int widest = std::min(scenario.model->heads, std::max(*cluster.gpus_per_node, *cluster.domain_gpus));
+  std::optional<ReplicaShape> best;
+  for (int tp = widest; tp >= 1; --tp) {
+    int deepest = std::min(scenario.model->layers, (best ? best->gpus() - 1 : limits::gpus) / tp);
+    if (deepest < 1 || !holds({tp, deepest}, scenario, demand)) {
+      continue;
+    }
+    for (int too_shallow = 0; deepest - too_shallow > 1;) {
+      const int middle = (too_shallow + deepest) / 2;
+      (holds({tp, middle}, scenario, demand) ? deepest : too_shallow) = middle;
+    }
+    best = {tp, deepest};
+  }
+  return best;
+}
+
+void add_times(InferenceResult& result, const BatchTimer& timer, std::vector<Requests> batches,
+               const std::function<void(double)>& progress) {
+  const double weight = 1.0 / static_cast<double>(batches.size());
+  Seconds decoding;
+  for (size_t index = 0; index < batches.size(); ++index) {
+    const BatchTimes times = timer.times_of(batches[index]);
+    result.ttft += times.prefill.time * weight;
+    accumulate(result.total, times.prefill, weight);
+    accumulate(result.total, times.decode, weight);
+    decoding += times.sequences_decoding * weight / result.batch;
+    if (progress) {
+      progress(static_cast<double>(index + 1) * weight);
+    }
+  }
+  if (decoding > Seconds{}) {
+    result.time_per_token = decoding / (result.output_tokens - 1);
+    return;
+  }
+  // No answer has a second token, so report what one would take.
+  for (workloads::Request& request : batches.front()) {
+    ++request.output_tokens;
+  }
+  result.time_per_token = timer.decode_step(batches.front(), 1).time;
+}
+
+void add_mean_lengths(InferenceResult& result, const std::vector<Requests>& batches) {
+  for (const Requests& requests : batches) {
+    for (const workloads::Request& request : requests) {
+      result.input_tokens += request.input_tokens;
+      result.output_tokens += request.output_tokens;
+    }
+  }
+  const double requests = static_cast<double>(batches.size()) * result.batch;
+  result.input_tokens /= requests;
+  result.output_tokens /= requests;
+}
+
+std::string misfit_warning(const InferenceResult& result, const workloads::Inference& inference) {
+  std::vector<std::string> remedies;
+  if (const auto& replica = result.smallest_replica) {
+    remedies.push_back(
+        fmt::format("{} GPUs (plan.tp {}, plan.pp {})", replica->gpus(), replica->tp, replica->pp));
+  }
+  if (result.batch > 1) {
+    remedies.emplace_back("a smaller inference.batch");
+  }
+  remedies.emplace_back("a narrower inference.precision or inference.kv_precision");
+  const workloads::StageMemory& fullest = result.memory.stages[result.memory.fullest_stage];
+  if (fullest.total() - fullest.weights > result.memory.capacity) {
+    remedies.emplace_back("fewer inference.input_tokens and inference.output_tokens");
+  } else if (!inference.offload) {
+    remedies.emplace_back("inference.offload");
+  }
+  return fmt::format(
+      "the model and its cache do not fit in memory: they need {} on a GPU with {}, so the times are those "
+      "of a GPU large enough; try {}",
+      pretty(result.memory.peak), pretty(result.memory.capacity), join(remedies, ", or "));
+}
+
+}  // namespace
+
+InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOptions& options,
+                                   Warnings& warnings) {
+  const workloads::Inference& inference = *scenario.inference;
+  const platforms::Cluster& cluster = scenario.cluster;
+  const workloads::RequestMix mix(inference, scenario.seed);
+  const int* given_batch = std::get_if<int>(&inference.batch);
+
+  InferenceResult result;
+  result.batch = given_batch != nullptr ? *given_batch : largest_fitting_batch(scenario, mix);
+  const std::vector<Requests> batches = mix.batches(result.batch);
+  add_mean_lengths(result, batches);
+
+  Serving serving(*scenario.model, scenario.plan, inference);
+  const Demand demand = workloads::demand_of(batches, serving.model, inference);
+  Residence residence = settle(serving, demand, cluster.gpu, inference.offload);
+  result.memory = std::move(residence.memory);
+  result.offloaded = residence.offloaded;
+  result.smallest_replica = smallest_replica(scenario, demand);
+  if (!result.memory.fits) {
+    warnings.push_back(misfit_warning(result, inference));
+  }
+
+  result.total.machine = std::make_shared<sim::Machine>(machine_of(scenario));
+  sim::Machine& machine = *result.total.machine;
+  warnings.insert(warnings.end(), machine.warnings.begin(), machine.warnings.end());
+  sim::ReplayOptions quiet = options;
+  quiet.recorded_ranks.clear();
+  quiet.progress = nullptr;
+  add_times(result, BatchTimer(serving, machine, quiet), batches, options.progress);
+  // Any pass shows which ranks run the same program.
+  result.total.trace = std::make_shared<const workloads::Trace>(
+      workloads::serving_trace(serving, {workloads::prefill_passes({workloads::Request{}}, 1, 1)}));
+  result.total.diagnosis = diagnose(result.total, *result.total.trace, machine);
+
+  result.output_tokens_per_s =
+      result.output_tokens * result.batch * *scenario.plan.dp / result.total.time.value;
+  if (const std::optional<double> price = price_per_gpu_hour(cluster)) {
+    result.usd_per_million_output_tokens =
+        *price * cluster.gpus / (result.output_tokens_per_s * hour.value) * 1e6;
+  }
+  return result;
+}
+
+Json to_json(const InferenceResult& result) {
+  Json json = {{"batch", result.batch},
+               {"input_tokens", result.input_tokens},
+               {"output_tokens", result.output_tokens},
+               {"ttft_s", result.ttft.value},
+               {"time_per_token_s", result.time_per_token.value},
+               {"total_s", result.total.time.value},
+               {"output_tokens_per_s", result.output_tokens_per_s},
+               {"offloaded_bytes", result.offloaded.value}};
+  for (const auto& [name, time] : parts_of(result.total.breakdown)) {
+    json["breakdown_s"][name] = time.value;
+  }
+  if (result.usd_per_million_output_tokens) {
+    json["cost_per_million_tokens_usd"] = *result.usd_per_million_output_tokens;
+  }
+  if (const auto& replica = result.smallest_replica) {
+    json["fewest"] = {{"gpus", replica->gpus()}, {"tp", replica->tp}, {"pp", replica->pp}};
+  }
+  return json;
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,174 @@
+#include "analysis/scenario/scenario.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "analysis/scenario/presets.hpp"
+#include "common/input/keys.hpp"
+#include "common/limits.hpp"
+#include "workloads/serving/serving.hpp"
+
+namespace lockstep::analysis {
+
+void describe(Keys& keys, Scenario& scenario) {
+  keys.add("format_version", scenario.version, format_version, "The version of the scenario format",
+           at_least(1));
+  keys.optional("description", scenario.description,
+                "The question that the scenario answers; for people only");
+  keys.optional("model", scenario.model,
+                "The transformer: a preset, a Hugging Face config.json or its folder, or an object");
+  keys.require("cluster", scenario.cluster,
+               R"(The hardware: a preset, a file, or {"gpu": ..., "gpus": ...})");
+  keys.section("software", scenario.software,
+               "How near the framework comes to the hardware's limits; if absent, megatron-core for training "
+               "and tensorrt-llm for inference");
+  keys.section("plan", scenario.plan, "How the model and the batch are spread over the GPUs");
+  keys.optional("training", scenario.training, "The job, if it trains");
+  keys.optional("inference", scenario.inference, "The job, if it serves");
+  keys.section("degraded", scenario.degraded, "What is slow or dead for the whole job");
+  keys.optional("failures", scenario.failures, "What interrupts a whole run; if absent, nothing does");
+  keys.optional("checkpoint", scenario.checkpoint, "When and how a whole run saves its state");
+  keys.optional("deadline", scenario.deadline, "Report the chance that the whole run ends within this time",
+                positive);
+  keys.add("trials", scenario.trials, 200, "How often a whole run is simulated, each with its own failures",
+           between(1, limits::trials));
+  keys.add("seed", scenario.seed, 1, "Fixes everything that is drawn at random");
+}
+
+namespace {
+
+/// Runs each check only if what it reads passed its own, so that one mistake is reported once.
+class Checker {
+ public:
+  explicit Checker(Problems& problems) : problems_(problems) {}
+
+  /// `section` is the one that the check vouches for, and `needed` are others that it reads.
+  template <class Check>
+  void run(const std::string& section, std::vector<std::string> needed, Check check) {
+    needed.push_back(section);
+    const auto is_sound = [&](const std::string& each) {
+      return !failed_.contains(each) && !problems_.under(each);
+    };
+    const size_t before = problems_.count();
+    const bool can_run = std::all_of(needed.begin(), needed.end(), is_sound);
+    if (can_run) {
+      problems_.attempt(check);
+    }
+    if (!can_run || problems_.count() > before) {
+      failed_.insert(section);
+    }
+  }
+
+ private:
+  Problems& problems_;
+  std::set<std::string> failed_;
+};
+
+void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
+  if (!scenario.model && !problems.under("model")) {
+    problems.add("model",
+                 R"(this required key is missing; add a preset such as "llama3.1-8b" (see lockstep list))");
+  }
+  if (scenario.training.has_value() == scenario.inference.has_value()) {
+    problems.add("training", scenario.training
+                                 ? "a scenario has either training or inference; remove one"
+                                 : R"(the job is missing; add "training": {"global_batch": ..., )"
+                                   R"("seq_len": ...}, or "inference")");
+  }
+  checker.run("plan", {"model", "cluster.gpus"}, [&] {
+    if (scenario.cluster.gpus > 0) {
+      workloads::resolve(scenario.plan, *scenario.model, scenario.cluster.gpus, problems, scenario.warnings);
+    }
+  });
+  if (scenario.training) {
+    checker.run("training.precision", {"cluster"}, [&] {
+      platforms::check_precision(scenario.cluster.gpu, scenario.training->precision, "training.precision",
+                                 problems);
+    });
+  }
+  if (scenario.inference && !workloads::is_weight_only(scenario.inference->precision)) {
+    checker.run("inference.precision", {"cluster"}, [&] {
+      platforms::check_precision(scenario.cluster.gpu, scenario.inference->precision, "inference.precision",
+                                 problems);
+    });
+  }
+  if (scenario.training && scenario.plan.dp) {
+    checker.run("training", {"plan"}, [&] {
+      check(*scenario.training, *scenario.model, scenario.plan, problems, scenario.warnings);
+    });
+  }
+  if (scenario.inference && scenario.plan.dp) {
+    checker.run("inference", {"plan"}, [&] {
+      check(*scenario.inference, *scenario.model, scenario.plan, problems, scenario.warnings);
+    });
+  }
+  if ((scenario.failures || scenario.checkpoint || scenario.deadline) &&
+      !(scenario.training && scenario.training->tokens)) {
+    scenario.warnings.emplace_back(
+        "failures, checkpoint and deadline apply to a whole run, so they have no effect without "
+        "training.tokens");
+  }
+}
+
+void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
+  Checker checker(problems);
+  checker.run("cluster", {}, [&] { check(scenario.cluster.gpu, "cluster.gpu", problems); });
+  checker.run("cluster", {}, [&] { platforms::resolve(scenario.cluster, problems); });
+  checker.run("degraded", {"cluster"}, [&] { check(scenario.degraded, scenario.cluster, problems); });
+  checker.run("software", {}, [&] { check(scenario.software, problems); });
+  if (scenario.model) {
+    checker.run("model", {}, [&] { workloads::resolve(*scenario.model, problems); });
+  }
+  if (scenario.failures) {
+    checker.run("failures", {}, [&] { check(*scenario.failures, problems); });
+  }
+  if (scenario.checkpoint) {
+    checker.run("checkpoint", {}, [&] { check(*scenario.checkpoint, problems); });
+  }
+  if (needs == Needs::Workload) {
+    check_workload(scenario, checker, problems);
+  }
+}
+
+/// Another version's keys may mean other things, so nothing else is worth reporting.
+void check_version(const ScenarioSource& source) {
+  const Json* version = find_member(source.document(), "format_version");
+  if (version != nullptr && version->is_number() && *version > format_version) {
+    throw InputError(
+        fmt::format("{}: format_version is {}, but this program reads up to {}; upgrade Lockstep",
+                    source.name(), brief(*version), format_version));
+  }
+}
+
+}  // namespace
+
+Scenario resolve(const ScenarioSource& source, Needs needs) {
+  check_version(source);
+  ScenarioSource completed = source;
+  if (!source.has("software")) {
+    completed.set("software", source.has("inference") ? "tensorrt-llm" : "megatron-core");
+  }
+  Json document = completed.document();
+  document.erase("$schema");
+
+  Problems problems;
+  expand_presets(document, source.folder(), problems);
+  Scenario scenario;
+  Keys keys;
+  describe(keys, scenario);
+  keys.read(document, "", problems);
+  check_sections(scenario, needs, problems);
+  problems.throw_if_any(source.name());
+  return scenario;
+}
+
+Json to_json(const Scenario& scenario) {
+  Json json;
+  write_keys(scenario, json);
+  return json;
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,60 @@
+// A scenario with its presets expanded, its defaults filled in, and every key checked.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "analysis/scenario/source.hpp"
+#include "common/errors.hpp"
+#include "common/input/json.hpp"
+#include "platforms/cluster.hpp"
+#include "platforms/degraded.hpp"
+#include "platforms/software.hpp"
+#include "sim/whole_run/checkpoint.hpp"
+#include "sim/whole_run/failures.hpp"
+#include "workloads/model/model.hpp"
+#include "workloads/plan/plan.hpp"
+#include "workloads/serving/inference.hpp"
+#include "workloads/training/training.hpp"
+
+namespace lockstep::analysis {
+
+/// Of scenarios and of results.
+constexpr int format_version = 1;
+
+struct Scenario {
+  int version = format_version;
+  std::optional<std::string> description;
+  std::optional<workloads::Model> model;
+  platforms::Cluster cluster;
+  platforms::Software software;
+  workloads::Plan plan;
+  std::optional<workloads::Training> training;
+  std::optional<workloads::Inference> inference;
+  platforms::Degraded degraded;
+  std::optional<sim::Failures> failures;
+  std::optional<sim::Checkpoint> checkpoint;
+  std::optional<Seconds> deadline;
+  int trials = 0;
+  std::int64_t seed = 0;
+
+  /// What resolving it changed or noticed.
+  Warnings warnings;
+};
+
+void describe(Keys& keys, Scenario& scenario);
+
+enum class Needs {
+  /// Only the cluster: a workload's keys are read, but not checked against it.
+  Cluster,
+  /// A model, and training or inference.
+  Workload,
+};
+
+/// Throws an InputError that lists all of the scenario's problems.
+Scenario resolve(const ScenarioSource& source, Needs needs = Needs::Workload);
+
+/// Itself a valid scenario, which gives the same result.
+Json to_json(const Scenario& scenario);
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,27 @@
+// One collective alone on all of a job's GPUs, as nccl-tests runs it.
+#pragma once
+
+#include "analysis/step/step.hpp"
+
+namespace lockstep::analysis {
+
+struct CollectiveResult {
+  workloads::CollectiveKind kind{};
+  Bytes bytes;
+  int ranks = 0;
+  sim::Algorithm algorithm{};
+  Seconds time;
+  /// The buffer over the time; and that scaled, as nccl-tests does, to the rate that each rank's links carry.
+  ByteRate algorithm_bandwidth;
+  ByteRate bus_bandwidth;
+  Diagnosis diagnosis;
+  Warnings warnings;
+};
+
+/// `bytes` is the whole buffer.
+CollectiveResult simulate_collective(const Scenario& scenario, workloads::CollectiveKind kind, Bytes bytes,
+                                     sim::ReplayOptions options = {});
+
+Json to_json(const CollectiveResult& result);
+
+}  // namespace lockstep::analysis

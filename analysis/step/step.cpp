@@ -1,0 +1,78 @@
+#include "analysis/step/step.hpp"
+
+#include <fmt/core.h>
+
+#include "common/input/table.hpp"
+#include "common/names.hpp"
+#include "workloads/layers/model_counts.hpp"
+
+namespace lockstep::analysis {
+
+sim::Machine machine_of(const Scenario& scenario) {
+  return sim::build_machine(scenario.cluster, scenario.software, scenario.degraded, scenario.seed);
+}
+
+Step simulate_step(workloads::Trace trace, sim::Machine machine, const sim::ReplayOptions& options) {
+  Step step;
+  step.trace = std::make_shared<const workloads::Trace>(std::move(trace));
+  step.machine = std::make_shared<sim::Machine>(std::move(machine));
+  static_cast<sim::Replay&>(step) = sim::replay(*step.trace, *step.machine, options);
+  step.diagnosis = diagnose(step, *step.trace, *step.machine);
+  return step;
+}
+
+workloads::Trace training_trace(const Scenario& scenario) {
+  return workloads::training_trace(*scenario.model, scenario.plan, *scenario.training, scenario.seed);
+}
+
+Seconds training_step_time(const Scenario& scenario, const sim::ReplayOptions& options) {
+  sim::Machine machine = machine_of(scenario);
+  sim::ReplayOptions unrecorded = options;
+  unrecorded.recorded_ranks.clear();
+  return sim::replay(training_trace(scenario), machine, unrecorded).time;
+}
+
+Throughput throughput(const Scenario& scenario, Seconds step_time) {
+  const double tokens_per_s = scenario.training->tokens_per_step() / step_time.value;
+  const double flops_per_token =
+      workloads::training_flops_per_token(*scenario.model, scenario.training->seq_len);
+  const double flops_per_gpu = tokens_per_s * flops_per_token / scenario.cluster.gpus;
+  return {tokens_per_s, flops_per_gpu / 1e12,
+          flops_per_gpu / platforms::dense_peak_flops(scenario.cluster.gpu)};
+}
+
+std::vector<std::pair<std::string, Seconds>> parts_of(const sim::Breakdown& breakdown) {
+  std::vector<std::pair<std::string, Seconds>> parts;
+  for (const std::string& name : all_names<workloads::Purpose>()) {
+    parts.emplace_back(name, breakdown.busy[parts.size()]);
+  }
+  parts.emplace_back("bubble", breakdown.bubble);
+  parts.emplace_back("wait", breakdown.wait);
+  return parts;
+}
+
+std::string pipeline_csv(const Step& step) {
+  // A call lasts from its first kernel on the main stream to its last.
+  std::vector<sim::Span> calls;
+  for (const sim::Span& span : step.spans) {
+    if (span.call == nullptr || span.operation->stream != workloads::main_stream ||
+        !std::holds_alternative<workloads::Compute>(span.operation->action)) {
+      continue;
+    }
+    if (calls.empty() || calls.back().rank != span.rank || calls.back().call != span.call) {
+      calls.push_back(span);
+    }
+    calls.back().end = span.end;
+  }
+  std::string text = csv_line({"stage", "rank", "name", "start_s", "end_s"});
+  int stage = 0;
+  for (size_t index = 0; index < calls.size(); ++index) {
+    const sim::Span& call = calls[index];
+    stage += index > 0 && calls[index - 1].rank != call.rank ? 1 : 0;
+    text += csv_line({std::to_string(stage), std::to_string(call.rank), call.call->name,
+                      fmt::format("{:.9f}", call.start.value), fmt::format("{:.9f}", call.end.value)});
+  }
+  return text;
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,127 @@
+#include "cli/commands/result_arguments.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "analysis/out_folder.hpp"
+#include "analysis/step/timeline.hpp"
+#include "cli/commands/option_value.hpp"
+#include "cli/console/output.hpp"
+#include "cli/summaries/inference.hpp"
+#include "cli/summaries/step.hpp"
+#include "cli/summaries/whole_run.hpp"
+#include "common/input/files.hpp"
+
+namespace lockstep::cli {
+
+namespace {
+
+/// result.json comes last, so that a folder which has it is complete.
+void write_folder(const analysis::RunResult& result, const std::string& folder) {
+  const analysis::Step& replayed = result.replayed();
+  std::vector<FileToWrite> files = {{"links.csv", analysis::links_csv(replayed, *replayed.machine->router)}};
+  if (result.step) {
+    files.push_back({"pipeline.csv", analysis::pipeline_csv(*result.step)});
+  }
+  if (result.whole_run) {
+    files.push_back({"events.csv", analysis::events_csv(*result.whole_run)});
+  }
+  files.push_back({"result.json", json_text(to_json(result))});
+  replace_results(folder, analysis::FolderKind::Run, std::move(files));
+}
+
+/// Checks the timeline's arguments before the long work, and returns the ranks that it shows.
+std::vector<int> prepare_timeline(const ResultArguments& arguments, const std::vector<int>& stage_ranks) {
+  if (arguments.timeline.empty()) {
+    if (!arguments.timeline_ranks.empty()) {
+      throw InputError("--timeline-ranks chooses the ranks of a timeline; add --timeline FILE");
+    }
+    return {};
+  }
+  const std::filesystem::path file = arguments.timeline;
+  if (std::error_code error; !file.has_filename() || std::filesystem::is_directory(file, error)) {
+    throw InputError("--timeline: " + arguments.timeline + " is a folder; name a file, such as step.json");
+  }
+  if (std::error_code error; !std::filesystem::exists(file, error)) {
+    prepare_folder(file.has_parent_path() ? file.parent_path().string() : ".");
+  }
+  if (arguments.timeline_ranks.empty()) {
+    return stage_ranks;
+  }
+  return option_value("--timeline-ranks",
+                      [&] { return analysis::parse_timeline_ranks(arguments.timeline_ranks); });
+}
+
+std::vector<sim::Span> spans_of(std::vector<sim::Span> spans, const std::vector<int>& ranks) {
+  const std::set<int> wanted(ranks.begin(), ranks.end());
+  std::erase_if(spans, [&](const sim::Span& span) { return !wanted.contains(span.rank); });
+  return spans;
+}
+
+void write_timeline(const analysis::RunResult& result, const std::vector<int>& ranks,
+                    const std::string& file) {
+  if (!result.step) {
+    throw InputError("--timeline shows a training step or a replayed trace; leave it out for inference");
+  }
+  write_file(file, analysis::timeline_text(*result.step->trace, spans_of(result.step->spans, ranks)));
+}
+
+std::string summary(const analysis::RunResult& result) {
+  std::string text = scenario_heading(result.scenario);
+  if (result.step) {
+    text += step_summary(result);
+  }
+  if (result.whole_run) {
+    text += whole_run_summary(result);
+  }
+  if (result.inference) {
+    text += inference_summary(result);
+  }
+  return text;
+}
+
+}  // namespace
+
+void ResultArguments::declare(Arguments& arguments) {
+  arguments.optional("--out", out, "A folder for result.json and the tables that `lockstep plot` draws");
+  arguments.optional("--timeline", timeline, "A file for the step's timeline, to open at ui.perfetto.dev");
+  arguments.optional("--timeline-ranks", timeline_ranks,
+                     "Its ranks, such as 0-7,77; by default one of each pipeline stage");
+  arguments.flag("--no-fold", no_fold, "Replay every rank, even those that provably behave alike (slower)");
+  arguments.flag("--exact", exact, "Never approximate contention, however long that takes");
+}
+
+void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>& stage_ranks,
+                              bool json) const {
+  sim::ReplayOptions options{.fold = !no_fold, .approximate = exact ? std::optional(false) : std::nullopt};
+  if (!out.empty()) {
+    claim_folder(out, analysis::FolderKind::Run);
+    options.recorded_ranks = stage_ranks;
+  }
+  const std::vector<int> shown_ranks = prepare_timeline(*this, stage_ranks);
+  for (const int rank : shown_ranks) {
+    if (std::count(options.recorded_ranks.begin(), options.recorded_ranks.end(), rank) == 0) {
+      options.recorded_ranks.push_back(rank);
+    }
+  }
+  analysis::RunResult result = [&] {
+    ProgressBar bar("replaying");
+    options.progress = [&](double done) { bar.update(done); };
+    return simulate(options);
+  }();
+  warn(result.warnings);
+  if (!timeline.empty()) {
+    write_timeline(result, shown_ranks, timeline);
+  }
+  if (!out.empty()) {
+    if (result.step) {
+      result.step->spans = spans_of(std::move(result.step->spans), stage_ranks);
+    }
+    write_folder(result, out);
+  }
+  json ? print_json(to_json(result)) : print(summary(result));
+}
+
+}  // namespace lockstep::cli

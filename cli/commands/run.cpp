@@ -1,0 +1,22 @@
+#include <memory>
+
+#include "cli/commands/commands.hpp"
+#include "cli/commands/result_arguments.hpp"
+#include "cli/commands/scenario_arguments.hpp"
+
+namespace lockstep::cli {
+
+Action run_command(Arguments& arguments) {
+  const auto input = std::make_shared<ScenarioArguments>();
+  const auto output = std::make_shared<ResultArguments>();
+  input->declare(arguments);
+  output->declare(arguments);
+  arguments.example("lockstep run examples/llama3-405b-16k.json --set cluster.gpus=8192");
+  return [=] {
+    const analysis::Scenario scenario = analysis::resolve(input->source());
+    output->deliver([&](const sim::ReplayOptions& options) { return analysis::run(scenario, options); },
+                    workloads::first_rank_of_each_stage(scenario.plan), input->json);
+  };
+}
+
+}  // namespace lockstep::cli

@@ -1,0 +1,24 @@
+// The arguments of every command that takes a scenario.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/scenario/source.hpp"
+#include "cli/commands/command.hpp"
+
+namespace lockstep::cli {
+
+struct ScenarioArguments {
+  std::string file;
+  std::vector<std::string> settings;
+  bool json = false;
+
+  /// Declares the scenario's file under `name` ("scenario", or "--on"), with --set and --json.
+  void declare(Arguments& arguments, const std::string& name = "scenario");
+
+  /// The file with the settings applied.
+  analysis::ScenarioSource source() const;
+};
+
+}  // namespace lockstep::cli

@@ -1,0 +1,148 @@
+// lockstep topology: the installed network's parts, bisection, hops and cost, or its graph for other tools.
+#include <fmt/core.h>
+
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "analysis/scenario/scenario.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/commands/scenario_arguments.hpp"
+#include "cli/console/output.hpp"
+#include "common/names.hpp"
+#include "common/text.hpp"
+#include "platforms/cluster_network.hpp"
+#include "topology/exports/exports.hpp"
+#include "topology/exports/summary.hpp"
+
+namespace lockstep::cli {
+namespace {
+
+using topology::Network;
+using topology::Summary;
+
+struct TopologyRequest {
+  ScenarioArguments scenario;
+  std::string format;
+};
+
+Json summary_json(const Network& network, const Summary& summary, const Warnings& warnings) {
+  Json levels = Json::array();
+  for (const Summary::Level& level : summary.levels) {
+    levels.push_back({{"name", level.name}, {"switches", level.switches}});
+  }
+  Json tiers = Json::array();
+  for (const Summary::Tier& tier : summary.tiers) {
+    tiers.push_back(
+        {{"name", tier.name}, {"cables", tier.cables}, {"bandwidth_bytes_per_s", tier.bandwidth.value}});
+  }
+  return {
+      {"format_version", analysis::format_version},
+      {"nodes", network.nodes().count},
+      {"gpus", network.nodes().all_gpus()},
+      {"domains", network.nodes().domains()},
+      {"nics", network.nics()},
+      {"switches", summary.switches},
+      {"cables", summary.cables},
+      {"levels", levels},
+      {"tiers", tiers},
+      {"bisection_bytes_per_s", summary.bisection.value},
+      {"full_bisection_bytes_per_s", summary.full_bisection.value},
+      {"hops", {{"mean", summary.mean_hops}, {"max", summary.most_hops}}},
+      {"cost_usd", summary.cost.total()},
+      {"cost_breakdown_usd",
+       {{"switches", summary.cost.switches}, {"cables", summary.cost.cables}, {"nics", summary.cost.nics}}},
+      {"warnings", warnings}};
+}
+
+std::string counted(int count, const char* one, const char* many) {
+  return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
+}
+
+std::string dollars(double amount) {
+  return "$" + abbreviated(amount);
+}
+
+std::string summary_text(const platforms::Cluster& cluster, const Network& network, const Summary& summary) {
+  const topology::Nodes& nodes = network.nodes();
+  std::vector<std::string> levels;
+  for (const Summary::Level& level : summary.levels) {
+    levels.push_back(fmt::format("{} {}", with_commas(level.switches), level.name));
+  }
+  std::vector<std::vector<std::string>> facts = {
+      {"Scale-up", fmt::format("{}, {} a GPU, in {} of {}", name_of(nodes.scale_up),
+                               pretty(nodes.scale_up_rate), counted(nodes.domains(), "domain", "domains"),
+                               with_commas(std::min(nodes.domain_gpus, nodes.all_gpus())))}};
+  std::vector<std::vector<std::string>> tiers = {{"Tier", "Cables", "One way"}};
+  for (const Summary::Tier& tier : summary.tiers) {
+    tiers.push_back({tier.name, with_commas(tier.cables), pretty(tier.bandwidth)});
+  }
+  if (summary.switches > 0) {
+    facts.push_back(
+        {"Fabric", fmt::format("{}, {}, {} routing", name_of(cluster.fabric.kind),
+                               name_of(cluster.fabric.technology), name_of(cluster.fabric.routing))});
+    facts.push_back({"Switches", fmt::format("{} ({})", with_commas(summary.switches), join(levels))});
+    facts.push_back({"Cables", with_commas(summary.cables)});
+    facts.push_back({"Cost", fmt::format("{} (switches {}, cables {}, NICs {}) at cluster.fabric.prices",
+                                         dollars(summary.cost.total()), dollars(summary.cost.switches),
+                                         dollars(summary.cost.cables), dollars(summary.cost.nics))});
+  }
+  if (summary.most_hops > 0) {
+    facts.push_back({"Hops", fmt::format("{} switches between NICs on average, {} at most",
+                                         three_figures(summary.mean_hops), summary.most_hops)});
+  }
+  if (summary.full_bisection.value > 0) {
+    facts.push_back(
+        {"Bisection", fmt::format("{} one way, {}% of full", pretty(summary.bisection),
+                                  three_figures(100 * (summary.bisection / summary.full_bisection)))});
+  }
+  return fmt::format("{} in {}, with {}\n\n", counted(nodes.all_gpus(), "GPU", "GPUs"),
+                     counted(nodes.count, "node", "nodes"), counted(network.nics(), "NIC", "NICs")) +
+         columns(facts, "ll") + (summary.switches > 0 ? "\n" + columns(tiers, "lrr") : "");
+}
+
+std::optional<topology::ExportFormat> chosen_format(const TopologyRequest& request) {
+  if (request.format.empty()) {
+    return std::nullopt;
+  }
+  if (request.scenario.json) {
+    throw InputError("--export and --json both write to standard output; give one");
+  }
+  try {
+    return from_name<topology::ExportFormat>(request.format);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--export: {}", error.what()));
+  }
+}
+
+void show(const TopologyRequest& request) {
+  const std::optional<topology::ExportFormat> format = chosen_format(request);
+  const analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
+  const platforms::Cluster& cluster = scenario.cluster;
+  const Network network = build_network(cluster, scenario.degraded);
+  Warnings warnings = scenario.warnings;
+  warnings.insert(warnings.end(), network.notes().begin(), network.notes().end());
+  warn(warnings);
+
+  if (format) {
+    export_network({network, latency_of(cluster.fabric), dense_peak_flops(cluster.gpu)}, *format, print);
+    return;
+  }
+  const Summary summary = summarize(network, cluster.fabric.prices);
+  if (request.scenario.json) {
+    print_json(summary_json(network, summary, warnings));
+  } else {
+    print(summary_text(cluster, network, summary));
+  }
+}
+
+}  // namespace
+
+Action topology_command(Arguments& arguments) {
+  const auto request = std::make_shared<TopologyRequest>();
+  request->scenario.declare(arguments);
+  arguments.optional("--export", request->format, "Print the graph instead, as dot, graphml or simgrid-xml");
+  arguments.example("lockstep topology examples/llama3-405b-16k.json --set cluster.fabric.kind=rail-only");
+  return [request] { show(*request); };
+}
+
+}  // namespace lockstep::cli

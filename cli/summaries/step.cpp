@@ -1,0 +1,154 @@
+#include "cli/summaries/step.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+
+#include "cli/console/output.hpp"
+#include "common/names.hpp"
+#include "common/text.hpp"
+#include "workloads/layers/model_counts.hpp"
+
+namespace lockstep::cli {
+
+namespace {
+
+const std::map<std::string, std::string> part_labels = {
+    {"compute", "compute"},
+    {"recompute", "recomputation"},
+    {"optimizer", "optimizer"},
+    {"tp", "tensor-parallel traffic"},
+    {"cp", "context-parallel traffic"},
+    {"ep", "expert-parallel traffic"},
+    {"pp", "pipeline traffic"},
+    {"dp", "data-parallel traffic"},
+    {"other_comm", "other traffic"},
+    {"bubble", "pipeline bubble"},
+    {"wait", "waiting for slower peers"},
+};
+
+std::string plan_text(const analysis::Scenario& scenario) {
+  const workloads::Plan& plan = scenario.plan;
+  std::string text = fmt::format("tp {}", plan.tp);
+  text += plan.cp > 1 ? fmt::format(" x cp {}", plan.cp) : "";
+  text += fmt::format(" x pp {} x dp {}", plan.pp, with_commas(*plan.dp));
+  text += plan.ep > 1 ? fmt::format(", ep {}", plan.ep) : "";
+  if (const auto& training = scenario.training) {
+    text += fmt::format(", ZeRO-{}, {}; {} sequences of {} tokens a step", plan.zero,
+                        name_of(training->precision), with_commas(training->global_batch),
+                        with_commas(training->seq_len));
+  }
+  return text;
+}
+
+/// Such as "7, 8 x 14, 7".
+std::string layer_split(const std::vector<workloads::StageMemory>& stages) {
+  std::vector<std::string> runs;
+  for (size_t first = 0, last = 0; first < stages.size(); first = last) {
+    while (last < stages.size() && stages[last].layers == stages[first].layers) {
+      ++last;
+    }
+    const size_t length = last - first;
+    runs.push_back(std::to_string(stages[first].layers) +
+                   (length > 1 ? fmt::format(" ({} stages)", length) : ""));
+  }
+  return join(runs);
+}
+
+Rows headline_rows(const analysis::RunResult& result) {
+  Rows rows = {{"Step time", pretty(result.step->time)}};
+  if (const auto& rate = result.throughput) {
+    rows.push_back({"Throughput", abbreviated(rate->tokens_per_s) + " tokens/s"});
+    rows.push_back({"Per GPU", fmt::format("{} TFLOP/s, MFU {}", three_figures(rate->tflops_per_gpu),
+                                           percent(rate->mfu))});
+  }
+  if (const auto& memory = result.memory) {
+    rows.push_back({"Peak memory", fmt::format("{} of {}, {}", pretty(memory->peak), pretty(memory->capacity),
+                                               memory->fits ? "fits" : "DOES NOT FIT")});
+    if (memory->stages.size() > 1) {
+      rows.push_back({"Layers by stage", layer_split(memory->stages)});
+    }
+  }
+  return rows;
+}
+
+Rows breakdown_rows(const analysis::Step& step) {
+  Rows rows;
+  for (const auto& [name, time] : analysis::parts_of(step.breakdown)) {
+    add_share_row(rows, label_of_part(name), time, step.time);
+  }
+  return rows;
+}
+
+std::string verdict(const analysis::Diagnosis& diagnosis) {
+  switch (diagnosis.held_back_by) {
+    case analysis::Culprit::Rank:
+      return fmt::format("Held back by rank {}, whose kernels take {} longer than its peers'.\n",
+                         diagnosis.rank, pretty(diagnosis.rank_excess));
+    case analysis::Culprit::Link:
+      return fmt::format("{} {} ({}), in use for {} of the time.\n",
+                         diagnosis.link_excess.value > 0 ? "Held back by the link" : "The busiest link is",
+                         diagnosis.link->name, diagnosis.link->tier, percent(diagnosis.link->mean_use));
+    case analysis::Culprit::Nothing:
+      break;
+  }
+  return "No rank or link holds the step back.\n";
+}
+
+}  // namespace
+
+std::string percent(double fraction) {
+  return fmt::format("{:.1f}%", 100 * fraction);
+}
+
+std::string label_of_part(const std::string& name) {
+  return part_labels.at(name);
+}
+
+void add_share_row(Rows& rows, const std::string& label, Seconds part, Seconds whole) {
+  constexpr double bar_width = 40;
+  constexpr double least_shown = 0.0005;
+  if (const double share = part / whole; share > least_shown) {
+    rows.push_back({label, pretty(part), percent(share), std::string(std::lround(share * bar_width), '#')});
+  }
+}
+
+std::string scenario_heading(const analysis::Scenario& scenario) {
+  const platforms::Cluster& cluster = scenario.cluster;
+  const bool in_one_node = cluster.gpus <= cluster.gpus_per_node;
+  const std::string fabric = in_one_node ? "" : name_of(cluster.fabric.kind) + " fabric, ";
+  const std::string hardware =
+      fmt::format("{} x {}, {}{}", with_commas(cluster.gpus), cluster.gpu.name.value_or("GPU"), fabric,
+                  scenario.software.name.value_or("custom software"));
+  if (!scenario.model || !scenario.plan.dp) {
+    return hardware + "\n";
+  }
+  const std::string model =
+      scenario.model->name.value_or(abbreviated(parameters(*scenario.model)) + " model");
+  return fmt::format("{} on {}\n{}\n", model, hardware, plan_text(scenario));
+}
+
+std::string step_summary(const analysis::RunResult& result) {
+  std::string text = "\n" + columns(headline_rows(result), "ll");
+  text += "\nWhere the step goes (mean over GPUs; traffic only where nothing hides it)\n";
+  text += columns(breakdown_rows(*result.step), "lrrl");
+  text += network_summary(result.step->diagnosis);
+  if (result.step->approximate) {
+    text += "Little of this job folds, so contention was approximated (sparse-contention).\n";
+  }
+  return text;
+}
+
+std::string network_summary(const analysis::Diagnosis& diagnosis) {
+  if (diagnosis.tiers.empty()) {
+    return "";
+  }
+  Rows rows = {{"tier", "carried", "mean use", "peak use"}};
+  for (const analysis::TierReport& tier : diagnosis.tiers) {
+    rows.push_back({tier.name, pretty(tier.bytes), percent(tier.mean_use), percent(tier.peak_use)});
+  }
+  return "\nNetwork\n" + columns(rows, "lrrr") + "  " + verdict(diagnosis);
+}
+
+}  // namespace lockstep::cli

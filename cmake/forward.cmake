@@ -1,0 +1,21 @@
+# Runs at install time, after today's headers are in `include_folder`. It makes each path on the left of
+# `table` include the headers on its right. A path that is still in use keeps its text, and gains the includes.
+
+file(STRINGS "${table}" rows REGEX "^[a-z]")
+foreach(row IN LISTS rows)
+  string(REGEX MATCHALL "[^: ]+" targets "${row}")
+  list(POP_FRONT targets header)
+  if(EXISTS "${sources}/${header}")
+    file(READ "${sources}/${header}" text)
+  else()
+    set(text "#pragma once\n")
+  endif()
+  string(APPEND text "\n// For programs that were written against release 0.1.\n")
+  foreach(target IN LISTS targets)
+    string(APPEND text "#include \"${target}\"\n")
+  endforeach()
+  set(file "${include_folder}/${header}")
+  file(WRITE "$ENV{DESTDIR}${file}" "${text}")
+  list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${file}")
+endforeach()
+list(REMOVE_DUPLICATES CMAKE_INSTALL_MANIFEST_FILES)

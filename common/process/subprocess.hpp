@@ -1,0 +1,24 @@
+// Runs other programs (Python, Slurm's commands). No shell is involved, so arguments stay text.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lockstep {
+
+struct ProgramOutput {
+  /// As a shell gives it: 128 plus the number of a signal that ended the program.
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+/// Runs the program that the first argument names, from PATH, and waits. Nothing if it cannot be started.
+std::optional<ProgramOutput> run_program(const std::vector<std::string>& arguments);
+
+/// `text` as one word of a shell's command, for a script or for a person to paste. It is quoted only if need
+/// be.
+std::string shell_word(const std::string& text);
+
+}  // namespace lockstep

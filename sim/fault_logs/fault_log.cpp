@@ -1,0 +1,90 @@
+#include "sim/fault_logs/fault_log.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/errors.hpp"
+#include "common/text.hpp"
+#include "sim/fault_logs/fault_formats.hpp"
+
+namespace lockstep::sim {
+namespace {
+
+/// A log whose first fault comes later than this counts from a calendar's epoch, not from its own start.
+constexpr Seconds latest_first_fault = 3650 * day;
+/// Further causes are counted together, since a column of free text would make one of each fault.
+constexpr size_t most_causes = 100;
+
+/// Numbers names as they come. They match in any letter case, and keep their first spelling.
+class Names {
+ public:
+  bool has(const std::string& name) const { return numbers_.contains(lower_case(name)); }
+  const std::vector<std::string>& all() const { return names_; }
+
+  int number_of(const std::string& name) {
+    const auto [entry, is_new] = numbers_.try_emplace(lower_case(name), static_cast<int>(names_.size()));
+    if (is_new) {
+      names_.push_back(name);
+    }
+    return entry->second;
+  }
+
+ private:
+  std::map<std::string, int> numbers_;
+  std::vector<std::string> names_;
+};
+
+int cause_index(const std::string& cause, Names& causes) {
+  const std::string name(trim(cause).empty() ? "fault" : trim(cause));
+  return causes.number_of(causes.all().size() < most_causes || causes.has(name) ? name : "other");
+}
+
+bool is_json(std::string_view text) {
+  const std::string_view content = trim(text);
+  return content.starts_with('[') || content.starts_with('{') || content.starts_with('/');
+}
+
+}  // namespace
+
+FaultLog parse_fault_log(std::string_view text, const std::string& source, std::optional<Seconds> unit) {
+  std::vector<FaultRecord> records =
+      is_json(text) ? read_fault_events(text, source, unit) : read_fault_table(text, source, unit);
+  if (records.empty()) {
+    throw InputError(source +
+                     ": the log has no faults. For a run without failures, leave out failures.trace");
+  }
+  std::stable_sort(records.begin(), records.end(),
+                   [](const FaultRecord& a, const FaultRecord& b) { return a.start < b.start; });
+  const Seconds origin = records.front().start > latest_first_fault ? records.front().start : Seconds{};
+
+  FaultLog log;
+  Names nodes;
+  Names causes;
+  std::map<int, size_t> latest_of_node;
+  for (const FaultRecord& record : records) {
+    const int node = nodes.number_of(record.node);
+    const Seconds start = record.start - origin;
+    const Seconds end = record.end - origin;
+    log.length = std::max(log.length, end);
+    const auto latest = latest_of_node.find(node);
+    if (latest != latest_of_node.end() && start < log.faults[latest->second].end) {
+      log.faults[latest->second].end = std::max(log.faults[latest->second].end, end);
+    } else {
+      latest_of_node[node] = log.faults.size();
+      log.faults.push_back({node, cause_index(record.cause, causes), start, end});
+    }
+  }
+  if (log.length < Seconds{1}) {
+    throw InputError(
+        fmt::format("{}: the log spans {}, which is too short to give a rate of failures. Check its "
+                    "times, and failures.trace_time_unit",
+                    source, pretty(log.length)));
+  }
+  log.nodes = static_cast<int>(nodes.all().size());
+  log.causes = causes.all();
+  return log;
+}
+
+}  // namespace lockstep::sim

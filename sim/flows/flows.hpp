@@ -1,0 +1,59 @@
+// The adapter to SimGrid, which keeps the clock and shares out bandwidth. No other folder includes SimGrid.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "common/units.hpp"
+
+namespace lockstep::sim {
+
+/// Flows over links, shared max-min fairly, on a clock that starts at zero. Links have no latency: pay it
+/// with `at`. A process may use any number of these one after another, but only one at a time.
+class Flows {
+ public:
+  /// For each byte of a flow, `weight` bytes cross `link`. The flow shares it as `weight` flows would.
+  struct Use {
+    int link = 0;
+    double weight = 1;
+  };
+
+  struct Route {
+    /// Each link at most once, and at least one.
+    std::span<const Use> held;
+    /// Links that never slow the flow, but whose peak use counts it.
+    std::span<const Use> watched;
+  };
+
+  /// Whenever the clock stops, a flow with less than `last_share` of its time to go leaves its links, so that
+  /// one solution serves many ends.
+  explicit Flows(double last_share = 0);
+  ~Flows();
+
+  /// Returns the link's number, counted from 0.
+  int add_link(ByteRate capacity);
+
+  /// Starts a flow now, at a rate of at most `limit`. The route's storage must outlive the flow.
+  void start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end);
+
+  /// Calls `action` at `time`, or at once if that has passed.
+  void at(Seconds time, std::function<void()> action);
+
+  /// Runs until no flow or timed action is left.
+  void run();
+
+  Seconds now() const;
+
+  /// Inside a flow's `on_end`: when its last byte arrives. That is now, unless it left its links early.
+  Seconds arrival() const;
+
+  /// The highest rate that the link has carried.
+  ByteRate peak(int link) const;
+
+ private:
+  class Model;
+  std::unique_ptr<Model> model_;
+};
+
+}  // namespace lockstep::sim

@@ -1,0 +1,60 @@
+#include "sim/machine/machine.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/random.hpp"
+#include "platforms/cluster_network.hpp"
+#include "sim/machine/placement.hpp"
+#include "topology/routing/network_router.hpp"
+
+namespace lockstep::sim {
+namespace {
+
+/// A normal distribution reaches below zero. No GPU is drawn slower than this share of its speed.
+constexpr double least_speed = 0.1;
+
+/// Jitter belongs to the GPU, not to the rank, so that placements are compared on the same machine.
+std::vector<double> draw_slowdowns(const platforms::Degraded& degraded,
+                                   const std::vector<topology::GpuId>& gpus, std::uint64_t seed) {
+  std::vector<double> slowdowns(gpus.size(), 1);
+  for (size_t rank = 0; rank < gpus.size() && degraded.jitter > 0; ++rank) {
+    const double speed = 1 + degraded.jitter * Random(seed, "jitter", gpus[rank]).normal();
+    slowdowns[rank] = 1 / std::max(speed, least_speed);
+  }
+  for (const platforms::SlowGpu& slow : degraded.slow_gpus) {
+    slowdowns[slow.rank] *= slow.slowdown;
+  }
+  return slowdowns;
+}
+
+void warn_of_unused_nics(const platforms::Degraded& degraded, Machine& machine) {
+  std::vector<bool> in_job(installed_nodes(machine.cluster));
+  for (const topology::GpuId gpu : machine.gpu_of_rank) {
+    in_job[gpu / *machine.cluster.gpus_per_node] = true;
+  }
+  for (const platforms::SlowNic& slow : degraded.slow_nics) {
+    if (!in_job[slow.node]) {
+      machine.warnings.push_back(
+          fmt::format("degraded.slow_nics names node {}, on which the job is not placed", slow.node));
+    }
+  }
+}
+
+}  // namespace
+
+Machine build_machine(const platforms::Cluster& cluster, const platforms::Software& software,
+                      const platforms::Degraded& degraded, std::uint64_t seed) {
+  topology::Network network = platforms::build_network(cluster, degraded);
+  Machine machine{
+      .cluster = cluster, .software = software, .warnings = network.notes(), .jitter = degraded.jitter};
+  machine.gpu_of_rank = place_ranks(cluster, network, seed, machine.warnings);
+  warn_of_unused_nics(degraded, machine);
+  machine.slowdown_of_rank = draw_slowdowns(degraded, machine.gpu_of_rank, seed);
+  machine.router = topology::make_router(std::move(network), cluster.fabric, seed);
+  return machine;
+}
+
+}  // namespace lockstep::sim

@@ -1,0 +1,34 @@
+// A job's view of a cluster: which GPU each rank has, how fast it is, and the routes between them.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "platforms/cluster.hpp"
+#include "platforms/degraded.hpp"
+#include "platforms/software.hpp"
+#include "topology/routing/router.hpp"
+
+namespace lockstep::sim {
+
+struct Machine {
+  /// Resolved.
+  platforms::Cluster cluster;
+  platforms::Software software;
+  std::unique_ptr<topology::Router> router;
+  std::vector<topology::GpuId> gpu_of_rank;
+  /// The factor on each rank's kernel times: 1 when healthy.
+  std::vector<double> slowdown_of_rank;
+  /// What had to be assumed about the fabric.
+  Warnings warnings;
+  /// The standard deviation of the speeds that were drawn for `slowdown_of_rank`.
+  double jitter = 0;
+};
+
+/// Builds the fabric, applies `degraded`, and places `cluster.gpus` ranks.
+Machine build_machine(const platforms::Cluster& cluster, const platforms::Software& software,
+                      const platforms::Degraded& degraded, std::uint64_t seed);
+
+}  // namespace lockstep::sim

@@ -1,0 +1,80 @@
+// The folded network: carries out one transfer for a whole class of channels, on one link for each class of
+// links, weighted by how many members of the one cross each member of the other.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "sim/flows/flows.hpp"
+#include "sim/replay/folding.hpp"
+#include "sim/replay/replay.hpp"
+
+namespace lockstep::sim {
+
+class FoldedNetwork {
+ public:
+  /// Told the class of channels whose transfer has ended, and when.
+  using Listener = std::function<void(int channel, Seconds end)>;
+
+  /// With `approximate`, flows meet on a coarse grid of times: see approximation.hpp.
+  FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
+                const topology::Router& router, const Protocol& protocol, bool approximate);
+
+  /// Starts a transfer whose ranks are all ready at `start`. Returns its end if nothing can disturb it;
+  /// otherwise `run` reports it.
+  std::optional<Seconds> transfer(int channel, int exchange, Seconds start);
+
+  /// Returns when no transfer is left, including those that the listener starts.
+  void run(Listener listener);
+
+  /// By link of the router.
+  std::vector<LinkUse> link_use() const;
+
+ private:
+  struct Route {
+    std::vector<Flows::Use> held;
+    std::vector<Flows::Use> watched;
+    bool independent = false;
+    /// The most that the held links let through, for a route that nothing else crosses.
+    ByteRate uncontended_rate;
+    ByteRate highest_uncontended_rate;
+    Bytes carried;
+  };
+
+  /// One exchange on one class of channels.
+  struct Transfer {
+    int exchange = 0;
+    int route = 0;
+    Seconds delay;
+    Bytes size;
+    ByteRate limit;
+  };
+
+  struct ChannelClass {
+    std::vector<Route> routes;
+    /// Sorted by exchange.
+    std::vector<Transfer> transfers;
+    /// It stays inside a domain, on links that no other class crosses.
+    bool uncontended = false;
+
+    const Transfer* current = nullptr;
+    int flows_left = 0;
+    Seconds last_arrival;
+    /// By how much SimGrid's clock is ahead of the current transfer's own.
+    Seconds shift;
+  };
+
+  Route fold_route(const Pattern& pattern, int members, const Channels& channels) const;
+  void mark_uncontended(const topology::Router& router);
+  void start_flows(int channel);
+  void end_flow(int channel);
+
+  const Folding& folding_;
+  bool round_starts_;
+  Flows flows_;
+  std::vector<ChannelClass> channels_;
+  Listener listener_;
+};
+
+}  // namespace lockstep::sim

@@ -1,0 +1,149 @@
+#include "sim/replay/replay.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <set>
+
+#include "common/text.hpp"
+#include "sim/replay/approximation.hpp"
+#include "sim/replay/ranks.hpp"
+
+namespace lockstep::sim {
+
+namespace {
+
+void check_ranks(const workloads::Trace& trace, const Machine& machine, const ReplayOptions& options) {
+  if (trace.ranks() > std::ssize(machine.gpu_of_rank)) {
+    throw InputError(fmt::format("cluster.gpus: the trace has {} ranks, but the job only {} GPUs; raise it",
+                                 with_commas(trace.ranks()), with_commas(machine.cluster.gpus)));
+  }
+  for (const int rank : options.recorded_ranks) {
+    if (rank < 0 || rank >= trace.ranks()) {
+      throw InputError(
+          fmt::format("rank {} cannot be recorded: the ranks are 0 to {}", rank, trace.ranks() - 1));
+    }
+  }
+}
+
+platforms::Tuning tuning_of(const Machine& machine, bool in_job) {
+  platforms::Tuning tuning = platforms::tuning_for(machine.software, machine.cluster.gpu);
+  if (!in_job) {
+    tuning.scale_up_efficiency = 1;
+    tuning.network_efficiency = 1;
+    tuning.collective_overhead = {};
+  }
+  return tuning;
+}
+
+std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
+                                      const platforms::Tuning& tuning, const Exchanges& exchanges,
+                                      const Channels& channels, const std::vector<int>& recorded_ranks) {
+  std::vector<bool> recorded(exchanges.programs.size());
+  for (const int rank : recorded_ranks) {
+    recorded[exchanges.program_of_rank[rank]] = true;
+  }
+  Pricing pricing{machine.cluster.gpu, tuning, pace_of_slowest(machine, trace.ranks())};
+  std::vector<Program> programs;
+  for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
+    pricing.estimate = [&](int port, int exchange) {
+      const Channel& channel = channels.all[channels.of_rank(exchanges.programs[index].first_rank)[port]];
+      const AlgorithmTable::Entry* entry = channels.algorithms_of(channel).find(exchange);
+      return entry != nullptr && channel.ranks.size() > 1 ? entry->choice.estimate : Seconds{};
+    };
+    programs.push_back(compile(trace, exchanges, index, pricing, recorded[index]));
+  }
+  return programs;
+}
+
+/// Each step of each replayed rank takes about 10 bytes, and half a microsecond.
+void check_size(const ReplaySetup& setup, const Folding& folding) {
+  constexpr double most_steps = 1e9;
+  double steps = 0;
+  for (const int rank : folding.ranks.first_member) {
+    for (const Program::Stream& stream : setup.program_of(rank).streams) {
+      steps += static_cast<double>(stream.steps.size());
+    }
+  }
+  if (steps > most_steps) {
+    throw InputError(fmt::format(
+        "{} ranks would be replayed one by one, with {} operations, and the limit is {}; use fewer GPUs or "
+        "micro-batches, or let ranks fold: jitter, ECMP, random placement and --no-fold each set them apart",
+        with_commas(folding.ranks.classes()), abbreviated(steps), abbreviated(most_steps)));
+  }
+}
+
+std::vector<Algorithm> algorithms_in(const Channels& channels) {
+  std::set<Algorithm> used;
+  for (const AlgorithmTable& table : channels.repertoires) {
+    for (const AlgorithmTable::Entry& entry : table.entries) {
+      used.insert(entry.choice.algorithm->name);
+    }
+  }
+  return {used.begin(), used.end()};
+}
+
+}  // namespace
+
+void Breakdown::add(const Breakdown& other, double weight) {
+  for (size_t purpose = 0; purpose < busy.size(); ++purpose) {
+    busy[purpose] += other.busy[purpose] * weight;
+  }
+  bubble += other.bubble * weight;
+  wait += other.wait * weight;
+  wait_for_slowest += other.wait_for_slowest * weight;
+}
+
+double pace_of_slowest(double spread, int ranks) {
+  // The expected maximum of n standard normals is close to their quantile at (n - 3/8) / (n + 1/4) (Blom,
+  // 1958). Bisection finds that quantile.
+  const double tail = 1 - (ranks - 0.375) / (ranks + 0.25);
+  double low = 0;
+  double high = 10;
+  while (high - low > 1e-12) {
+    const double middle = (low + high) / 2;
+    (std::erfc(middle / std::numbers::sqrt2) / 2 > tail ? low : high) = middle;
+  }
+  return 1 + spread * low;
+}
+
+double pace_of_slowest(const Machine& machine, int ranks) {
+  const double spread = platforms::tuning_for(machine.software, machine.cluster.gpu).speed_spread;
+  return pace_of_slowest(std::max(0.0, spread - machine.jitter), ranks);
+}
+
+Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptions& options) {
+  workloads::check(trace);
+  check_ranks(trace, machine, options);
+  const platforms::Tuning tuning = tuning_of(machine, options.in_job);
+  const Protocol protocol(machine.cluster, tuning);
+
+  const Exchanges exchanges(trace);
+  Channels channels =
+      lay_channels(trace, exchanges, machine, protocol, options.algorithm, options.background_per_nic);
+  const std::vector<Program> programs =
+      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
+  const ReplaySetup setup{trace, machine, exchanges, channels, programs};
+
+  // The folded size decides even for a replay that does not fold, so that both give one answer.
+  Folding folding = fold(trace, machine, channels);
+  const bool approximate = options.approximate ? *options.approximate : needs_approximation(setup, folding);
+  if (approximate) {
+    release_unlikely_links(channels, *machine.router);
+  }
+  if (!options.fold || approximate) {
+    folding = options.fold ? fold(trace, machine, channels) : unfolded(trace, channels);
+  }
+  check_size(setup, folding);
+
+  FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
+  Replay result = run_ranks(setup, folding, network, options);
+  result.links = network.link_use();
+  result.algorithms = algorithms_in(channels);
+  result.approximate = approximate;
+  return result;
+}
+
+}  // namespace lockstep::sim

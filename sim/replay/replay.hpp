@@ -1,0 +1,93 @@
+// Replays a trace on a machine. Training, inference and imported traces all come through here.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/units.hpp"
+#include "sim/collectives/algorithm.hpp"
+#include "sim/machine/machine.hpp"
+#include "workloads/trace/trace.hpp"
+
+namespace lockstep::sim {
+
+struct ReplayOptions {
+  /// Replay one rank of each class that provably behaves alike. The answer is the same.
+  bool fold = true;
+  /// Whether to use the approximation of replay/approximation.hpp. If unset, it is used only where the
+  /// exact replay would be slow.
+  std::optional<bool> approximate;
+  Algorithm algorithm = Algorithm::Auto;
+  /// False replays as nccl-tests measures: without the costs that a framework adds.
+  bool in_job = true;
+  /// Other traffic that leaves through every NIC for the whole step, such as a draining checkpoint.
+  ByteRate background_per_nic;
+  /// The ranks whose operations are kept as spans.
+  std::vector<int> recorded_ranks;
+  /// Told now and then what fraction of the operations has run.
+  std::function<void(double)> progress;
+};
+
+/// How the ranks' main streams spent the step, as means over ranks that sum to the step's time.
+struct Breakdown {
+  /// Kernels, and transfers that nothing hid. Indexed by workloads::Purpose.
+  std::array<Seconds, names(workloads::Purpose{}).size()> busy;
+  /// Idle until another pipeline stage was ready.
+  Seconds bubble;
+  /// Idle until any other peer was ready.
+  Seconds wait;
+  /// The part of `wait` that is for the slowest of the healthy GPUs.
+  Seconds wait_for_slowest;
+
+  Seconds& operator[](workloads::Purpose purpose) { return busy[static_cast<size_t>(purpose)]; }
+  Seconds operator[](workloads::Purpose purpose) const { return busy[static_cast<size_t>(purpose)]; }
+  void add(const Breakdown& other, double weight);
+};
+
+/// One operation of a recorded rank. It points into the trace.
+struct Span {
+  int rank = 0;
+  const workloads::Operation* operation = nullptr;
+  /// The call in the rank's program that issued it, such as one micro-batch's forward pass; or null.
+  const workloads::Operation* call = nullptr;
+  /// When the rank was ready for it. Until `start` it waited for its peers.
+  Seconds ready;
+  Seconds start;
+  Seconds end;
+};
+
+struct LinkUse {
+  Bytes bytes;
+  ByteRate peak;
+};
+
+struct Replay {
+  Seconds time;
+  Breakdown breakdown;
+  /// The time that each rank spent in kernels.
+  std::vector<Seconds> kernel_time_of_rank;
+  /// Indexed as Router::links().
+  std::vector<LinkUse> links;
+  std::vector<Span> spans;
+  /// The algorithms that were used, each once.
+  std::vector<Algorithm> algorithms;
+  /// The ranks that were replayed, each standing for its class.
+  int classes = 0;
+  bool approximate = false;
+};
+
+/// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds
+/// have a standard deviation of `spread`.
+double pace_of_slowest(double spread, int ranks);
+
+/// The same for a job on `machine`, less the part of the spread that its jitter already gives each GPU.
+double pace_of_slowest(const Machine& machine, int ranks);
+
+/// Rank r runs on machine.gpu_of_rank[r]. Throws InputError for a trace whose ranks disagree about an
+/// operation, and RunError for one that deadlocks or needs a route that does not exist.
+Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptions& options = {});
+
+}  // namespace lockstep::sim

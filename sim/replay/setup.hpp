@@ -1,0 +1,28 @@
+// What a replay is made of, before any folding.
+#pragma once
+
+#include <vector>
+
+#include "sim/machine/machine.hpp"
+#include "sim/replay/channels.hpp"
+#include "sim/replay/program.hpp"
+
+namespace lockstep::sim {
+
+struct ReplaySetup {
+  const workloads::Trace& trace;
+  const Machine& machine;
+  const Exchanges& exchanges;
+  const Channels& channels;
+  /// Indexed as Exchanges::programs.
+  const std::vector<Program>& programs;
+
+  const Program& program_of(int rank) const { return programs[exchanges.program_of_rank[rank]]; }
+
+  /// The factor on a rank's kernels that have this load.
+  double scale(int rank, int load) const {
+    return machine.slowdown_of_rank[rank] * (load == Program::none ? 1 : trace.loads[load].of_rank[rank]);
+  }
+};
+
+}  // namespace lockstep::sim

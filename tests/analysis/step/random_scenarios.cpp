@@ -1,0 +1,117 @@
+// What must hold for any scenario, checked on seeded random ones.
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "analysis/run.hpp"
+#include "analysis/scenarios.hpp"
+#include "analysis/step/literal_replay.hpp"
+#include "common/text.hpp"
+#include "support/test.hpp"
+
+namespace lockstep::test {
+namespace {
+
+using analysis::Step;
+
+Step step_of(const Settings& settings, const sim::ReplayOptions& options = {}) {
+  return *analysis::run(small_scenario(settings), options).step;
+}
+
+Settings with(Settings settings, const Settings& more) {
+  settings.insert(settings.end(), more.begin(), more.end());
+  return settings;
+}
+
+TEST_CASE("folded and unfolded replays agree", "[random]") {
+  int folded_somewhere = 0;
+  for (int seed = 0; seed < 150; ++seed) {
+    const Settings settings = random_job(seed);
+    INFO(join(settings, " "));
+    const bool approximate = seed % 5 == 0;
+    const Step folded = step_of(settings, {.approximate = approximate});
+    const Step whole = step_of(settings, {.fold = false, .approximate = approximate});
+    folded_somewhere += folded.classes < whole.classes ? 1 : 0;
+    REQUIRE(whole.classes == whole.trace->ranks());
+    REQUIRE_THAT(folded.time.value, near(whole.time.value, 1e-6));
+
+    Seconds worst_part;
+    const auto parts = analysis::parts_of(whole.breakdown);
+    for (size_t part = 0; part < parts.size(); ++part) {
+      const Seconds difference = analysis::parts_of(folded.breakdown)[part].second - parts[part].second;
+      worst_part = std::max(worst_part, Seconds{std::abs(difference.value)});
+    }
+    REQUIRE(worst_part / whole.time <= 1e-6);
+    double worst_link = 0;
+    for (size_t link = 0; link < whole.links.size(); ++link) {
+      const double bytes = whole.links[link].bytes.value;
+      worst_link = std::max(worst_link, std::abs(folded.links[link].bytes.value - bytes) / (bytes + 1));
+    }
+    REQUIRE(worst_link <= 1e-6);
+  }
+  CHECK(folded_somewhere > 50);
+}
+
+TEST_CASE("the replay stays near a literal one with a flow for every edge and step", "[random]") {
+  constexpr int seeds = 30;
+  double total_error = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    const Settings settings =
+        with(random_plan(seed), {"cluster.gpus_per_node=4", "cluster.fabric.switch_ports=16",
+                                 "cluster.installed_gpus=64", "cluster.fabric.oversubscription=2"});
+    INFO(join(settings, " "));
+    const Step step = step_of(settings, {.algorithm = sim::Algorithm::Ring});
+    const Seconds literal = literal_step_time(*step.trace, *step.machine);
+    CHECK_THAT(step.time.value, near(literal.value, 0.02));
+    total_error += std::abs(step.time / literal - 1);
+  }
+  CHECK(total_error / seeds < 0.002);
+}
+
+TEST_CASE("any valid scenario gives finite numbers that add up", "[random]") {
+  for (int seed = 1000; seed < 1060; ++seed) {
+    const Settings settings = random_job(seed);
+    INFO(join(settings, " "));
+    const analysis::RunResult result = analysis::run(small_scenario(settings));
+    const Step& step = *result.step;
+    CHECK_NOTHROW(json_text(to_json(result)));
+    Seconds total;
+    for (const auto& part : analysis::parts_of(step.breakdown)) {
+      CHECK(part.second.value >= 0);
+      total += part.second;
+    }
+    CHECK_THAT(total.value, near(step.time.value));
+
+    // What enters the fabric leaves it, and no link carries more than it can.
+    double unbalanced = 0;
+    double carried = 0;
+    double fullest = 0;
+    const topology::Router& router = *step.machine->router;
+    for (int link = 0; link < std::ssize(step.links); ++link) {
+      const double bytes = step.links[link].bytes.value;
+      if (bytes > 0 && router.links()[link].role == topology::LinkRole::Nic) {
+        unbalanced +=
+            router.link_name(link).find("/nic") < router.link_name(link).find("->") ? bytes : -bytes;
+        carried += bytes;
+      }
+      fullest = std::max(fullest, bytes / (router.links()[link].capacity * step.time).value);
+    }
+    CHECK(std::abs(unbalanced) <= 1e-9 * carried);
+    CHECK(fullest <= 1 + 1e-9);
+  }
+}
+
+TEST_CASE("more bandwidth or a faster GPU does not materially lengthen a step", "[random]") {
+  for (int seed = 2000; seed < 2040; ++seed) {
+    const Settings settings = random_job(seed);
+    INFO(join(settings, " "));
+    const Seconds before = step_of(settings).time;
+    for (const char* better : {"cluster.nic_bandwidth=800Gb/s", "cluster.scale_up_bandwidth=900GB/s",
+                               "cluster.gpu.tflops.bf16=1500", "cluster.gpu.memory_bandwidth=6TB/s"}) {
+      INFO(better);
+      CHECK(step_of(with(settings, {better})).time / before <= 1.02);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace lockstep::test

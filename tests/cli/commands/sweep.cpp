@@ -1,0 +1,266 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "common/input/files.hpp"
+#include "common/input/json.hpp"
+#include "common/input/table.hpp"
+#include "support/files.hpp"
+#include "support/test.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+using test::contains;
+using Words = std::vector<std::string>;
+
+std::string model_of(int layers) {
+  return R"({"hidden": 512, "heads": 8, "vocab": 1024, "layers": )" + std::to_string(layers) + "}";
+}
+
+/// A folder with a small scenario, whose model is in a file of its own.
+class Bench {
+ public:
+  Bench() {
+    folder_.write("model.json", model_of(4));
+    folder_.write("scenario.json", R"({"model": "model.json", "cluster": {"gpu": "h100-sxm", "gpus": 16},
+                                       "training": {"global_batch": 16, "seq_len": 512}})");
+  }
+
+  std::string path(const std::string& name) const { return folder_.path() / name; }
+  void write(const std::string& name, const std::string& text) const { folder_.write(name, text); }
+
+  Words arguments(const std::string& out, Words options, const std::string& command = "sweep") const {
+    options.insert(options.begin(), {command, path("scenario.json"), "--json", "--out", path(out)});
+    return options;
+  }
+
+  Json succeed(const std::string& out, const Words& options, const std::string& command = "sweep") const {
+    const test::Outcome outcome = test::run_lockstep(arguments(out, options, command));
+    INFO(outcome.err);
+    REQUIRE(outcome.status == 0);
+    return Json::parse(outcome.out);
+  }
+
+  std::string refusal(const std::string& out, const Words& options,
+                      const std::string& command = "sweep") const {
+    const test::Outcome outcome = test::run_lockstep(arguments(out, options, command));
+    CHECK(outcome.status == 2);
+    return outcome.err;
+  }
+
+  Table table(const std::string& out) const {
+    return {read_text(path(out + "/results.csv")), out, {"status"}};
+  }
+
+  std::map<std::string, std::string> files(const std::string& out) const {
+    std::map<std::string, std::string> contents;
+    for (const auto& entry : fs::recursive_directory_iterator(path(out))) {
+      if (entry.is_regular_file()) {
+        contents[fs::relative(entry.path(), path(out))] = read_bytes(entry.path());
+      }
+    }
+    return contents;
+  }
+
+  /// Starts a sweep in a process group of its own, as a shell does.
+  pid_t start(const std::string& out, const Words& options, rlim_t largest_file = RLIM_INFINITY) const {
+    Words words = arguments(out, options);
+    words.insert(words.begin(), fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lockstep");
+    std::vector<char*> pointers;
+    for (std::string& word : words) {
+      pointers.push_back(word.data());
+    }
+    pointers.push_back(nullptr);
+    const pid_t child = fork();
+    if (child == 0) {
+      const rlimit limit{largest_file, largest_file};
+      setpgid(0, 0);
+      setrlimit(RLIMIT_FSIZE, &limit);
+      dup2(open(path("errors").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600), STDERR_FILENO);
+      execv(pointers.front(), pointers.data());
+      _exit(127);
+    }
+    REQUIRE(child > 0);
+    return child;
+  }
+
+ private:
+  test::ScratchFolder folder_;
+};
+
+int exit_status(pid_t child) {
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+TEST_CASE("One impossible point among 100 gives 99 results and one explained row", "[sweep]") {
+  const Bench bench;
+  CHECK(bench.succeed("out", {"--vary", "training.global_batch=16..800:16,17,816..1584:16"})["ok"] == 99);
+  const Table table = bench.table("out");
+  REQUIRE(table.rows().size() == 100);
+  const Table::Row& impossible = table.rows()[50];
+  CHECK(table.text(impossible, "training.global_batch") == "17");
+  CHECK_THAT(table.text(impossible, "status"), contains("impossible: training.global_batch: 17"));
+  CHECK_FALSE(table.number(impossible, "step.time_s"));
+
+  const test::Outcome alone = test::run_lockstep(
+      {"run", bench.path("scenario.json"), "--set", "training.global_batch=1584", "--json"});
+  CHECK(table.number(table.rows().back(), "step.time_s") ==
+        Json::parse(alone.out)["step"]["time_s"].get<double>());
+}
+
+TEST_CASE("A sweep gives the same bytes for any jobs, in parts, and after being stopped", "[sweep]") {
+  const Bench bench;
+  const auto options = [](Words more) {
+    more.insert(more.end(),
+                {"--vary", "seed=1..8", "--vary", "plan.tp=1..4", "--set", "degraded.jitter=0.05"});
+    return more;
+  };
+  bench.succeed("one", options({"--jobs", "1"}));
+  const auto expected = bench.files("one");
+  REQUIRE(expected.size() == 34);
+
+  bench.succeed("five", options({"--jobs", "5"}));
+  CHECK((bench.files("five") == expected));
+
+  bench.succeed("parts", options({"--part", "1/2"}));
+  bench.succeed("parts", options({"--part", "0/2"}));
+  CHECK(bench.succeed("parts", options({}))["reused"] == 24);
+  CHECK((bench.files("parts") == expected));
+
+  for (const int signal : {SIGKILL, SIGINT}) {
+    const std::string out = "signal " + std::to_string(signal);
+    const pid_t sweep = bench.start(out, options({"--jobs", "1"}));
+    while (!fs::exists(bench.path(out + "/points/00001.json")) && waitpid(sweep, nullptr, WNOHANG) == 0) {
+      usleep(500);
+    }
+    kill(signal == SIGINT ? -sweep : sweep, signal);
+    const int status = exit_status(sweep);
+    // On a busy machine the sweep can end before the signal is sent.
+    if (signal == SIGINT && status == 1) {
+      CHECK_THAT(read_text(bench.path("errors")), contains("the same command goes on"));
+      CHECK_FALSE(fs::exists(bench.path(out + "/results.csv")));
+    }
+    CHECK(bench.succeed(out, options({}))["reused"] >= 2);
+    CHECK((bench.files(out) == expected));
+  }
+}
+
+TEST_CASE("Results of other inputs are not reused", "[sweep]") {
+  const Bench bench;
+  const Words options = {"--vary", "plan.tp=1,2"};
+  bench.succeed("out", options);
+  bench.write("out/points/00000.json", "{\"cut\": ");
+  CHECK(bench.succeed("out", options)["reused"] == 1);
+
+  bench.write("model.json", model_of(8));
+  CHECK(bench.succeed("out", options)["reused"] == 0);
+  bench.succeed("fresh", options);
+  CHECK((bench.files("out") == bench.files("fresh")));
+
+  const Words on_own_fabric = {"--vary", "plan.tp=1,2", "--set",
+                               R"(cluster.fabric={"kind":"file","file":"topology.conf"})"};
+  bench.write("topology.conf", "SwitchName=a Nodes=n[0-1]\n");
+  bench.succeed("own", on_own_fabric);
+  CHECK(bench.succeed("own", on_own_fabric)["reused"] == 2);
+  bench.write("topology.conf", "SwitchName=a Nodes=n[0-2]\n");
+  CHECK(bench.succeed("own", on_own_fabric)["reused"] == 0);
+}
+
+TEST_CASE("Another study's folder is left as it is", "[sweep]") {
+  const Bench bench;
+  bench.succeed("out", {"--vary", "plan.tp=1,2"});
+  const auto before = bench.files("out");
+  CHECK_THAT(bench.refusal("out", {"--vary", "plan.tp=1,4"}), contains("other keys or values"));
+  CHECK_THAT(bench.refusal("out", {"--vary", "plan.tp=1,2", "--set", "seed=2"}), contains("other settings"));
+  CHECK_THAT(bench.refusal("out", {"--vary", "plan.tp=1,2"}, "search"), contains("another command"));
+  CHECK((bench.files("out") == before));
+
+  bench.write("mine/results.csv", "precious");
+  CHECK_THAT(bench.refusal("mine", {"--vary", "plan.tp=1,2"}), contains("results.csv"));
+  CHECK(bench.files("mine").size() == 1);
+}
+
+TEST_CASE("A mistake that spoils every point is refused before anything is written", "[sweep]") {
+  const Bench bench;
+  CHECK_THAT(bench.refusal("out", {"--vary", "plan.tpp=1..100000"}), contains("did you mean \"tp\""));
+  CHECK_THAT(bench.refusal("out", {}), contains("--vary"));
+  CHECK_THAT(bench.refusal("out", {"--vary", "seed=1", "--timeout", "5"}), contains("--timeout"));
+  CHECK_THAT(bench.refusal("out", {"--vary", "seed=1", "--part", "2/2"}), contains("--part"));
+  CHECK_THAT(bench.refusal("out", {"--vary", "seed=1", "--sbatch=--hold"}), contains("--slurm"));
+  CHECK_FALSE(fs::exists(bench.path("out")));
+}
+
+TEST_CASE("The terminal's table names cases briefly, and tells each reason and warning once", "[sweep]") {
+  const Bench bench;
+  bench.write("cases.json", R"({"scenario": "scenario.json", "metrics": ["step.breakdown_s.dp", "step.mfuu"],
+    "set": {"deadline": "1d"},
+    "vary": [{"description": ["thin\u001b[2J", "full"],
+              "cluster.fabric": [{"kind": "fat-tree"}, {"kind": "rail-optimized"}]},
+             "plan.tp=1,3"]})");
+  const test::Outcome outcome =
+      test::run_lockstep({"sweep", bench.path("cases.json"), "--out", bench.path("it's; here")});
+  CHECK_THAT(outcome.out, contains("step.breakdown_s.dp") && contains("impossible [1]") && !contains("[2]"));
+  CHECK_THAT(outcome.out, contains("full") && !contains("rail-optimized") && !contains("\x1b"));
+  CHECK_THAT(outcome.out, contains(R"(it'\''s; here')"));
+  CHECK_THAT(outcome.err, contains("no effect without training.tokens") && contains("mean \"step.mfu\""));
+}
+
+TEST_CASE("A point that timed out is a row, and is tried again", "[sweep]") {
+  const Bench bench;
+  CHECK(test::run_lockstep(bench.arguments("out", {"--vary", "seed=1", "--timeout", "1us"})).status == 1);
+  const Table table = bench.table("out");
+  CHECK_THAT(table.text(table.rows().at(0), "status"), contains("timed out"));
+  CHECK(bench.succeed("out", {"--vary", "seed=1"})["ok"] == 1);
+}
+
+TEST_CASE("A full disk stops a sweep with no half-written file", "[sweep]") {
+  const Bench bench;
+  CHECK(exit_status(bench.start("out", {"--vary", "seed=1..4"}, 1500)) == 1);
+  CHECK_THAT(read_text(bench.path("errors")), contains("cannot write"));
+  CHECK(bench.files("out").size() == 1);
+}
+
+TEST_CASE("A search gives the same bytes for any jobs, and a winner that runs", "[search]") {
+  const Bench bench;
+  const Words fixed = {"--set", "plan.zero=1", "--set", "plan.recompute=none", "--top", "2", "--jobs"};
+  const auto with_jobs = [&](const char* jobs) {
+    Words options = fixed;
+    options.emplace_back(jobs);
+    return options;
+  };
+  const Json summary = bench.succeed("one", with_jobs("1"), "search");
+  bench.succeed("six", with_jobs("6"), "search");
+  CHECK((bench.files("one") == bench.files("six")));
+
+  const test::Outcome winner = test::run_lockstep({"run", bench.path("one/winner.json"), "--json"});
+  CHECK(Json::parse(winner.out)["step"]["time_s"] == summary["leaders"][0]["step_time_s"]);
+  const Table table = bench.table("one");
+  CHECK(table.number(table.rows().front(), "step.time_s") ==
+        summary["leaders"][0]["step_time_s"].get<double>());
+
+  int explained = summary["simulated"];
+  for (const Json& group : summary["rejected"]) {
+    explained += group["plans"].get<int>();
+  }
+  CHECK(explained == std::ssize(table.rows()));
+}
+
+TEST_CASE("A search in which nothing fits says so", "[search]") {
+  const Bench bench;
+  const test::Outcome outcome =
+      test::run_lockstep(bench.arguments("out", {"--set", "model=llama3.1-405b"}, "search"));
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, contains("does not fit"));
+}
+
+}  // namespace
+}  // namespace lockstep

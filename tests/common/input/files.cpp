@@ -1,0 +1,91 @@
+// JSON and tables as people save them, and writing results.
+#include "common/input/files.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "common/input/json.hpp"
+#include "common/input/table.hpp"
+#include "support/files.hpp"
+#include "support/test.hpp"
+
+namespace lockstep::test {
+namespace {
+
+std::string json_refusal(const std::string& text) {
+  return refusal([&] { parse_json(text, "a.json"); });
+}
+
+double number_in(const std::string& text) {
+  const Table table(text, "a.csv", {"step_s"});
+  return *table.number(table.rows().at(0), "step_s");
+}
+
+TEST_CASE("every encoding and line end gives the same text", "[files]") {
+  const std::string expected = "a\n\u00e9\n";
+  CHECK(decode_text("\xef\xbb\xbf"
+                    "a\r\n\xc3\xa9\r") == expected);
+  CHECK(decode_text("a\n\xe9\n") == expected);
+  CHECK(decode_text({"\xff\xfe"
+                     "a\0\r\0\n\0\xe9\0\n\0",
+                     12}) == expected);
+  CHECK(decode_text({"\0a\0\n\0\xe9\0\n", 8}) == expected);
+}
+
+TEST_CASE("JSON may have comments and trailing commas", "[json]") {
+  const Json value = parse_json("{ // one\n \"a\": [1, /* two */ 2,], \"b\": \"//,]\\\"\", }", "a.json");
+  CHECK(value.dump() == R"({"a":[1,2],"b":"//,]\""})");
+}
+
+TEST_CASE("bad JSON is refused with its file and line", "[json]") {
+  CHECK_THAT(json_refusal("{\n\"a\": 1\n\"b\": 2}"), contains("a.json, line 3"));
+  CHECK_THAT(json_refusal("{\"a\": 1,\n\"a\": 2}"), contains("line 2") && contains("duplicate key \"a\""));
+  CHECK_THAT(json_refusal(std::string(100'000, '[')), contains("nested deeper"));
+  for (const char* bad : {"", "{\"a\": 1} x", "{\"a\": 1e999}", "/* open", "{\"a\": NaN}", "[1,,]"}) {
+    CHECK_THAT(json_refusal(bad), contains("line 1"));
+  }
+}
+
+TEST_CASE("a result with a NaN is never written", "[json]") {
+  CHECK_THAT(refusal<std::logic_error>([] { json_text({{"mfu", std::nan("")}}); }), contains("mfu"));
+}
+
+TEST_CASE("tables are read as spreadsheets save them", "[table]") {
+  CHECK(number_in("id,step_s\na,1.5\n") == 1.5);
+  CHECK(number_in("My runs\n\nID;Step S\n;\na;1,5\n") == 1.5);
+  CHECK(number_in("id\tstep_s\n\"a\t\"\"b\"\t\"1,234.5\"") == 1234.5);
+  CHECK(number_in("id;step_s\na;1.234\nb;0,5\n") == 1234);
+}
+
+TEST_CASE("a table that is ambiguous or broken is refused with its line", "[table]") {
+  CHECK_THAT(refusal([] { number_in("id;step_s\na;1,234\n"); }), contains("line 2") && contains("1234"));
+  CHECK_THAT(refusal([] { number_in("id,step_s\n\na,1,5\n"); }), contains("line 3"));
+  CHECK_THAT(refusal([] { number_in("id,step_s\na,fast\n"); }), contains("not a number"));
+  CHECK_THAT(refusal([] { number_in("id,step_s\n\"a,1\n"); }), contains("never closed"));
+  CHECK_THAT(refusal([] { number_in("id,time\na,1\n"); }), contains("missing: step_s"));
+}
+
+TEST_CASE("text in a written table stays text", "[table]") {
+  CHECK(csv_line({"=1+1", "-2.5", "a,\"b\"", "@x"}) == "'=1+1,-2.5,\"a,\"\"b\"\"\",'@x\n");
+}
+
+TEST_CASE("files past the limit, and writes that fail, are reported", "[files]") {
+  const ScratchFolder folder;
+  CHECK_THAT(refusal([&] { read_bytes(folder.write("big", "12345"), 4); }), contains("limit"));
+  CHECK_THAT(refusal([] { read_bytes("/dev/zero", 1000); }), contains("limit"));
+  CHECK_THAT(refusal([&] { prepare_folder(folder.write("file", "") + "/below"); }), contains("cannot write"));
+  CHECK_THAT(refusal<RunError>([] { write_file("/dev/full", "x"); }), contains("No space left"));
+}
+
+TEST_CASE("a full disk leaves an earlier result as it was, and no part of the new one", "[files]") {
+  const ScratchFolder folder;
+  const std::string earlier = folder.write("links.csv", "earlier");
+  CHECK_THAT(refusal<RunError>([&] {
+               write_files({{earlier, "later"}, {"/dev/full", "later"}});
+             }),
+             contains("No space left"));
+  CHECK(read_bytes(earlier) == "earlier");
+  CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
+}
+
+}  // namespace
+}  // namespace lockstep::test

@@ -1,0 +1,151 @@
+// Our flows against hand calculation, and against SimGrid's own transfers.
+#include "sim/flows/flows.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <vector>
+
+#include "common/random.hpp"
+#include "common/text.hpp"
+#include "support/files.hpp"
+#include "support/test.hpp"
+
+namespace lockstep::test {
+namespace {
+
+struct Message {
+  double start = 0;
+  double bytes = 0;
+  double limit = 0;
+  std::vector<int> links;
+};
+
+struct Traffic {
+  std::vector<double> capacities;
+  std::vector<Message> messages;
+};
+
+/// Forty messages that overlap in time, each on up to four of eight links.
+Traffic random_traffic(std::uint64_t seed) {
+  Random random(seed, "traffic");
+  Traffic traffic;
+  for (int link = 0; link < 8; ++link) {
+    traffic.capacities.push_back(1e9 * (1 + random.below(50)));
+  }
+  for (int message = 0; message < 40; ++message) {
+    std::vector<int> links(traffic.capacities.size());
+    std::iota(links.begin(), links.end(), 0);
+    random.shuffle(links);
+    links.resize(1 + random.below(4));
+    traffic.messages.push_back(
+        {random.uniform(), 1e8 * (1 + random.below(50)), 1e9 * (1 + random.below(30)), links});
+  }
+  return traffic;
+}
+
+std::vector<double> ends_as_flows(const Traffic& traffic) {
+  sim::Flows flows;
+  for (const double capacity : traffic.capacities) {
+    flows.add_link({capacity});
+  }
+  std::vector<std::vector<sim::Flows::Use>> routes(traffic.messages.size());
+  std::vector<double> ends(traffic.messages.size());
+  for (size_t index = 0; index < ends.size(); ++index) {
+    for (const int link : traffic.messages[index].links) {
+      routes[index].push_back({link});
+    }
+    flows.at({traffic.messages[index].start}, [&, index] {
+      const Message& message = traffic.messages[index];
+      flows.start({routes[index]}, {message.bytes}, {message.limit},
+                  [&, index] { ends[index] = flows.now().value; });
+    });
+  }
+  flows.run();
+  return ends;
+}
+
+/// Each message has two hosts of its own.
+std::string platform_of(const Traffic& traffic) {
+  std::string parts;
+  std::string routes;
+  for (size_t link = 0; link < traffic.capacities.size(); ++link) {
+    parts += fmt::format(R"(<link id="{}" bandwidth="{}Bps" latency="0s"/>)", link, traffic.capacities[link]);
+  }
+  for (size_t index = 0; index < traffic.messages.size(); ++index) {
+    parts += fmt::format(R"(<host id="from{0}" speed="1f"/><host id="to{0}" speed="1f"/>)", index);
+    routes += fmt::format(R"(<route src="from{0}" dst="to{0}">)", index);
+    for (const int link : traffic.messages[index].links) {
+      routes += fmt::format(R"(<link_ctn id="{}"/>)", link);
+    }
+    routes += "</route>";
+  }
+  return fmt::format(R"(<?xml version="1.0"?><!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
+      <platform version="4.1"><zone id="world" routing="Full">{}{}</zone></platform>)",
+                     parts, routes);
+}
+
+/// A process has one engine, so the stock transfers run in a program of their own: tests/stock_simgrid/.
+std::vector<double> ends_as_stock_comms(const Traffic& traffic) {
+  const ScratchFolder folder;
+  std::vector<std::string> arguments = {folder.write("platform.xml", platform_of(traffic))};
+  for (const Message& message : traffic.messages) {
+    arguments.push_back(fmt::format("{} {} {}", message.start, message.bytes, message.limit));
+  }
+  const Outcome outcome = run_built("tests/stock_comms", arguments);
+  REQUIRE(outcome.status == 0);
+  std::vector<double> ends;
+  for (const std::string& line : split(trim(outcome.out), '\n')) {
+    ends.push_back(parse_number(line).value());
+  }
+  return ends;
+}
+
+TEST_CASE("flows share max-min fairly, by weight", "[flows]") {
+  sim::Flows flows;
+  const int link = flows.add_link({12});
+  const std::vector<sim::Flows::Use> once = {{link, 1}};
+  const std::vector<sim::Flows::Use> thrice = {{link, 3}};
+  std::vector<double> ends;
+  const auto note_end = [&] { ends.push_back(flows.now().value); };
+  // Both run at 3 until the first ends; the second then has the link alone, at 4.
+  flows.start({once}, {3}, {100}, note_end);
+  flows.start({thrice}, {11}, {100}, note_end);
+  flows.run();
+  REQUIRE(ends.size() == 2);
+  CHECK_THAT(ends[0], near(1));
+  CHECK_THAT(ends[1], near(3));
+  CHECK_THAT(flows.peak(link).value, near(12));
+}
+
+TEST_CASE("flows share bandwidth exactly as SimGrid's own transfers do", "[flows]") {
+  const Traffic traffic = random_traffic(GENERATE(range(1, 11)));
+  const std::vector<double> ours = ends_as_flows(traffic);
+  const std::vector<double> stock = ends_as_stock_comms(traffic);
+  REQUIRE(ours.size() == stock.size());
+  for (size_t index = 0; index < ours.size(); ++index) {
+    CHECK_THAT(ours[index], near(stock[index]));
+  }
+}
+
+TEST_CASE("earlier simulations in the process change no bit of a later one", "[flows]") {
+  const Traffic traffic = random_traffic(1);
+  const std::vector<double> before = ends_as_flows(traffic);
+  {
+    sim::Flows years;
+    years.at({1e9}, [] {});
+    years.run();
+  }
+  {
+    sim::Flows abandoned;
+    const std::vector<sim::Flows::Use> route = {{abandoned.add_link({1})}};
+    abandoned.start({route}, {5}, {1}, [] {});
+    abandoned.at({1}, [] { throw RunError("stop"); });
+    abandoned.at({2}, [] {});
+    CHECK_THROWS_AS(abandoned.run(), RunError);
+  }
+  CHECK(ends_as_flows(traffic) == before);
+}
+
+}  // namespace
+}  // namespace lockstep::test

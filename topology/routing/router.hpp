@@ -1,0 +1,66 @@
+// Routes between GPUs, as loads on the links that share out bandwidth.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "common/units.hpp"
+#include "topology/network/links.hpp"
+
+namespace lockstep::topology {
+
+/// One direction of a cable or, under adaptive routing, of a pool of parallel cables.
+struct Link {
+  /// The line rate of what is alive, after any slowdown.
+  ByteRate capacity;
+  LinkRole role = LinkRole::ScaleUp;
+  /// An index into Router::tier_names().
+  int tier = 0;
+  /// False if the links that feed this one can never fill it, as in a non-blocking tier under adaptive
+  /// routing.
+  bool can_limit = true;
+};
+
+/// The bytes that cross a link for each byte of some transfer. A link may appear in a list many times.
+struct LinkLoad {
+  LinkId link = 0;
+  double weight = 0;
+};
+
+/// What a route costs beside bandwidth.
+struct Path {
+  bool leaves_domain = false;
+  /// The end-to-end time of a small message.
+  Seconds latency;
+};
+
+class Router {
+ public:
+  virtual ~Router() = default;
+
+  virtual const std::vector<Link>& links() const = 0;
+  /// Such as "nvlink", "nic", "leaf-spine", "spine-core".
+  virtual const std::vector<std::string>& tier_names() const = 0;
+  /// Such as "leaf3 -> spine17".
+  virtual std::string link_name(LinkId link) const = 0;
+
+  /// GPUs of one domain reach each other without a NIC.
+  virtual int domain_of(GpuId gpu) const = 0;
+  /// The NIC, numbered through the machine, by which a GPU leaves its domain; GPUs may share one.
+  virtual int nic_of(GpuId gpu) const = 0;
+  /// Whether a domain's GPUs meet in a switch, where any pair gets the whole port's rate.
+  virtual bool domains_are_switched() const = 0;
+
+  /// Appends the links between two different GPUs, for a transfer of `weight`. The same pair always gets
+  /// the same route. Throws a RunError that names the pair if there is none.
+  virtual Path route(GpuId from, GpuId to, double weight, std::vector<LinkLoad>& loads) = 0;
+
+  /// As `route` for every ordered pair i != j of `gpus` with weight sent[i] × received[j], but without
+  /// visiting each pair where the routing allows. Returns the slowest path.
+  virtual Path route_all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
+                               std::span<const double> received, std::vector<LinkLoad>& loads) = 0;
+};
+
+}  // namespace lockstep::topology

@@ -1,0 +1,287 @@
+#include "workloads/layers/passes.hpp"
+
+#include <string>
+#include <utility>
+
+#include "common/overloaded.hpp"
+
+namespace lockstep::workloads {
+namespace {
+
+constexpr std::string_view tp_stream = "tp";
+constexpr std::string_view cp_stream = "cp";
+constexpr std::string_view of_input = ", input gradient";
+constexpr std::string_view of_weights = ", weight gradient";
+constexpr std::string_view of_step = ", gradient";
+
+/// For Y = XW, the gradients are dX = dY Wᵀ and dWᵀ = dYᵀ X.
+Matmul gradient_of_left(Matmul product) {
+  std::swap(product.n, product.k);
+  return product;
+}
+
+Matmul gradient_of_right(const Matmul& product, bool accumulates) {
+  return {product.n, product.k, product.m, product.batch, product.precision, product.precision, accumulates};
+}
+
+Attention gradient_of(Attention attention) {
+  attention.backward = true;
+  return attention;
+}
+
+Attention repeated(Attention attention, int times) {
+  attention.batch *= times;
+  return attention;
+}
+
+Transfer share_of(Transfer transfer, double fraction) {
+  transfer.bytes = transfer.bytes * fraction;
+  return transfer;
+}
+
+Purpose purpose_of(Group group) {
+  return group == Group::Tp ? Purpose::Tp : group == Group::Cp ? Purpose::Cp : Purpose::Ep;
+}
+
+const Linear* column_linear(const LayerStep& step) {
+  const auto* linear = std::get_if<Linear>(&step.work);
+  return linear != nullptr && linear->split == Split::Columns ? linear : nullptr;
+}
+
+}  // namespace
+
+bool is_rerun(const LayerStep& step, const Plan& plan) {
+  return (step.rerun == Rerun::IfSelective && plan.recompute == Recompute::Selective) ||
+         (step.rerun == Rerun::IfFreeing && plan.free_activations);
+}
+
+void PassWriter::forward(const LayerSteps& steps) {
+  for (const LayerStep& step : steps) {
+    forward(step);
+  }
+}
+
+void PassWriter::recompute(const LayerSteps& steps, bool everything) {
+  purpose_ = Purpose::Recompute;
+  for (const LayerStep& step : steps) {
+    if (everything || is_rerun(step, plan_)) {
+      forward(step);
+    }
+  }
+  purpose_ = Purpose::Compute;
+}
+
+void PassWriter::backward(const LayerSteps& steps, bool accumulates) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (const Linear* linear = column_linear(*step); linear != nullptr && plan_.tp > 1) {
+      column_gradients(*step, *linear, accumulates);
+      continue;
+    }
+    input_gradient(*step);
+    if (const auto* linear = std::get_if<Linear>(&step->work)) {
+      weight_gradient(*step, *linear, accumulates);
+    }
+  }
+}
+
+void PassWriter::input_gradients(const LayerSteps& steps) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    input_gradient(*step);
+  }
+}
+
+void PassWriter::weight_gradients(const LayerSteps& steps, bool accumulates) {
+  // The products that need no gathered input go first, beside the gathers for the others.
+  for (const LayerStep& step : steps) {
+    if (const Linear* linear = column_linear(step); linear != nullptr && gathers_inputs()) {
+      block_.start(gather_of(step, linear->product), tp_stream);
+    }
+  }
+  for (const LayerStep& step : steps) {
+    if (const auto* linear = std::get_if<Linear>(&step.work); linear != nullptr && !column_linear(step)) {
+      weight_gradient(step, *linear, accumulates);
+    }
+  }
+  for (const LayerStep& step : steps) {
+    if (const Linear* linear = column_linear(step)) {
+      if (gathers_inputs()) {
+        block_.wait(tp_stream);
+      }
+      weight_gradient(step, *linear, accumulates);
+    }
+  }
+}
+
+void PassWriter::forward(const LayerStep& step) {
+  std::visit(Overloaded{[&](const Linear& linear) { forward(step, linear); },
+                        [&](const Matmul& product) { compute(step, "", product); },
+                        [&](const Attention& attention) { compute(step, "", attention); },
+                        [&](const RingAttention& ring) { forward(step, ring); },
+                        [&](const Elementwise& pass) { compute(step, "", MemoryPass{pass.forward}); },
+                        [&](const Exchange& collective) { exchange(step, collective, false); }},
+             step.work);
+}
+
+void PassWriter::forward(const LayerStep& step, const Linear& linear) {
+  cast(step, linear, linear.product.k, linear.split == Split::Columns);
+  if (linear.split == Split::Columns) {
+    gather_and_multiply(step, "", linear.product);
+  } else if (linear.split == Split::Rows) {
+    multiply_and_reduce(step, "", linear.product);
+  } else {
+    compute(step, "", linear.product);
+  }
+}
+
+/// Passing every block once around the ring is an all-gather. Only the last block's work must follow it.
+void PassWriter::forward(const LayerStep& step, const RingAttention& ring) {
+  block_.start({"keys and values", CollectiveKind::AllGather, Group::Cp, ring.circulated, Purpose::Cp},
+               cp_stream);
+  compute(step, "", repeated(ring.block, plan_.cp - 1));
+  block_.wait(cp_stream);
+  compute(step, ", last block", ring.block);
+}
+
+void PassWriter::input_gradient(const LayerStep& step) {
+  std::visit(Overloaded{[&](const Linear& linear) { input_gradient(step, linear); },
+                        [&](const Matmul& product) {
+                          compute(step, ", left gradient", gradient_of_left(product));
+                          compute(step, ", right gradient", gradient_of_right(product, false));
+                        },
+                        [&](const Attention& attention) { compute(step, of_step, gradient_of(attention)); },
+                        [&](const RingAttention& ring) { input_gradient(step, ring); },
+                        [&](const Elementwise& pass) { compute(step, of_step, MemoryPass{pass.backward}); },
+                        [&](const Exchange& collective) { exchange(step, collective, true); }},
+             step.work);
+}
+
+/// Going backward, the two splits trade their collectives.
+void PassWriter::input_gradient(const LayerStep& step, const Linear& linear) {
+  cast(step, linear, linear.product.n, linear.split == Split::Rows);
+  const Matmul product = gradient_of_left(linear.product);
+  if (linear.split == Split::Rows) {
+    gather_and_multiply(step, of_input, product);
+  } else if (linear.split == Split::Columns) {
+    multiply_and_reduce(step, of_input, product);
+  } else {
+    compute(step, of_input, product);
+  }
+}
+
+/// The keys and values go round again, and their gradients follow one block behind.
+void PassWriter::input_gradient(const LayerStep& step, const RingAttention& ring) {
+  block_.start({"keys and values", CollectiveKind::AllGather, Group::Cp, ring.circulated, Purpose::Cp},
+               cp_stream);
+  compute(step, ", gradient of first block", gradient_of(ring.block));
+  block_.start(
+      {"key and value gradients", CollectiveKind::ReduceScatter, Group::Cp, ring.circulated, Purpose::Cp},
+      cp_stream);
+  compute(step, of_step, gradient_of(repeated(ring.block, plan_.cp - 1)));
+  block_.wait(cp_stream);
+}
+
+/// Here each product can hide a collective that only the other one depends on. Sequence parallelism kept
+/// only this rank's tokens of the input, so the weights' gradient needs them gathered again.
+void PassWriter::column_gradients(const LayerStep& step, const Linear& linear, bool accumulates) {
+  const Matmul product = gradient_of_left(linear.product);
+  cast(step, linear, linear.product.n, false);
+  if (gathers_inputs()) {
+    block_.start(gather_of(step, linear.product), tp_stream);
+  }
+  compute(step, of_input, product);
+  if (gathers_inputs()) {
+    block_.wait(tp_stream);
+  }
+
+  if (plan_.tp_gradient_overlap.value_or(plan_.tp_overlap)) {
+    block_.start(reduction_of(step, product), tp_stream);
+    weight_gradient(step, linear, accumulates);
+    block_.wait(tp_stream);
+  } else {
+    block_.run(reduction_of(step, product));
+    weight_gradient(step, linear, accumulates);
+  }
+}
+
+void PassWriter::weight_gradient(const LayerStep& step, const Linear& linear, bool accumulates) {
+  compute(step, of_weights, gradient_of_right(linear.product, accumulates));
+}
+
+void PassWriter::compute(const LayerStep& step, std::string_view suffix, const Kernel& kernel) {
+  if (kernel != Kernel{MemoryPass{}}) {
+    block_.compute(std::string(step.name).append(suffix), kernel, purpose_,
+                   step.routed ? expert_load_ : std::nullopt);
+  }
+}
+
+void PassWriter::exchange(const LayerStep& step, const Exchange& exchange, bool backward) {
+  const std::optional<CollectiveKind> kind = backward ? exchange.backward : exchange.forward;
+  if (!kind) {
+    return;
+  }
+  Transfer transfer = {std::string(step.name), *kind, exchange.group, exchange.bytes,
+                       purpose_of(exchange.group)};
+  if (exchange.routing != Exchange::Routing::None) {
+    const bool to_experts = (exchange.routing == Exchange::Routing::ToExperts) != backward;
+    (to_experts ? transfer.received_load : transfer.sent_load) = expert_load_;
+  }
+  block_.run(transfer);
+}
+
+void PassWriter::cast(const LayerStep& step, const Linear& linear, std::int64_t width, bool between_regions) {
+  const Bytes wide = element_size(batch_.activations);
+  const Bytes narrow = element_size(linear.product.precision);
+  // Inference engines have the kernel before a product write its result narrow.
+  if (batch_.training && narrow < wide) {
+    const double tokens = static_cast<double>(linear.product.m) * linear.product.batch;
+    const double values = tokens * width / (between_regions && gathers_inputs() ? plan_.tp : 1);
+    // FP8 products take only one layout, so the weights' gradient needs a transposed copy as well.
+    compute(step, ", cast", MemoryPass{values * (wide + 2 * narrow)});
+  }
+}
+
+/// With overlap the product runs in tp pieces, each as its tokens arrive: all but one piece's worth of the
+/// transfer is hidden.
+void PassWriter::gather_and_multiply(const LayerStep& step, std::string_view suffix, const Matmul& product) {
+  if (!gathers_inputs()) {
+    compute(step, suffix, product);
+    return;
+  }
+  const Transfer gather = gather_of(step, product);
+  if (plan_.tp_overlap) {
+    block_.run(share_of(gather, 1.0 / plan_.tp));
+    block_.start(share_of(gather, 1 - 1.0 / plan_.tp), tp_stream);
+    compute(step, suffix, product);
+    block_.wait(tp_stream);
+  } else {
+    block_.run(gather);
+    compute(step, suffix, product);
+  }
+}
+
+void PassWriter::multiply_and_reduce(const LayerStep& step, std::string_view suffix, const Matmul& product) {
+  const Transfer reduction = reduction_of(step, product);
+  if (plan_.tp > 1 && plan_.tp_overlap) {
+    block_.start(share_of(reduction, 1 - 1.0 / plan_.tp), tp_stream);
+    compute(step, suffix, product);
+    block_.wait(tp_stream);
+    block_.run(share_of(reduction, 1.0 / plan_.tp));
+  } else {
+    compute(step, suffix, product);
+    block_.run(reduction);
+  }
+}
+
+/// Inputs are gathered after their cast, in the product's own precision.
+Transfer PassWriter::gather_of(const LayerStep& step, const Matmul& product) const {
+  const Bytes bytes = static_cast<double>(product.m) * product.k * element_size(product.precision);
+  return {std::string(step.name) + ", gather", CollectiveKind::AllGather, Group::Tp, bytes, Purpose::Tp};
+}
+
+Transfer PassWriter::reduction_of(const LayerStep& step, const Matmul& product) const {
+  const Bytes bytes = static_cast<double>(product.m) * product.n * element_size(batch_.activations);
+  const auto kind = plan_.sequence_parallel ? CollectiveKind::ReduceScatter : CollectiveKind::AllReduce;
+  return {std::string(step.name) + ", reduce", kind, Group::Tp, bytes, Purpose::Tp};
+}
+
+}  // namespace lockstep::workloads

@@ -1,0 +1,59 @@
+// Turns a part's steps into the operations of a pass: kernels, and the collectives of tensor, context and
+// expert parallelism around them.
+#pragma once
+
+#include <optional>
+
+#include "workloads/layers/layer.hpp"
+#include "workloads/plan/plan.hpp"
+#include "workloads/plan/trace_builder.hpp"
+
+namespace lockstep::workloads {
+
+/// Whether the plan runs a step again in the backward pass, short of recomputing whole layers.
+bool is_rerun(const LayerStep& step, const Plan& plan);
+
+class PassWriter {
+ public:
+  /// `expert_load` is the row of Trace::loads that scales the routed experts' work.
+  PassWriter(BlockBuilder& block, const Plan& plan, const Batch& batch, std::optional<int> expert_load = {})
+      : block_(block), plan_(plan), batch_(batch), expert_load_(expert_load) {}
+
+  void forward(const LayerSteps& steps);
+  /// Restores what the plan did not keep of the forward pass.
+  void recompute(const LayerSteps& steps, bool everything);
+  /// `accumulates`: the weights' gradients are added to FP32 ones in memory.
+  void backward(const LayerSteps& steps, bool accumulates);
+  /// The two halves of `backward`.
+  void input_gradients(const LayerSteps& steps);
+  void weight_gradients(const LayerSteps& steps, bool accumulates);
+
+ private:
+  void forward(const LayerStep& step);
+  void forward(const LayerStep& step, const Linear& linear);
+  void forward(const LayerStep& step, const RingAttention& ring);
+  void input_gradient(const LayerStep& step);
+  void input_gradient(const LayerStep& step, const Linear& linear);
+  void input_gradient(const LayerStep& step, const RingAttention& ring);
+  void column_gradients(const LayerStep& step, const Linear& linear, bool accumulates);
+  void weight_gradient(const LayerStep& step, const Linear& linear, bool accumulates);
+
+  void compute(const LayerStep& step, std::string_view suffix, const Kernel& kernel);
+  void exchange(const LayerStep& step, const Exchange& exchange, bool backward);
+  /// Narrows one operand of a quantised product: `width` values for each token that this GPU holds.
+  void cast(const LayerStep& step, const Linear& linear, std::int64_t width, bool between_regions);
+  /// A product with the gather that feeds it, or with the reduction of its partial sums.
+  void gather_and_multiply(const LayerStep& step, std::string_view suffix, const Matmul& product);
+  void multiply_and_reduce(const LayerStep& step, std::string_view suffix, const Matmul& product);
+  Transfer gather_of(const LayerStep& step, const Matmul& product) const;
+  Transfer reduction_of(const LayerStep& step, const Matmul& product) const;
+  bool gathers_inputs() const { return plan_.tp > 1 && plan_.sequence_parallel; }
+
+  BlockBuilder& block_;
+  const Plan& plan_;
+  const Batch& batch_;
+  std::optional<int> expert_load_;
+  Purpose purpose_ = Purpose::Compute;
+};
+
+}  // namespace lockstep::workloads

@@ -1,0 +1,192 @@
+#include "workloads/plan/layout.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "common/names.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::workloads {
+namespace {
+
+using Groups = std::vector<std::vector<int>>;
+
+int degree(const Plan& plan, Axis axis) {
+  const std::array degrees = {plan.tp, plan.cp, plan.pp, *plan.dp};
+  return degrees[static_cast<size_t>(axis)];
+}
+
+/// The ranks that differ only along `axes`.
+Groups groups_along(const Plan& plan, const std::vector<Axis>& axes) {
+  std::vector<int> members = {0};
+  std::vector<int> origins = {0};
+  int stride = 1;
+  for (const Axis axis : parse_order(plan.order)) {
+    const bool inside = std::find(axes.begin(), axes.end(), axis) != axes.end();
+    std::vector<int>& offsets = inside ? members : origins;
+    const size_t inner = offsets.size();
+    for (int position = 1; position < degree(plan, axis); ++position) {
+      for (size_t index = 0; index < inner; ++index) {
+        offsets.push_back(offsets[index] + position * stride);
+      }
+    }
+    stride *= degree(plan, axis);
+  }
+
+  Groups groups;
+  for (const int origin : origins) {
+    for (int& rank : groups.emplace_back(members)) {
+      rank += origin;
+    }
+  }
+  return groups;
+}
+
+/// Divides each group into smaller ones of `size` members, which stand `stride` apart in it.
+Groups subdivide(const Groups& groups, int stride, int size) {
+  Groups parts;
+  for (const std::vector<int>& group : groups) {
+    for (int block = 0; block < std::ssize(group); block += stride * size) {
+      for (int first = block; first < block + stride; ++first) {
+        std::vector<int>& part = parts.emplace_back();
+        for (int member = 0; member < size; ++member) {
+          part.push_back(group[first + member * stride]);
+        }
+      }
+    }
+  }
+  return parts;
+}
+
+/// Virtual stages close the pipeline into a ring: the last stage hands its output back to the first.
+Groups neighbouring_stages(const Plan& plan, bool forward) {
+  const int hops = plan.virtual_stages > 1 ? plan.pp : plan.pp - 1;
+  Groups pairs;
+  for (const std::vector<int>& pipeline : groups_along(plan, {Axis::Pp})) {
+    for (int stage = 0; stage < hops; ++stage) {
+      const int earlier = pipeline[stage];
+      const int later = pipeline[(stage + 1) % plan.pp];
+      pairs.push_back(forward ? std::vector{earlier, later} : std::vector{later, earlier});
+    }
+  }
+  return pairs;
+}
+
+Groups pipeline_ends(const Plan& plan) {
+  Groups groups = groups_along(plan, {Axis::Pp});
+  for (std::vector<int>& pipeline : groups) {
+    pipeline = {pipeline.front(), pipeline.back()};
+  }
+  return groups;
+}
+
+Groups groups_of(const Plan& plan, Group group) {
+  const std::vector weight_holders = {Axis::Cp, Axis::Dp};
+  const std::vector expert_axes =
+      plan.split_experts ? weight_holders : std::vector{Axis::Tp, Axis::Cp, Axis::Dp};
+  const auto within = [&](const std::vector<Axis>& axes, int stride) {
+    return subdivide(groups_along(plan, axes), stride, group_size(plan, group));
+  };
+  switch (group) {
+    case Group::Tp:
+      return groups_along(plan, {Axis::Tp});
+    case Group::Cp:
+      return groups_along(plan, {Axis::Cp});
+    case Group::Ep:
+      return within(expert_axes, 1);
+    case Group::Shards:
+      return within(weight_holders, 1);
+    case Group::Replicas:
+      return within(weight_holders, group_size(plan, Group::Shards));
+    case Group::ExpertShards:
+      return within(expert_axes, plan.ep);
+    case Group::ExpertReplicas:
+      return within(expert_axes, plan.ep * group_size(plan, Group::ExpertShards));
+    case Group::Pipeline:
+      return groups_along(plan, {Axis::Pp});
+    case Group::PipelineEnds:
+      return pipeline_ends(plan);
+    case Group::NextStage:
+    case Group::PreviousStage:
+      return neighbouring_stages(plan, group == Group::NextStage);
+  }
+  throw std::logic_error("unknown group");
+}
+
+/// How many of the `holders` of the same weights divide them among themselves.
+int shards(const Plan& plan, int holders) {
+  return plan.zero == 0 ? 1 : std::gcd(plan.shard_group.value_or(holders), holders);
+}
+
+}  // namespace
+
+std::vector<Axis> parse_order(const std::string& order) {
+  std::vector<std::string> given = split(lower_case(trim(order)), '-');
+  const std::vector<std::string> known = all_names<Axis>();
+  if (!std::is_permutation(given.begin(), given.end(), known.begin(), known.end())) {
+    throw InputError(fmt::format(
+        "{} must name tp, cp, pp and dp once each, innermost first, as in \"tp-cp-dp-pp\"; ep has no place "
+        "of its own, since it reuses the ranks of cp and dp",
+        quote(order)));
+  }
+  std::vector<Axis> axes(given.size());
+  std::transform(given.begin(), given.end(), axes.begin(), from_name<Axis>);
+  return axes;
+}
+
+int expert_holders(const Plan& plan) {
+  return plan.cp * *plan.dp * (plan.split_experts ? 1 : plan.tp);
+}
+
+int group_size(const Plan& plan, Group group) {
+  const int holders = plan.cp * *plan.dp;
+  const int holders_of_one_expert = expert_holders(plan) / plan.ep;
+  switch (group) {
+    case Group::Tp:
+      return plan.tp;
+    case Group::Cp:
+      return plan.cp;
+    case Group::Ep:
+      return plan.ep;
+    case Group::Shards:
+      return shards(plan, holders);
+    case Group::Replicas:
+      return holders / shards(plan, holders);
+    case Group::ExpertShards:
+      return shards(plan, holders_of_one_expert);
+    case Group::ExpertReplicas:
+      return holders_of_one_expert / shards(plan, holders_of_one_expert);
+    case Group::Pipeline:
+      return plan.pp;
+    case Group::PipelineEnds:
+    case Group::NextStage:
+    case Group::PreviousStage:
+      return std::min(plan.pp, 2);
+  }
+  throw std::logic_error("unknown group");
+}
+
+Communicator communicator_of(const Plan& plan, Group group) {
+  return {.name = name_of(group),
+          .pairs = group == Group::NextStage || group == Group::PreviousStage,
+          .groups = groups_of(plan, group)};
+}
+
+std::vector<int> stage_of_each_rank(const Plan& plan) {
+  std::vector<int> stages(plan.ranks());
+  for (const std::vector<int>& pipeline : groups_along(plan, {Axis::Pp})) {
+    for (int stage = 0; stage < plan.pp; ++stage) {
+      stages[pipeline[stage]] = stage;
+    }
+  }
+  return stages;
+}
+
+std::vector<int> first_rank_of_each_stage(const Plan& plan) {
+  return groups_along(plan, {Axis::Pp}).front();
+}
+
+}  // namespace lockstep::workloads

@@ -1,0 +1,62 @@
+// Which ranks work together: the plan's degrees and order, turned into groups of ranks.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "workloads/plan/plan.hpp"
+#include "workloads/trace/trace.hpp"
+
+namespace lockstep::workloads {
+
+enum class Axis { Tp, Cp, Pp, Dp };
+constexpr auto names(Axis) {
+  return std::array{"tp", "cp", "pp", "dp"};
+}
+
+/// The axes of a plan's `order`, innermost first. Throws InputError unless it names each of them once.
+std::vector<Axis> parse_order(const std::string& order);
+
+/// The dp × cp ranks that hold the same weights divide them within a `Shards` group, and each shard has a
+/// replica on every rank of a `Replicas` group. Routed experts have fewer holders, and groups of their own.
+enum class Group {
+  Tp,
+  Cp,
+  Ep,
+  Shards,
+  Replicas,
+  ExpertShards,
+  ExpertReplicas,
+  Pipeline,
+  /// The first and the last stage, which both hold tied embeddings.
+  PipelineEnds,
+  /// Pairs of sender and receiver.
+  NextStage,
+  PreviousStage,
+};
+constexpr auto names(Group) {
+  return std::array{"tp",
+                    "cp",
+                    "ep",
+                    "dp shards",
+                    "dp replicas",
+                    "expert dp shards",
+                    "expert dp replicas",
+                    "pipeline",
+                    "first and last stage",
+                    "next stage",
+                    "previous stage"};
+}
+
+int group_size(const Plan& plan, Group group);
+
+/// All groups of one kind, each in the order of its ranks.
+Communicator communicator_of(const Plan& plan, Group group);
+
+std::vector<int> stage_of_each_rank(const Plan& plan);
+
+/// The ranks of a stage over which whole experts can be spread. `ep` must divide it.
+int expert_holders(const Plan& plan);
+
+}  // namespace lockstep::workloads

@@ -1,0 +1,73 @@
+// A plan: how a model and its batch are spread over GPUs.
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/errors.hpp"
+#include "common/units.hpp"
+#include "workloads/model/model.hpp"
+
+namespace lockstep::workloads {
+
+enum class Schedule { Gpipe, OneForwardOneBackward, ZeroBubble };
+constexpr auto names(Schedule) {
+  return std::array{"gpipe", "1f1b", "zero-bubble"};
+}
+
+enum class Recompute { None, Selective, Full };
+constexpr auto names(Recompute) {
+  return std::array{"none", "selective", "full"};
+}
+
+/// How context-parallel ranks come by each other's tokens.
+enum class CpExchange { Ring, AllGather, AllToAll };
+constexpr auto names(CpExchange) {
+  return std::array{"ring", "all-gather", "all-to-all"};
+}
+
+/// describe() says what each member means. `resolve` fills dp.
+struct Plan {
+  int tp = 1;
+  int cp = 1;
+  int pp = 1;
+  int ep = 1;
+  std::optional<int> dp;
+  std::string order = "tp-cp-pp-dp";
+  int micro_batch = 1;
+
+  bool sequence_parallel = true;
+  bool tp_overlap = false;
+  std::optional<bool> tp_gradient_overlap;
+  CpExchange cp_exchange = CpExchange::Ring;
+  bool split_experts = true;
+
+  Schedule schedule = Schedule::OneForwardOneBackward;
+  int virtual_stages = 1;
+  std::optional<std::vector<int>> layers_per_stage;
+  bool pp_overlap = true;
+
+  int zero = 1;
+  std::optional<int> shard_group;
+  bool dp_overlap = true;
+  std::optional<Bytes> bucket;
+  int prefetch = 1;
+  bool reshard_after_forward = true;
+
+  Recompute recompute = Recompute::None;
+  bool free_activations = false;
+
+  /// The GPUs of a resolved plan.
+  int ranks() const { return tp * cp * pp * *dp; }
+};
+
+void describe(Keys& keys, Plan& plan);
+
+/// Derives dp, and checks what training and inference share: that the degrees fit the GPUs and the model.
+void resolve(Plan& plan, const Model& model, int gpus, Problems& problems, Warnings& warnings);
+
+std::vector<int> first_rank_of_each_stage(const Plan& plan);
+
+}  // namespace lockstep::workloads
