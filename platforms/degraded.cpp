@@ -16,37 +16,46 @@ constexpr Range factor = between(1, 1e6);
 }  // namespace
 
 void describe(Keys& keys, SlowGpu& slow) {
-  keys.require("rank", slow.rank, "The rank that runs on it, from 0");
-  keys.require("slowdown", slow.slowdown, "The factor on its kernels' times", factor);
+  keys.require("rank", slow.rank, "The rank that runs on the slow GPU, counted from 0");
+  keys.require("slowdown", slow.slowdown,
+               "How many times longer the GPU's kernels take. For example, 1.3 makes them take 30% longer",
+               factor);
 }
 
 void describe(Keys& keys, SlowNic& slow) {
-  keys.require("node", slow.node, "The node's number in the installed machine, from 0");
-  keys.add("nic", slow.nic, 0, "The NIC's number in its node, from 0");
-  keys.require("slowdown", slow.slowdown, "What its bandwidth is divided by, both ways", factor);
+  keys.require("node", slow.node, "The number of the NIC's node among all installed nodes, counted from 0");
+  keys.add("nic", slow.nic, 0, "The number of the NIC within its node, counted from 0");
+  keys.require("slowdown", slow.slowdown, "The NIC's bandwidth is divided by this number, in both directions",
+               factor);
 }
 
 void describe(Keys& keys, SlowLink& slow) {
-  keys.require("link", slow.link, "Its name, such as \"leaf3 -> spine17\"");
-  keys.require("slowdown", slow.slowdown, "What its bandwidth is divided by, both ways", factor);
+  keys.require("link", slow.link, "The name of the cable, such as \"leaf3 -> spine17\"");
+  keys.require("slowdown", slow.slowdown,
+               "The cable's bandwidth is divided by this number, in both directions", factor);
 }
 
 void describe(Keys& keys, SlowSwitch& slow) {
-  keys.require("switch", slow.name, "Its name, such as \"spine17\"");
-  keys.require("slowdown", slow.slowdown, "What the bandwidth of each of its cables is divided by", factor);
+  keys.require("switch", slow.name, "The name of the switch, such as \"spine17\"");
+  keys.require("slowdown", slow.slowdown,
+               "The bandwidth of each of the switch's cables is divided by this number", factor);
 }
 
 void describe(Keys& keys, Degraded& degraded) {
-  keys.add("slow_gpus", degraded.slow_gpus, {}, "Stragglers");
+  keys.add("slow_gpus", degraded.slow_gpus, {}, "GPUs that compute more slowly than the rest (stragglers)");
   keys.add("jitter", degraded.jitter, 0,
-           "Standard deviation of each GPU's speed, as a fraction, drawn once for each GPU", between(0, 0.5));
-  keys.add("slow_nics", degraded.slow_nics, {}, "NICs below their line rate");
-  keys.add("slow_links", degraded.slow_links, {}, "Cables below their line rate");
-  keys.add("slow_switches", degraded.slow_switches, {}, "Switches whose cables are all slow");
+           "Give each GPU its own random speed, which it keeps for the whole job. This is the standard "
+           "deviation, as a fraction of the normal speed",
+           between(0, 0.5));
+  keys.add("slow_nics", degraded.slow_nics, {}, "NICs that run below their normal bandwidth");
+  keys.add("slow_links", degraded.slow_links, {}, "Cables that run below their normal bandwidth");
+  keys.add("slow_switches", degraded.slow_switches, {},
+           "Switches whose cables all run below their normal bandwidth");
   keys.add("dead_links", degraded.dead_links, {},
-           "Cables that traffic is routed around, such as \"leaf3 -> spine17\" or \"node0/nic2 -> leaf2\"");
+           "Cables that are down, such as \"leaf3 -> spine17\" or \"node0/nic2 -> leaf2\". Traffic is routed "
+           "around them");
   keys.add("dead_switches", degraded.dead_switches, {},
-           "Switches that traffic is routed around, such as \"spine17\" or \"core[0-31]\"");
+           "Switches that are down, such as \"spine17\" or \"core[0-31]\". Traffic is routed around them");
 }
 
 void check(const Degraded& degraded, const Cluster& cluster, Problems& problems) {

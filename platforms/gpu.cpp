@@ -20,51 +20,80 @@ constexpr Range plausible_rate = at_least(1e3);
 }  // namespace
 
 void describe(Keys& keys, PeakRates& rates) {
-  keys.optional("fp32", rates.fp32, "Dense FP32 TFLOP/s; absent if the device lacks it", plausible_tflops);
-  keys.optional("fp16", rates.fp16, "Dense FP16 TFLOP/s; absent if the device lacks it", plausible_tflops);
-  keys.optional("bf16", rates.bf16, "Dense BF16 TFLOP/s; absent if the device lacks it", plausible_tflops);
-  keys.optional("fp8", rates.fp8, "Dense FP8 TFLOP/s; absent if the device lacks it", plausible_tflops);
-  keys.optional("int8", rates.int8, "Dense INT8 TOP/s; absent if the device lacks it", plausible_tflops);
-  keys.optional("int4", rates.int4, "Dense INT4 TOP/s; absent if the device lacks it", plausible_tflops);
+  keys.optional("fp32", rates.fp32,
+                "The peak FP32 rate in TFLOP/s. Leave it out if the GPU does not support FP32",
+                plausible_tflops);
+  keys.optional("fp16", rates.fp16,
+                "The peak FP16 rate in TFLOP/s. Leave it out if the GPU does not support FP16",
+                plausible_tflops);
+  keys.optional("bf16", rates.bf16,
+                "The peak BF16 rate in TFLOP/s. Leave it out if the GPU does not support BF16",
+                plausible_tflops);
+  keys.optional("fp8", rates.fp8,
+                "The peak FP8 rate in TFLOP/s. Leave it out if the GPU does not support FP8",
+                plausible_tflops);
+  keys.optional("int8", rates.int8,
+                "The peak INT8 rate in TOP/s. Leave it out if the GPU does not support INT8",
+                plausible_tflops);
+  keys.optional("int4", rates.int4,
+                "The peak INT4 rate in TOP/s. Leave it out if the GPU does not support INT4",
+                plausible_tflops);
 }
 
 void describe(Keys& keys, UsualNode& node) {
-  keys.add("gpus", node.gpus, 8, "GPUs in the usual node", between(1, 4096));
-  keys.add("scale_up", node.scale_up, topology::ScaleUp::Pcie, "How the node's GPUs are joined");
+  keys.add("gpus", node.gpus, 8, "The number of GPUs in the node", between(1, 4096));
+  keys.add("scale_up", node.scale_up, topology::ScaleUp::Pcie,
+           "The kind of interconnect between the node's GPUs. NVLink with NVSwitch is `switch`");
   keys.add("scale_up_bandwidth", node.scale_up_bandwidth, 31 * gigabyte_per_second,
-           "A GPU's total over that interconnect, one way: half of what NVIDIA's sheets print",
+           "The total bandwidth of one GPU on that interconnect, in one direction. NVIDIA's datasheets add "
+           "both directions, so halve their figure",
            plausible_rate);
   keys.add("domain_gpus", node.domain_gpus, 0,
-           "GPUs that the interconnect joins when it spans nodes, as in NVL72; 0 if it ends at the node",
+           "The number of GPUs that the interconnect joins if it spans several nodes, such as 72 in an NVL72 "
+           "rack. Use 0 if it stays within a node",
            between(0, limits::gpus));
-  keys.add("nics", node.nics, 1, "NICs in the usual node", between(1, 4096));
-  keys.add("nic_bandwidth", node.nic_bandwidth, 100 * gigabit_per_second, "Of each NIC, one way",
-           plausible_rate);
+  keys.add("nics", node.nics, 1, "The number of NICs that connect the node to the fabric", between(1, 4096));
+  keys.add("nic_bandwidth", node.nic_bandwidth, 100 * gigabit_per_second,
+           "The bandwidth of each NIC, in one direction", plausible_rate);
 }
 
 void describe(Keys& keys, Gpu& gpu) {
-  keys.optional("name", gpu.name, "The device's name in results and messages");
-  keys.optional("description", gpu.description, "One line about the device");
+  keys.optional("name", gpu.name, "The name by which results and messages refer to the GPU");
+  keys.optional("description", gpu.description, "A one-line description of the GPU");
   keys.add("generation", gpu.generation, Generation::Other,
-           "Chooses among a software profile's numbers; name the nearest one for a new device");
-  keys.require("memory", gpu.memory, "Memory capacity", at_least(1));
-  keys.require("memory_bandwidth", gpu.memory_bandwidth, "Peak memory bandwidth", plausible_rate);
-  keys.require("tflops", gpu.tflops, "Peak rates without sparsity: half of what NVIDIA's sheets print");
-  keys.add("attainable", gpu.attainable, 0.75,
-           "Share of the peak that the best matrix multiply reaches within the power limit",
-           between(0.01, 1));
+           "The GPU's architecture. A software profile can give different numbers for each one. For a new "
+           "device, choose the most similar");
+  keys.require("memory", gpu.memory, "The size of the GPU's memory", at_least(1));
+  keys.require("memory_bandwidth", gpu.memory_bandwidth, "The peak bandwidth of the GPU's memory",
+               plausible_rate);
+  keys.require("tflops", gpu.tflops,
+               "The peak rate of dense matrix multiplies in each number format. If a datasheet gives the "
+               "rate with sparsity, as NVIDIA's do, halve it");
+  keys.add(
+      "attainable", gpu.attainable, 0.75,
+      "The fraction of the peak rate that the fastest matrix multiply reaches within the GPU's power limit",
+      between(0.01, 1));
   keys.add("cores", gpu.cores, 128,
-           "Streaming multiprocessors, compute units or matrix units; sets how tiles fall into waves",
+           "The number of streaming multiprocessors, compute units or matrix units. A kernel that cannot "
+           "keep all of them busy runs less efficiently",
            between(1, 1e6));
-  keys.add("power_watts", gpu.power_watts, 700, "Power when busy", plausible_watts);
-  keys.add("idle_power_watts", gpu.idle_power_watts, 50, "Power when idle", plausible_watts);
+  keys.add("power_watts", gpu.power_watts, 700, "The power that the GPU draws while it computes, in watts",
+           plausible_watts);
+  keys.add("idle_power_watts", gpu.idle_power_watts, 50,
+           "The power that the GPU draws while it is idle, in watts", plausible_watts);
   keys.optional("price_per_gpu_hour", gpu.price_per_gpu_hour,
-                "US dollars, for a cluster that states no price; without either, costs are left out",
+                "The price of one GPU for an hour, in US dollars. `cluster.price_per_gpu_hour` overrides it. "
+                "If neither is set, results have no costs",
                 between(0, 1e6));
   keys.add("host_link", gpu.host_link, 31 * gigabyte_per_second,
-           "Between the host's memory and the GPU (PCIe), one way", plausible_rate);
-  keys.add("in_switch_reduction", gpu.in_switch_reduction, false, "The scale-up switch can sum (NVLS)");
-  keys.section("node", gpu.node, "The usual node, which gives the cluster its defaults");
+           "The bandwidth between the GPU and its host's memory, usually over PCIe, in one direction",
+           plausible_rate);
+  keys.add("in_switch_reduction", gpu.in_switch_reduction, false,
+           "The switch between the GPUs can do the sums of an all-reduce itself (NVLink SHARP, or NVLS; "
+           "NCCL's `NCCL_NVLS_ENABLE`)");
+  keys.section(
+      "node", gpu.node,
+      "The kind of node that this GPU usually comes in. It supplies the defaults for the cluster's own keys");
 }
 
 void check(const Gpu& gpu, const std::string& key, Problems& problems) {

@@ -33,40 +33,52 @@ using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
 constexpr std::array<AnyNumber, 16> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
-               "Share of the GPU's attainable rate that large matrix multiplies sustain in a job",
+               "The fraction of the GPU's attainable rate that large matrix multiplies reach in a real job",
                Scope::Framework, beyond_estimate},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
-               "Further factor on matrix multiplies in 8 bits or fewer", Scope::Framework, beyond_estimate},
+               "An extra factor on `matmul_efficiency` for matrix multiplies in 8 bits or fewer",
+               Scope::Framework, beyond_estimate},
     Efficiency{"attention_efficiency", &Software::attention_efficiency, &Tuning::attention_efficiency, 0.7,
-               "Share of the attainable 16-bit rate that fused attention's products sustain"},
+               "The fraction of the GPU's attainable 16-bit rate that the matrix multiplies inside fused "
+               "attention reach"},
     Efficiency{"elementwise_efficiency", &Software::elementwise_efficiency, &Tuning::elementwise_efficiency,
-               0.7, "Share of the memory bandwidth that norms, activations, casts and the optimizer reach"},
-    Efficiency{"streaming_efficiency", &Software::streaming_efficiency, &Tuning::streaming_efficiency, 0.85,
-               "Share of the memory bandwidth at which matrix multiplies and attention read their operands"},
+               0.7,
+               "The fraction of the memory bandwidth that normalisations, activation functions, casts and "
+               "the optimizer reach"},
+    Efficiency{
+        "streaming_efficiency", &Software::streaming_efficiency, &Tuning::streaming_efficiency, 0.85,
+        "The fraction of the memory bandwidth at which matrix multiplies and attention read their inputs"},
     Overhead{"kernel_overhead", &Software::kernel_overhead, &Tuning::kernel_overhead, 4 * microsecond,
-             "Time that the GPU takes to start and drain each kernel"},
+             "The time that the GPU adds to every kernel to start and finish it"},
     Overhead{"launch_interval", &Software::launch_interval, &Tuning::launch_interval, 40 * microsecond,
-             "Time that the host takes to issue a kernel, and so the least that one takes"},
+             "The time that the CPU takes to launch a kernel. No kernel takes less time than this"},
     Loss{"overlap_slowdown", &Software::overlap_slowdown, &Tuning::overlap_slowdown, 0.2,
-         "Seconds of compute lost per second of communication that runs beside it"},
+         "The seconds of compute that are lost for each second of communication that overlaps with it"},
     Efficiency{"scale_up_efficiency", &Software::scale_up_efficiency, &Tuning::scale_up_efficiency, 0.85,
-               "Share of nccl-tests' bandwidth that a job reaches inside a node or NVLink domain"},
-    Efficiency{"network_efficiency", &Software::network_efficiency, &Tuning::network_efficiency, 0.85,
-               "Share of nccl-tests' bandwidth that a job reaches through the NICs"},
+               "The fraction of the bandwidth measured by nccl-tests that a real job reaches inside a node "
+               "or an NVLink domain"},
+    Efficiency{
+        "network_efficiency", &Software::network_efficiency, &Tuning::network_efficiency, 0.85,
+        "The fraction of the bandwidth measured by nccl-tests that a real job reaches through the NICs"},
     Overhead{"collective_overhead", &Software::collective_overhead, &Tuning::collective_overhead,
-             10 * microsecond, "Time that the framework adds to each collective"},
+             10 * microsecond, "The time that the framework adds to each collective"},
     Overhead{"step_overhead", &Software::step_overhead, &Tuning::step_overhead, Seconds{0.01},
-             "Host work once a step: loading data, checking the loss, logging"},
+             "The time that the CPU adds to each step, for work such as loading data, checking the loss and "
+             "logging"},
     Loss{"speed_spread", &Software::speed_spread, &Tuning::speed_spread, 0.015,
-         "Standard deviation of healthy GPUs' speeds; a job runs at the pace of its slowest"},
+         "The standard deviation of the speeds of healthy GPUs, as a fraction of the mean. A job runs at the "
+         "pace of its slowest GPU"},
     Efficiency{"scale_up_factor", &Software::scale_up_factor, &Tuning::scale_up_factor, 1,
-               "This site's nccl-tests bandwidth inside a node or NVLink domain, relative to the usual",
+               "The bandwidth that nccl-tests measures inside a node or an NVLink domain on your cluster, "
+               "divided by that on a typical cluster",
                Scope::Site, beyond_estimate},
     Efficiency{"network_factor", &Software::network_factor, &Tuning::network_factor, 1,
-               "This site's nccl-tests bandwidth through the NICs, relative to the usual", Scope::Site,
-               beyond_estimate},
+               "The bandwidth that nccl-tests measures through the NICs on your cluster, divided by that on "
+               "a typical cluster",
+               Scope::Site, beyond_estimate},
     Factor{"latency_factor", &Software::latency_factor, &Tuning::latency_factor, 1,
-           "This site's nccl-tests latency, relative to the usual", Scope::Site},
+           "The latency that nccl-tests measures on your cluster, divided by that on a typical cluster",
+           Scope::Site},
 };
 
 double plain(double value) {
@@ -109,11 +121,13 @@ void for_each_number(Visit visit) {
 }  // namespace
 
 void describe(Keys& keys, Software& software) {
-  keys.optional("format_version", software.version, "Of the format of a saved profile",
-                between(1, profile_version));
-  keys.optional("name", software.name, "The profile's name in results and messages");
-  keys.optional("description", software.description, "One line about the profile");
-  keys.add("ideal", software.ideal, false, "Matrix work at peak, everything else free, links at line rate");
+  keys.optional("format_version", software.version,
+                "The version of the format that a saved profile is written in", between(1, profile_version));
+  keys.optional("name", software.name, "The name by which results and messages refer to the profile");
+  keys.optional("description", software.description, "A one-line description of the profile");
+  keys.add("ideal", software.ideal, false,
+           "Simulate perfect software: matrix multiplies and attention run at the GPU's peak rate, other "
+           "kernels take no time, and links run at full bandwidth with no latency");
   for_each_number([&](const auto& number) {
     keys.optional(number.name, software.*number.setting, number.help, number.range);
   });

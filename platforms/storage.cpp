@@ -14,15 +14,20 @@ constexpr ByteRate usual_local_disks = 24 * gigabyte_per_second;
 
 void describe(Keys& keys, Storage& storage) {
   keys.add("bandwidth", storage.bandwidth, usual_store,
-           "What the shared store sustains for all nodes together", at_least(1));
-  keys.optional("read_bandwidth", storage.read_bandwidth,
-                "The store's rate for reads; as bandwidth if absent", at_least(1));
-  keys.add("node_bandwidth", storage.node_bandwidth, usual_node_link, "One node's link to the store",
+           "The bandwidth of the shared storage system that holds checkpoints, for all nodes together",
            at_least(1));
+  keys.optional("read_bandwidth", storage.read_bandwidth,
+                "The bandwidth of the shared storage when a checkpoint is read. The default is `bandwidth`",
+                at_least(1));
+  keys.add("node_bandwidth", storage.node_bandwidth, usual_node_link,
+           "The bandwidth between one node and the shared storage", at_least(1));
   keys.add("shares_fabric", storage.shares_fabric, false,
-           "Checkpoints leave through the training NICs, and slow the steps that run while they drain");
-  keys.add("local_disk_bandwidth", storage.local_disk_bandwidth, usual_local_disks,
-           "One node's own disks, for a local-disk checkpoint tier", at_least(1));
+           "Checkpoints travel through the same NICs as training traffic, so an asynchronous save slows the "
+           "steps that run during it");
+  keys.add(
+      "local_disk_bandwidth", storage.local_disk_bandwidth, usual_local_disks,
+      "The total bandwidth of one node's own disks. It is used when `checkpoint.fast.medium` is `local-disk`",
+      at_least(1));
 }
 
 }  // namespace lockstep::platforms

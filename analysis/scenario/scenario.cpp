@@ -14,28 +14,37 @@
 namespace lockstep::analysis {
 
 void describe(Keys& keys, Scenario& scenario) {
-  keys.add("format_version", scenario.version, format_version, "The version of the scenario format",
-           at_least(1));
+  keys.add("format_version", scenario.version, format_version,
+           "The version of the scenario format that this file is written in", at_least(1));
   keys.optional("description", scenario.description,
-                "The question that the scenario answers; for people only");
+                "A note on what the scenario is for. It does not change the result");
   keys.optional("model", scenario.model,
-                "The transformer: a preset, a Hugging Face config.json or its folder, or an object");
+                "The transformer to simulate: a preset's name, the path of a Hugging Face config.json or of "
+                "its folder, or an object");
   keys.require("cluster", scenario.cluster,
-               R"(The hardware: a preset, a file, or {"gpu": ..., "gpus": ...})");
+               "The hardware that the job runs on: a preset's name, the path of a file, or an object such as "
+               "{\"gpu\": \"h100-sxm\", \"gpus\": 64}");
   keys.section("software", scenario.software,
-               "How near the framework comes to the hardware's limits; if absent, megatron-core for training "
-               "and tensorrt-llm for inference");
-  keys.section("plan", scenario.plan, "How the model and the batch are spread over the GPUs");
-  keys.optional("training", scenario.training, "The job, if it trains");
-  keys.optional("inference", scenario.inference, "The job, if it serves");
-  keys.section("degraded", scenario.degraded, "What is slow or dead for the whole job");
-  keys.optional("failures", scenario.failures, "What interrupts a whole run; if absent, nothing does");
-  keys.optional("checkpoint", scenario.checkpoint, "When and how a whole run saves its state");
-  keys.optional("deadline", scenario.deadline, "Report the chance that the whole run ends within this time",
-                positive);
-  keys.add("trials", scenario.trials, 200, "How often a whole run is simulated, each with its own failures",
+               "The software profile, which says how close the framework comes to the hardware's limits. The "
+               "default is megatron-core for training and tensorrt-llm for inference");
+  keys.section("plan", scenario.plan,
+               "The parallelism plan, which says how the model and the batch are divided among the GPUs");
+  keys.optional("training", scenario.training, "The training job. A scenario has either this or `inference`");
+  keys.optional("inference", scenario.inference, "The serving job. A scenario has either this or `training`");
+  keys.section("degraded", scenario.degraded,
+               "The GPUs, NICs, cables and switches that are slow or dead for the whole job");
+  keys.optional("failures", scenario.failures,
+                "The failures that interrupt a whole training run. Without this key, nothing fails");
+  keys.optional("checkpoint", scenario.checkpoint, "When and how a whole training run saves checkpoints");
+  keys.optional(
+      "deadline", scenario.deadline,
+      "If you set this, the result gives the probability that the whole run finishes within this time",
+      positive);
+  keys.add("trials", scenario.trials, 200,
+           "How many times to simulate the whole run. Each trial draws its own random failures",
            between(1, limits::trials));
-  keys.add("seed", scenario.seed, 1, "Fixes everything that is drawn at random");
+  keys.add("seed", scenario.seed, 1,
+           "The seed for everything that is drawn at random. The same seed always gives the same result");
 }
 
 namespace {

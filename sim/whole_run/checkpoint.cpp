@@ -9,30 +9,49 @@ namespace {}  // namespace
 
 void describe(Keys& keys, FastTier& tier) {
   keys.add("medium", tier.medium, FastMedium::PeerMemory,
-           "Another node's memory survives the loss of a node; a node's own disk does not");
+           "Where fast checkpoints are kept. A copy in another node's memory (`peer-memory`) survives the "
+           "loss of a node. A copy on the node's own disk (`local-disk`) does not");
   keys.require("interval", tier.interval,
-               "Training time between fast saves; shortened so as to divide checkpoint.interval",
+               "The training time between fast checkpoints (Megatron's `--non-persistent-save-interval`, "
+               "which counts steps). It is shortened if necessary, so that it divides `checkpoint.interval`",
                period_range);
-  keys.optional("write_time", tier.write_time, "Replaces the simulated time for which a fast save blocks",
+  keys.optional("write_time", tier.write_time,
+                "How long training stops for each fast checkpoint. Set it to use a measured time instead of "
+                "the simulated one",
                 duration_range);
-  keys.optional("read_time", tier.read_time, "Replaces the simulated time of a fast reload", duration_range);
+  keys.optional("read_time", tier.read_time,
+                "How long it takes to load a fast checkpoint. Set it to use a measured time instead of the "
+                "simulated one",
+                duration_range);
 }
 
 void describe(Keys& keys, Checkpoint& checkpoint) {
   keys.add("interval", checkpoint.interval, AutoInterval::Auto,
-           "Training time between saves to the store; auto finds the one with the best goodput",
+           "The training time between checkpoints to shared storage (Megatron's `--save-interval`, which "
+           "counts steps). `auto` chooses the interval that gives the best goodput",
            period_range);
   keys.add("mode", checkpoint.mode, SaveMode::Sync,
-           "sync blocks until the save is durable; async blocks only for the copy to host memory");
-  keys.optional("size", checkpoint.size, "Replaces the size that follows from the model and its optimizer",
-                at_least(1));
+           "With `sync`, training stops until the checkpoint is in storage. With `async`, it stops only "
+           "while the state is copied to host memory (Megatron's `--async-save`)");
+  keys.optional(
+      "size", checkpoint.size,
+      "The size of one checkpoint. By default it is the size of the model's weights and optimizer state",
+      at_least(1));
   keys.optional("write_time", checkpoint.write_time,
-                "Replaces the simulated time from the start of a save until it is durable", duration_range);
-  keys.optional("read_time", checkpoint.read_time, "Replaces the simulated time of a reload", duration_range);
+                "The time from the start of a save until the checkpoint is in storage. Set it to use a "
+                "measured time instead of the simulated one",
+                duration_range);
+  keys.optional(
+      "read_time", checkpoint.read_time,
+      "How long it takes to load a checkpoint. Set it to use a measured time instead of the simulated one",
+      duration_range);
   keys.add("overhead", checkpoint.overhead, Seconds{},
-           "What each simulated save blocks for beside moving its bytes: barriers, serialising, metadata",
+           "Extra time for which each simulated save stops training, for work such as barriers, "
+           "serialisation and writing metadata",
            duration_range);
-  keys.optional("fast", checkpoint.fast, "A fast tier that is saved more often; none if absent");
+  keys.optional("fast", checkpoint.fast,
+                "Also save more frequent checkpoints to somewhere faster than shared storage (Megatron's "
+                "`--non-persistent-ckpt-type`). By default there are none");
 }
 
 void check(const Checkpoint& checkpoint, Problems& problems) {

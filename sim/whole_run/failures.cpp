@@ -98,66 +98,88 @@ void check_repairs(const Failures& failures, Problems& problems) {
 }  // namespace
 
 void describe(Keys& keys, Cause& cause) {
-  keys.require("name", cause.name, "As the results show it");
-  keys.add("per", cause.per, Component::Node, "What the rate is counted against");
-  keys.require("per_1000_days", cause.per_1000_days, "Failures of one such component in 1,000 days",
-               between(0, 1e9));
-  keys.optional("detect", cause.detect, "Replaces failures.detect for this cause", duration_range);
-  keys.optional("restart", cause.restart, "Replaces failures.restart for this cause", duration_range);
+  keys.require("name", cause.name, "The name by which results refer to this cause");
+  keys.add("per", cause.per, Component::Node,
+           "The kind of component that `per_1000_days` applies to. The job's failure rate grows with the "
+           "number of them");
+  keys.require("per_1000_days", cause.per_1000_days,
+               "The mean number of failures of one such component in 1,000 days", between(0, 1e9));
+  keys.optional("detect", cause.detect,
+                "The time to detect a failure of this kind. The default is `failures.detect`",
+                duration_range);
+  keys.optional("restart", cause.restart,
+                "The time to restart after a failure of this kind. The default is `failures.restart`",
+                duration_range);
   keys.add("needs_repair", cause.needs_repair, true,
-           "A node leaves for repair, with its memory and disks; false for a crash of software");
-  keys.optional("repair", cause.repair, "Replaces failures.repair for this cause", duration_range);
+           "The failure takes a node away for repair, along with any checkpoint in its memory or on its "
+           "disks. Use false for a software crash");
+  keys.optional(
+      "repair", cause.repair,
+      "The mean time to repair a node after a failure of this kind. The default is `failures.repair`",
+      duration_range);
   keys.add("wipes_fast_tier", cause.wipes_fast_tier, false,
-           "No fast checkpoint survives, as after a power cut or silent corruption");
+           "The failure destroys all fast checkpoints, as a power cut or silent data corruption does");
 }
 
 void describe(Keys& keys, Maintenance& maintenance) {
-  keys.require("every", maintenance.every, "Wall time from one planned stop to the next", period_range);
+  keys.require("every", maintenance.every, "The wall-clock time from one planned stop to the next",
+               period_range);
   keys.add("duration", maintenance.duration, Seconds{},
-           "How long it lasts, before the restart and the reload", duration_range);
+           "How long each stop lasts, not counting the time to restart and to load the checkpoint",
+           duration_range);
 }
 
 void describe(Keys& keys, Failures& failures) {
-  keys.optional("name", failures.name, "A name for these settings");
-  keys.optional("description", failures.description, "One line about them");
-  keys.optional("mtbf", failures.mtbf, "Mean time between failures of the whole job, while it is up",
+  keys.optional("name", failures.name, "A name for these failure settings. It does not change the result");
+  keys.optional("description", failures.description, "A one-line description of these failure settings");
+  keys.optional("mtbf", failures.mtbf,
+                "The mean time between failures of the whole job, counting only the time when it is running",
                 between(1e-3, 1e15));
   keys.optional("per_1000_node_days", failures.per_1000_node_days,
-                "Failures per 1,000 node-days, so that the job's rate grows with its nodes", between(0, 1e9));
-  keys.optional(
-      "causes", failures.causes,
-      "Causes with their own rates and recovery. Beside mtbf or per_1000_node_days they give only the mix");
+                "The mean number of failures of one node in 1,000 days. Use it instead of `mtbf` to make a "
+                "larger job fail more often",
+                between(0, 1e9));
+  keys.optional("causes", failures.causes,
+                "The kinds of failure, each with its own rate and recovery times. If you also set `mtbf` or "
+                "`per_1000_node_days`, that sets the total rate, and the causes set only the proportions");
   keys.add("weibull_shape", failures.weibull_shape, 1,
-           "Of the gaps between failures: 1 is exponential, and less is burstier at the same mean",
+           "The shape of the Weibull distribution of the times between failures. 1 makes them exponential. "
+           "Below 1, failures come in bursts, at the same mean rate",
            between(0.2, 10));
   keys.optional("trace", failures.trace,
-                "A recorded fault log to replay: a CSV of node, start and end, or InfiniteHBD's JSON");
-  keys.optional(
-      "trace_nodes", failures.trace_nodes,
-      "The nodes that the log watched, those that never failed included; if absent, those that it names",
-      between(1, limits::gpus));
+                "The path of a log of real faults to replay: a CSV file with the columns node, start and "
+                "end, or a JSON file in InfiniteHBD's format");
+  keys.optional("trace_nodes", failures.trace_nodes,
+                "The number of nodes that the log covers, including those that never failed. The default is "
+                "the number of nodes that it names",
+                between(1, limits::gpus));
   keys.optional("trace_start", failures.trace_start,
-                "How far into the log the job starts; if absent, each trial draws its own start",
+                "How far into the log the job starts. By default each trial starts at a random point",
                 duration_range);
   keys.optional("trace_time_unit", failures.trace_time_unit,
-                "What 1 means where the log's times are bare numbers, such as \"1s\"; a day in a JSON log",
+                "The unit of the log's times if they are plain numbers, such as \"1s\". For a JSON log, the "
+                "default is a day",
                 period_range);
-  keys.add("detect", failures.detect, 2 * minute, "From a failure until it is noticed and located",
-           duration_range);
+  keys.add("detect", failures.detect, 2 * minute,
+           "The time from a failure until it has been noticed and located", duration_range);
   keys.add("restart", failures.restart, 5 * minute,
-           "From then until the job is ready to reload its checkpoint", duration_range);
-  keys.optional("maintenance", failures.maintenance, "Planned stops, each after a save; none if absent");
-  keys.optional(
-      "spares", failures.spares,
-      "Spare nodes, which are paid for; if absent, a broken node is always replaced at once and for free",
-      between(0, limits::gpus));
-  keys.optional("repair", failures.repair, "Mean time until a broken node joins the spares; a day if absent",
+           "The time from locating a failure until the job is ready to load its checkpoint", duration_range);
+  keys.optional("maintenance", failures.maintenance,
+                "Planned stops of the job, which saves a checkpoint before each. By default there are none");
+  keys.optional("spares", failures.spares,
+                "The number of spare nodes, which count towards the cost. Without this key, a broken node is "
+                "always replaced at once and at no cost",
+                between(0, limits::gpus));
+  keys.optional("repair", failures.repair,
+                "The mean time to repair a broken node, which then becomes a spare. The default is one day",
                 duration_range);
   keys.optional("repair_median", failures.repair_median,
-                "Makes repair times log-normal with this median; if absent, they are all equal",
+                "If you set this, repair times follow a log-normal distribution with this median. By default "
+                "every repair takes the mean time",
                 period_range);
   keys.add("without_spares", failures.without_spares, WithoutSpares::Wait,
-           "When no spare is left: wait for a repair, or go on with fewer data-parallel replicas");
+           "What the job does when a node breaks and no spare is left: `wait` for a repair, or `shrink` to "
+           "fewer data-parallel replicas and continue");
 }
 
 void check(const Failures& failures, Problems& problems) {

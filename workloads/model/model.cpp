@@ -14,48 +14,85 @@ constexpr int most_tokens = 1 << 26;
 constexpr int most_experts = 1 << 20;
 
 void describe_dimensions(Keys& keys, Model& model) {
-  keys.require("layers", model.layers, "Transformer layers", between(1, most_layers));
-  keys.require("hidden", model.hidden, "Width of the hidden state", between(1, widest));
-  keys.require("heads", model.heads, "Attention heads", between(1, most_heads));
+  keys.require("layers", model.layers, "The number of transformer layers (Megatron's `--num-layers`)",
+               between(1, most_layers));
+  keys.require("hidden", model.hidden, "The width of the hidden state (Megatron's `--hidden-size`)",
+               between(1, widest));
+  keys.require("heads", model.heads, "The number of attention heads (Megatron's `--num-attention-heads`)",
+               between(1, most_heads));
   keys.optional("kv_heads", model.kv_heads,
-                "Key/value heads, fewer in grouped-query attention; `heads` if absent",
+                "The number of key/value heads, which is less than `heads` in grouped-query attention "
+                "(Megatron's `--num-query-groups`). The default is `heads`",
                 between(1, most_heads));
-  keys.optional("head_dim", model.head_dim, "Width of a head's queries and keys; hidden / heads if absent",
+  keys.optional("head_dim", model.head_dim,
+                "The width of each head's queries and keys (Megatron's `--kv-channels`). The default is "
+                "`hidden` / `heads`",
                 between(1, widest_head));
-  keys.optional("ffn", model.ffn, "Inner width of the MLP, or of one expert; 4 × hidden if absent",
+  keys.optional("ffn", model.ffn,
+                "The inner width of the MLP (Megatron's `--ffn-hidden-size`), or of each expert in a mixture "
+                "of experts (`--moe-ffn-hidden-size`). The default is 4 × `hidden`",
                 between(1, 4 * widest));
-  keys.require("vocab", model.vocab, "Tokens in the vocabulary", between(1, most_tokens));
-  keys.add("mlp", model.mlp, Mlp::Gelu, "Two matrices, or three for any gated MLP (SwiGLU, GeGLU)");
-  keys.add("tied_embeddings", model.tied_embeddings, false, "The output head reuses the embedding's weights");
+  keys.require("vocab", model.vocab, "The number of tokens in the vocabulary (Megatron's `--vocab-size`)",
+               between(1, most_tokens));
+  keys.add("mlp", model.mlp, Mlp::Gelu,
+           "The kind of MLP. `gelu` has two weight matrices. `swiglu` has three, and stands for any gated "
+           "MLP, including GeGLU (Megatron's `--swiglu`)");
+  keys.add("tied_embeddings", model.tied_embeddings, false,
+           "The output layer shares its weights with the input embedding (the opposite of Megatron's "
+           "`--untie-embeddings-and-output-weights`)");
 }
 
 void describe_experts(Keys& keys, Model& model) {
-  keys.add("experts", model.experts, 0, "Routed experts in a layer; 0 for a dense model",
+  keys.add("experts", model.experts, 0,
+           "The number of routed experts in each layer, or 0 for a dense model (Megatron's `--num-experts`)",
            between(0, most_experts));
-  keys.add("top_k", model.top_k, 0, "Experts to which each token is routed", between(0, most_experts));
-  keys.add("shared_ffn", model.shared_ffn, 0, "Summed width of the shared experts, which see every token",
+  keys.add("top_k", model.top_k, 0,
+           "The number of experts that each token is routed to (Megatron's `--moe-router-topk`)",
+           between(0, most_experts));
+  keys.add("shared_ffn", model.shared_ffn, 0,
+           "The total inner width of the shared experts, which process every token (Megatron's "
+           "`--moe-shared-expert-intermediate-size`)",
            between(0, 4 * widest));
-  keys.add("dense_layers", model.dense_layers, 0, "Leading layers that have one MLP in place of experts",
+  keys.add("dense_layers", model.dense_layers, 0,
+           "The number of layers at the start of the model that have an ordinary MLP instead of experts (the "
+           "leading zeros in Megatron's `--moe-layer-freq`)",
            between(0, most_layers));
-  keys.optional("dense_ffn", model.dense_ffn, "Inner width of those layers' MLP; `ffn` if absent",
+  keys.optional("dense_ffn", model.dense_ffn,
+                "The inner width of the MLP in the `dense_layers`. The default is `ffn`",
                 between(1, 4 * widest));
 }
 
 void describe_details(Keys& keys, Model& model) {
-  keys.optional("latent_attention", model.latent_attention, "Multi-head latent attention, as in DeepSeek-V3");
-  keys.add("window", model.window, 0, "Keys that a query sees under a sliding window; 0 for all",
+  keys.optional(
+      "latent_attention", model.latent_attention,
+      "Use multi-head latent attention, as DeepSeek-V3 does (Megatron's `--multi-latent-attention`)");
+  keys.add("window", model.window, 0,
+           "The number of tokens that each query attends to in sliding-window attention, or 0 for no window "
+           "(Megatron's `--window-size`)",
            between(0, 1 << 30));
   keys.add("full_attention_every", model.full_attention_every, 0,
-           "Every n-th layer has no window; 0 if all have it", between(0, most_layers));
+           "If this is n, every n-th layer attends to the whole sequence instead of the window. If it is 0, "
+           "every layer uses the window (Megatron's `--window-attn-skip-freq`)",
+           between(0, most_layers));
   keys.optional("rotary", model.rotary,
-                "Rotary position embeddings; if absent, a gated MLP implies them, as in Llama and its kin");
-  keys.add("learned_positions", model.learned_positions, 0, "Rows of a learned position embedding",
+                "Use rotary position embeddings (Megatron's `--position-embedding-type rope`). By default a "
+                "model uses them if its `mlp` is `swiglu`, as Llama does");
+  keys.add("learned_positions", model.learned_positions, 0,
+           "The number of positions in a learned position embedding, or 0 if the model has none (Megatron's "
+           "`--max-position-embeddings`)",
            between(0, most_tokens));
-  keys.add("biases", model.biases, Biases::None, "Which linear layers add a bias");
+  keys.add("biases", model.biases, Biases::None,
+           "Which linear layers add a bias: none of them (Megatron's `--disable-bias-linear`), only the "
+           "query, key and value projections (`--add-qkv-bias`), or all of them");
   keys.add("norms_per_layer", model.norms_per_layer, 2,
-           "1 if attention and MLP share a norm; 4 if each is also followed by one", between(1, 4));
-  keys.add("norm_biases", model.norm_biases, false, "Norms add a bias, as LayerNorm does");
-  keys.add("qk_norm", model.qk_norm, false, "Each head's queries and keys are normalised");
+           "The number of normalisations in each layer. Use 1 if attention and the MLP share one, and 4 if "
+           "each has one before it and one after it",
+           between(1, 4));
+  keys.add(
+      "norm_biases", model.norm_biases, false,
+      "Each normalisation adds a bias. LayerNorm does and RMSNorm does not (Megatron's `--normalization`)");
+  keys.add("qk_norm", model.qk_norm, false,
+           "Normalise the queries and keys of each head (Megatron's `--qk-layernorm`)");
 }
 
 void check_attention(const Model& model, Problems& problems) {
@@ -114,18 +151,24 @@ void check_experts(const Model& model, Problems& problems) {
 }  // namespace
 
 void describe(Keys& keys, LatentAttention& attention) {
-  keys.add("query_rank", attention.query_rank, 0, "Width of the queries' latent; 0 if they have none",
+  keys.add("query_rank", attention.query_rank, 0,
+           "The width that queries are compressed to, or 0 if they are not compressed (Megatron's "
+           "`--q-lora-rank`)",
            between(0, widest));
-  keys.require("kv_rank", attention.kv_rank, "Width of the latent that keys and values share",
+  keys.require("kv_rank", attention.kv_rank,
+               "The width that keys and values are compressed to together (Megatron's `--kv-lora-rank`)",
                between(1, widest));
   keys.require("rotary_dim", attention.rotary_dim,
-               "The part of `head_dim` that is rotary, and bypasses the latent", between(0, widest_head));
-  keys.require("value_dim", attention.value_dim, "Width of a head's values", between(1, widest_head));
+               "How much of `head_dim` carries the rotary position embedding. This part of a key is not "
+               "compressed (Megatron's `--qk-pos-emb-head-dim`)",
+               between(0, widest_head));
+  keys.require("value_dim", attention.value_dim,
+               "The width of each head's values (Megatron's `--v-head-dim`)", between(1, widest_head));
 }
 
 void describe(Keys& keys, Model& model) {
-  keys.optional("name", model.name, "For people; it changes no result");
-  keys.optional("description", model.description, "One line about the model");
+  keys.optional("name", model.name, "A name for the model. It does not change the result");
+  keys.optional("description", model.description, "A one-line description of the model");
   describe_dimensions(keys, model);
   describe_experts(keys, model);
   describe_details(keys, model);

@@ -18,65 +18,94 @@ constexpr Range degree_range = between(1, limits::gpus);
 constexpr Range layer_count = between(0, 1 << 20);
 
 void describe_degrees(Keys& keys, Plan& plan) {
-  keys.add("tp", plan.tp, 1, "Tensor-parallel degree: GPUs that divide each matrix", degree_range);
-  keys.add("cp", plan.cp, 1, "Context-parallel degree: GPUs that divide each sequence", degree_range);
-  keys.add("pp", plan.pp, 1, "Pipeline stages", degree_range);
-  keys.add("ep", plan.ep, 1, "Expert-parallel degree: ranks of cp × dp that divide the experts",
+  keys.add("tp", plan.tp, 1,
+           "The tensor-parallel size: how many GPUs split each weight matrix (Megatron's "
+           "`--tensor-model-parallel-size`)",
            degree_range);
-  keys.optional("dp", plan.dp, "Data-parallel degree; gpus / (tp × cp × pp) if absent", degree_range);
+  keys.add(
+      "cp", plan.cp, 1,
+      "The context-parallel size: how many GPUs split each sequence (Megatron's `--context-parallel-size`)",
+      degree_range);
+  keys.add("pp", plan.pp, 1, "The number of pipeline stages (Megatron's `--pipeline-model-parallel-size`)",
+           degree_range);
+  keys.add("ep", plan.ep, 1,
+           "The expert-parallel size: how many GPUs split the experts of a layer. They are taken from the cp "
+           "× dp ranks, so this needs no more GPUs (Megatron's `--expert-model-parallel-size`)",
+           degree_range);
+  keys.optional("dp", plan.dp,
+                "The data-parallel size: how many replicas of the model there are. The default is "
+                "`cluster.gpus` / (tp × cp × pp)",
+                degree_range);
   keys.add("order", plan.order, "tp-cp-pp-dp",
-           "Order of the ranks, innermost first; Megatron's is `tp-cp-dp-pp`");
-  keys.add("micro_batch", plan.micro_batch, 1, "Sequences in one pass through the model",
+           "The order in which ranks are numbered. The first dimension gets neighbouring GPUs. Megatron uses "
+           "`tp-cp-dp-pp`, or `tp-cp-pp-dp` with `--use-tp-pp-dp-mapping`");
+  keys.add("micro_batch", plan.micro_batch, 1,
+           "The number of sequences in each micro-batch (Megatron's `--micro-batch-size`)",
            between(1, 1 << 20));
 }
 
 void describe_layer_parallelism(Keys& keys, Plan& plan) {
   keys.add("sequence_parallel", plan.sequence_parallel, true,
-           "The tp ranks also divide the tokens of norms and residuals");
+           "Also split the tokens of normalisations and residual connections among the tensor-parallel ranks "
+           "(Megatron's `--sequence-parallel`)");
   keys.add("tp_overlap", plan.tp_overlap, false,
-           "Tensor-parallel collectives run beside their matrix products");
+           "Overlap tensor-parallel communication with the matrix multiplies next to it (Megatron's "
+           "`--tp-comm-overlap`)");
   keys.optional(
       "tp_gradient_overlap", plan.tp_gradient_overlap,
-      "The input gradient's reduction runs beside the weight gradient's product, as in Megatron since "
-      "2022; `tp_overlap` if absent");
+      "In the backward pass, overlap the tensor-parallel reduction of the input's gradient with computing "
+      "the weight's gradient, as Megatron has since 2022. The default is the value of `tp_overlap`");
   keys.add("cp_exchange", plan.cp_exchange, CpExchange::Ring,
-           "Context parallelism passes keys and values round a ring beside attention, gathers them first, or "
-           "trades tokens for heads");
+           "How context-parallel ranks communicate. `ring` passes keys and values round a ring while "
+           "attention runs, `all-gather` collects them before it, and `all-to-all` gives each rank all the "
+           "tokens of some heads (Megatron's `--cp-comm-type`)");
   keys.add("split_experts", plan.split_experts, true,
-           "Tensor parallelism divides each expert; if false, experts stay whole and `ep` may use the tp "
-           "ranks too");
+           "Split each expert among the tensor-parallel ranks. If false, experts stay whole, and `ep` may "
+           "use the tensor-parallel ranks too (Megatron's `--expert-tensor-parallel-size 1`)");
 }
 
 void describe_pipeline(Keys& keys, Plan& plan) {
-  keys.add("schedule", plan.schedule, Schedule::OneForwardOneBackward, "The order of a stage's passes");
+  keys.add("schedule", plan.schedule, Schedule::OneForwardOneBackward,
+           "The pipeline schedule: the order in which each stage runs its forward and backward passes");
   keys.add("virtual_stages", plan.virtual_stages, 1,
-           "Chunks of layers on each stage; above 1, they interleave", degree_range);
-  keys.optional(
-      "layers_per_stage", plan.layers_per_stage,
-      "Layers in each of the pp × virtual_stages chunks, in the model's order; as even as possible if absent",
-      layer_count);
-  keys.add("pp_overlap", plan.pp_overlap, true, "A stage computes on while its output is sent");
+           "The number of chunks of layers on each pipeline stage. More than 1 gives an interleaved schedule "
+           "(Megatron's `--num-virtual-stages-per-pipeline-rank`)",
+           degree_range);
+  keys.optional("layers_per_stage", plan.layers_per_stage,
+                "The number of layers in each of the pp × virtual_stages chunks, from the start of the model "
+                "to its end (Megatron's `--pipeline-model-parallel-layout`). By default the layers are "
+                "divided as evenly as possible",
+                layer_count);
+  keys.add("pp_overlap", plan.pp_overlap, true,
+           "Let a pipeline stage go on computing while it sends its output to the next (the opposite of "
+           "Megatron's `--no-overlap-p2p-communication`)");
 }
 
 void describe_sharding(Keys& keys, Plan& plan) {
-  keys.add(
-      "zero", plan.zero, 1,
-      "What data-parallel ranks divide: 0 nothing, 1 optimizer state, 2 gradients too, 3 weights too (FSDP)",
-      between(0, 3));
+  keys.add("zero", plan.zero, 1,
+           "The ZeRO stage, which says what the data-parallel ranks shard. 0 shards nothing, 1 the optimizer "
+           "state (Megatron's `--use-distributed-optimizer`), 2 also the gradients, and 3 also the weights, "
+           "as FSDP does",
+           between(0, 3));
+  keys.optional("shard_group", plan.shard_group,
+                "For hybrid sharding, the number of ranks that shard one copy of the state. Each such group "
+                "holds its own copy (Megatron's `--num-distributed-optimizer-instances` counts the groups). "
+                "The default is all cp × dp ranks",
+                degree_range);
+  keys.add("dp_overlap", plan.dp_overlap, true,
+           "Overlap data-parallel communication with compute (Megatron's `--overlap-grad-reduce` and "
+           "`--overlap-param-gather`)");
   keys.optional(
-      "shard_group", plan.shard_group,
-      "Hybrid sharding: ranks that divide one copy, which other groups replicate; all of cp × dp if absent",
-      degree_range);
-  keys.add("dp_overlap", plan.dp_overlap, true, "Weights and gradients travel beside the computation");
-  keys.optional("bucket", plan.bucket,
-                "Layers share a collective until their gradients reach this size; if absent, Megatron's 40M "
-                "parameters or 1M a rank, and one layer from `zero` 2 on",
-                at_least(1));
-  keys.add("prefetch", plan.prefetch, 1,
-           "With `zero` 3: layers whose weights are gathered ahead of their use", layer_count);
-  keys.add(
-      "reshard_after_forward", plan.reshard_after_forward, true,
-      "With `zero` 3: free gathered weights after the forward pass, and gather them again for the backward");
+      "bucket", plan.bucket,
+      "Reduce the gradients of several layers in one collective, once they reach this size (Megatron's "
+      "`--ddp-bucket-size`, which counts parameters). The default is Megatron's: 40 million parameters, or a "
+      "million for each data-parallel rank if that is more. With `zero` 2 or 3 it is one layer",
+      at_least(1));
+  keys.add("prefetch", plan.prefetch, 1, "With `zero` 3, how many layers ahead to start gathering weights",
+           layer_count);
+  keys.add("reshard_after_forward", plan.reshard_after_forward, true,
+           "With `zero` 3, free the gathered weights after the forward pass and gather them again for the "
+           "backward pass (the opposite of Megatron's `--torch-fsdp2-no-reshard-after-forward`)");
 }
 
 /// "1, 2, 4 or 8"
@@ -227,11 +256,11 @@ void describe(Keys& keys, Plan& plan) {
   describe_pipeline(keys, plan);
   describe_sharding(keys, plan);
   keys.add("recompute", plan.recompute, Recompute::None,
-           "What the backward pass computes again instead of keeping: nothing, attention's scores, or whole "
-           "layers");
-  keys.add(
-      "free_activations", plan.free_activations, false,
-      "Free the outputs of norms and activation functions after use, and compute them again going backward");
+           "Which activations the backward pass recomputes to save memory: none, those of attention "
+           "(`selective`), or those of whole layers (`full`) (Megatron's `--recompute-granularity`)");
+  keys.add("free_activations", plan.free_activations, false,
+           "Discard the outputs of normalisations and activation functions, and recompute them in the "
+           "backward pass (similar to Megatron's `--recompute-modules layernorm moe_act`)");
 }
 
 void resolve(Plan& plan, const Model& model, int gpus, Problems& problems, Warnings& warnings) {

@@ -88,31 +88,44 @@ void check_positions(const Inference& inference, const Model& model, Warnings& w
 }  // namespace
 
 void describe(Keys& keys, LengthDistribution& distribution) {
-  keys.optional("median", distribution.median, "Of a log-normal distribution, in tokens", length_range);
-  keys.optional("sigma", distribution.sigma, "The standard deviation of its natural logarithm",
+  keys.optional("median", distribution.median, "For a log-normal distribution, the median length in tokens",
+                length_range);
+  keys.optional("sigma", distribution.sigma,
+                "For a log-normal distribution, the standard deviation of the length's natural logarithm",
                 between(0, 5));
-  keys.optional("values", distribution.values, "Or the lengths of a histogram", length_range);
-  keys.optional("weights", distribution.weights, "How often each of values occurs; equally if absent");
-  keys.optional("max", distribution.max, "Longer sequences are cut to this", length_range);
+  keys.optional(
+      "values", distribution.values,
+      "For a histogram, the lengths that occur, in tokens. Give either this, or `median` and `sigma`",
+      length_range);
+  keys.optional(
+      "weights", distribution.weights,
+      "For a histogram, the relative frequency of each of the `values`. By default all are equally frequent");
+  keys.optional("max", distribution.max,
+                "The greatest length in tokens. Longer sequences are cut to this length", length_range);
 }
 
 void describe(Keys& keys, Inference& inference) {
-  keys.require("input_tokens", inference.input_tokens, "A prompt's length, or a distribution of lengths",
-               length_range);
-  keys.require("output_tokens", inference.output_tokens, "An answer's length, or a distribution of lengths",
-               length_range);
+  keys.require("input_tokens", inference.input_tokens,
+               "The length of each prompt in tokens, or a distribution of lengths", length_range);
+  keys.require("output_tokens", inference.output_tokens,
+               "The length of each answer in tokens, or a distribution of lengths", length_range);
   keys.add("batch", inference.batch, 1,
-           "Sequences that each data-parallel replica serves together; max is the most that fit in memory",
+           "The number of sequences that each replica of the model serves at once. `max` chooses the most "
+           "that fit in memory",
            between(1, largest_batch));
   keys.add("precision", inference.precision, Precision::Bf16,
-           "Of the layers' weights. fp8 also multiplies in FP8; int8 and int4 multiply in 16 bits");
+           "The number format of the layers' weights. With fp8, matrix multiplies also run in FP8. With int8 "
+           "and int4, they run in 16 bits");
   keys.optional(
       "kv_precision", inference.kv_precision,
-      "Of the KV cache; if absent, that of the activations, which is 16-bit unless precision is fp32");
+      "The number format of the KV cache. The default is a 16-bit format, or fp32 if `precision` is fp32");
   keys.add("offload", inference.offload, false,
-           "Keep the weights that do not fit in host memory, and fetch them over PCIe for every token");
+           "If the weights do not all fit on the GPU, keep the rest in host memory and fetch them over PCIe "
+           "for every token");
   keys.add("prefill_tokens", inference.prefill_tokens, 16384,
-           "The most prompt tokens in one forward pass; a longer prompt has a pass to itself", length_range);
+           "The greatest number of prompt tokens to process in one forward pass. A longer prompt is not "
+           "split, but gets a pass of its own",
+           length_range);
 }
 
 void check(const Inference& inference, const Model& model, const Plan& plan, Problems& problems,

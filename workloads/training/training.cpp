@@ -126,32 +126,44 @@ void warn_of_idle_settings(const Plan& plan, const Training& training, Warnings&
 }  // namespace
 
 void describe(Keys& keys, Training& training) {
-  keys.require("global_batch", training.global_batch, "Sequences in one step, over all GPUs",
+  keys.require("global_batch", training.global_batch,
+               "The number of sequences in one step, across all GPUs (Megatron's `--global-batch-size`)",
                between(1, 1 << 30));
-  keys.require("seq_len", training.seq_len, "Tokens in a sequence", between(1, 1 << 26));
-  keys.optional("tokens", training.tokens, "Tokens in the whole run; if absent, only one step is simulated",
+  keys.require("seq_len", training.seq_len,
+               "The number of tokens in each sequence (Megatron's `--seq-length`)", between(1, 1 << 26));
+  keys.optional("tokens", training.tokens,
+                "The number of tokens to train on in the whole run (Megatron's `--train-samples` times the "
+                "sequence length). Without this key, only one step is simulated",
                 at_least(1));
   keys.add("precision", training.precision, Precision::Bf16,
-           "fp32, fp16 or bf16 throughout; or fp8 for the layers' matrix products, and bf16 elsewhere");
+           "The number format to compute in: fp32, fp16 or bf16 (Megatron's `--fp16` and `--bf16`). With "
+           "fp8, the layers' matrix multiplies use FP8 and the rest uses bf16 (`--fp8-format`)");
   keys.add("gradient_precision", training.gradient_precision, Precision::Fp32,
-           "In which gradients are summed and reduced: fp32, fp16 or bf16");
+           "The number format in which gradients are accumulated and reduced: fp32, fp16 or bf16 (Megatron's "
+           "`--accumulate-allreduce-grads-in-fp32` and `--grad-reduce-in-bf16`)");
   keys.add("attention", training.attention, AttentionKernel::Flash,
-           "One fused kernel, or separate ones whose scores go through memory");
+           "How attention is computed. `flash` is one fused kernel. `unfused` is several kernels, which "
+           "write the attention scores to memory (Megatron's `--attention-backend`)");
   keys.optional(
       "dropout", training.dropout,
-      "Dropout on residuals and unfused scores; if absent, only with unfused attention, as in GPT-3's day");
-  keys.optional(
-      "fused_loss", training.fused_loss,
-      "Cross-entropy in four passes over the logits instead of eight; if absent, only with flash attention");
-  keys.optional(
-      "capacity_factor", training.capacity_factor,
-      "Each expert's tokens are padded or dropped to this multiple of an even share; if absent, none are",
-      between(0.01, 1024));
+      "Apply dropout to the residual connections, and to the scores of unfused attention (Megatron's "
+      "`--hidden-dropout` and `--attention-dropout`). By default it is on only with unfused attention");
+  keys.optional("fused_loss", training.fused_loss,
+                "Use a fused cross-entropy loss, which passes over the logits four times instead of eight "
+                "(Megatron's `--cross-entropy-loss-fusion`). By default it is on only with flash attention");
+  keys.optional("capacity_factor", training.capacity_factor,
+                "Pad or drop tokens so that each expert gets this multiple of an even share (Megatron's "
+                "`--moe-expert-capacity-factor` with `--moe-pad-expert-input-to-capacity`). By default no "
+                "token is padded or dropped",
+                between(0.01, 1024));
   keys.add("expert_imbalance", training.expert_imbalance, 0.0,
-           "Standard deviation of an expert's tokens as a fraction of the mean, drawn from `seed`",
+           "How unevenly tokens are routed: the standard deviation of the number that an expert gets, as a "
+           "fraction of the mean. The numbers are drawn at random from `seed`",
            between(0, 10));
   keys.optional("expert_load", training.expert_load,
-                "Relative tokens of each rank in an ep group, in place of `expert_imbalance`", at_least(0));
+                "The relative number of tokens that each rank of an expert-parallel group gets, such as [2, "
+                "1, 1, 1]. Use it instead of `expert_imbalance`",
+                at_least(0));
 }
 
 void check(const Training& training, const Model& model, const Plan& plan, Problems& problems,
