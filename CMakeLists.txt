@@ -35,6 +35,8 @@ include(cmake/layers.cmake)
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(GLIB REQUIRED glib-2.0)
 
 add_subdirectory(common)
 add_subdirectory(topology)

@@ -37,8 +37,8 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Replays a step's kernels and collectives over a cluster's links, and follows\nthe whole run through failures and checkpoints.")
 # Shared libraries are found from the program itself; Python is for `lockstep plot`.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3, python3-matplotlib, python3-pandas")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3, python3-matplotlib, python3-pandas, python3-jinja2")
 # What a program that links the library needs besides.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev, libpugixml-dev, libnlopt-dev")
+  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev, libpugixml-dev, libnlopt-dev, libglib2.0-dev")
 include(CPack)
