@@ -1,6 +1,7 @@
 #include "common/text.hpp"
 
 #include <fmt/core.h>
+#include <utf8.h>
 
 #include <algorithm>
 #include <array>
@@ -29,29 +30,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
-}
-
-/// The length of the well-formed UTF-8 character at the start of `text`, or 0.
-size_t character_length(std::string_view text) {
-  const auto byte = [&](size_t index) { return static_cast<unsigned char>(text[index]); };
-  const unsigned lead = byte(0);
-  if (lead < 0x80) {
-    return 1;
-  }
-  const size_t length = lead >= 0xf0 ? 4 : (lead >= 0xe0 ? 3 : 2);
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) {
-    return 0;
-  }
-  char32_t code = lead & (0x7fU >> length);
-  for (size_t index = 1; index < length; ++index) {
-    if ((byte(index) & 0xc0) != 0x80) {
-      return 0;
-    }
-    code = code << 6 | (byte(index) & 0x3fU);
-  }
-  constexpr std::array<char32_t, 5> least = {0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= least[length] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
 }  // namespace
@@ -104,14 +82,7 @@ bool same_name(std::string_view a, std::string_view b) {
 }
 
 bool is_utf8(std::string_view text) {
-  while (!text.empty()) {
-    const size_t length = character_length(text);
-    if (length == 0) {
-      return false;
-    }
-    text.remove_prefix(length);
-  }
-  return true;
+  return utf8::is_valid(text.begin(), text.end());
 }
 
 std::string suggest(std::string_view unknown, const std::vector<std::string>& known) {
@@ -151,9 +122,15 @@ std::string quote(std::string_view text) {
   std::string result = "\"";
   while (!text.empty() && result.size() <= longest) {
     const auto byte = static_cast<unsigned char>(text.front());
-    const size_t length = byte < 0x20 || byte == 0x7f ? 0 : character_length(text);
-    result += length == 0 ? fmt::format("\\x{:02x}", byte) : std::string(text.substr(0, length));
-    text.remove_prefix(std::max<size_t>(length, 1));
+    constexpr size_t longest_character = 4;
+    const std::string_view start = text.substr(0, longest_character);
+    auto next = text.begin();
+    if (byte < 0x20 || byte == 0x7f || utf8::find_invalid(start.begin(), start.end()) == start.begin()) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(*next++));
+    } else {
+      utf8::append(utf8::next(next, text.end()), std::back_inserter(result));
+    }
+    text = {next, text.end()};
   }
   return result + (text.empty() ? "\"" : "...\"");
 }

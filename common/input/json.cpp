@@ -1,106 +1,106 @@
 #include "common/input/json.hpp"
 
 #include <fmt/core.h>
+#include <rapidjson/error/en.h>
+#include <rapidjson/reader.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "common/errors.hpp"
 #include "common/input/files.hpp"
+#include "common/input/json_lines.hpp"
 #include "common/text.hpp"
 
 namespace lockstep {
 
 namespace {
 
-size_t end_of_string(const std::string& text, size_t opening_quote) {
-  size_t position = opening_quote + 1;
-  while (position < text.size() && text[position] != '"') {
-    position += text[position] == '\\' ? 2 : 1;
+/// Receives RapidJSON's events, and knows how far into the text they have come. Reading stops at the first
+/// event that returns false.
+template <class Derived>
+class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derived> {
+ public:
+  explicit JsonEvents(std::string_view text) : text_(text), bytes_(text.data(), text.size()) {}
+
+  rapidjson::ParseResult read() {
+    constexpr unsigned flags = rapidjson::kParseCommentsFlag | rapidjson::kParseTrailingCommasFlag |
+                               rapidjson::kParseNumbersAsStringsFlag;
+    rapidjson::EncodedInputStream<rapidjson::UTF8<>, rapidjson::MemoryStream> stream(bytes_);
+    return rapidjson::Reader().Parse<flags>(stream, static_cast<Derived&>(*this));
   }
-  return position;
-}
 
-/// Replaces comments and trailing commas with spaces, so that every position stays what it was.
-std::string without_extensions(std::string text) {
-  size_t previous = 0;
-  for (size_t position = 0; position < text.size(); ++position) {
-    const char letter = text[position];
-    const char next = text[position + 1];
-    if (letter == '/' && (next == '/' || next == '*')) {
-      const size_t end = next == '/' ? std::min(text.find('\n', position), text.size()) - 1
-                                     : text.find("*/", position + 2) + 1;
-      if (end < position) {
-        return text;  // Never closed: the parser reports it.
-      }
-      std::fill(&text[position], &text[end] + 1, ' ');
-      position = end;
-    } else if (static_cast<unsigned char>(letter) > ' ') {
-      if ((letter == '}' || letter == ']') && text[previous] == ',') {
-        text[previous] = ' ';
-      }
-      previous = position;
-      position = letter == '"' ? end_of_string(text, position) : position;
-    }
-  }
-  return text;
-}
+ protected:
+  /// Of the last character of the event's token.
+  size_t offset() const { return bytes_.Tell() - 1; }
+  size_t line_at(size_t offset) const { return 1 + std::ranges::count(text_.substr(0, offset), '\n'); }
 
-/// Feeds the parser, and lets the builder see how far it has come.
-struct Cursor {
-  // NOLINTBEGIN(readability-identifier-naming)
-  using difference_type = std::ptrdiff_t;
-  using value_type = char;
-  using pointer = const char*;
-  using reference = const char&;
-  using iterator_category = std::input_iterator_tag;
-  // NOLINTEND(readability-identifier-naming)
+  std::string_view text_;
 
-  const char** position;
-
-  reference operator*() const { return **position; }
-  Cursor& operator++() {
-    ++*position;
-    return *this;
-  }
-  bool operator==(const Cursor& other) const { return *position == *other.position; }
+ private:
+  rapidjson::MemoryStream bytes_;
 };
 
-/// Builds a value from the parser's events. The library's own builder keeps the last of two equal keys in
-/// silence, and takes quadratic time on a large object.
-class Builder : public nlohmann::json_sax<Json> {
+/// RapidJSON's own words, except where they hide the cause.
+const char* json_mistake(rapidjson::ParseErrorCode code, std::string_view rest) {
+  if (code == rapidjson::kParseErrorStringEscapeInvalid && rest.find_first_of("\n\t") == 0) {
+    return "A string lacks its closing quote, or holds a tab or a line break.";
+  }
+  return code == rapidjson::kParseErrorUnspecificSyntaxError ? "A comment is broken or never closed."
+                                                             : rapidjson::GetParseError_En(code);
+}
+
+// NOLINTBEGIN(readability-identifier-naming): RapidJSON names the events.
+
+class Builder : public JsonEvents<Builder> {
  public:
-  Builder(std::string_view text, const std::string& source) : text_(text), source_(source) {}
+  Builder(std::string_view text, const std::string& source) : JsonEvents(text), source_(source) {}
 
   Json parse() {
-    plain_ = without_extensions(std::string(text_));
-    position_ = plain_.data();
-    const char* end = position_ + plain_.size();
-    Json::sax_parse(Cursor{&position_}, Cursor{&end}, this);
+    if (const rapidjson::ParseResult outcome = read(); outcome.IsError()) {
+      const std::string_view rest = text_.substr(outcome.Offset(), 20);
+      refuse(outcome.Offset(),
+             fmt::format("not valid JSON at {}: {}",
+                         rest.empty() ? "its end" : quote(rest.substr(0, rest.find('\n', 1))),
+                         json_mistake(outcome.Code(), rest)));
+    }
     return std::move(result_);
   }
 
-  bool null() override { return add(nullptr); }
-  bool boolean(bool value) override { return add(value); }
-  bool number_integer(number_integer_t value) override { return add(value); }
-  bool number_unsigned(number_unsigned_t value) override { return add(value); }
-  bool number_float(number_float_t value, const string_t&) override { return add(value); }
-  bool string(string_t& value) override { return add(std::move(value)); }
-  bool binary(binary_t&) override { return false; }
-  bool start_object(size_t) override { return open(); }
-  bool start_array(size_t) override { return open(); }
+  bool Null() { return add(nullptr); }
+  bool Bool(bool value) { return add(value); }
+  bool String(const char* letters, size_t size, bool) { return add(checked({letters, size})); }
+  bool StartObject() { return open(); }
+  bool StartArray() { return open(); }
 
-  bool key(string_t& name) override {
+  /// The library that writes our numbers converts them too, so that each comes back exactly. That is slow to
+  /// start, so counts, which fill a trace, go a shorter way.
+  bool RawNumber(const char* digits, size_t size, bool) {
+    std::uint64_t count = 0;
+    if (std::from_chars(digits, digits + size, count) == std::from_chars_result{digits + size, {}}) {
+      return add(count);
+    }
+    Json number = Json::parse(digits, digits + size, nullptr, false);
+    if (number.is_discarded()) {
+      refuse(offset(), fmt::format("not valid JSON: the number {} is too large", quote({digits, size})));
+    }
+    return add(std::move(number));
+  }
+
+  bool Key(const char* letters, size_t size, bool) {
+    std::string name = checked({letters, size});
     if (!open_.back().seen.insert(name).second) {
-      refuse(fmt::format("duplicate key {}; keep only one", quote(name)));
+      refuse(offset(), fmt::format("duplicate key {}; keep only one", quote(name)));
     }
     open_.back().keys.push_back(std::move(name));
     return true;
   }
 
-  bool end_object() override {
+  /// Adding members one by one would take quadratic time on a large object.
+  bool EndObject(size_t) {
     Container& container = open_.back();
     Json::object_t members;
     members.reserve(container.keys.size());
@@ -111,23 +111,10 @@ class Builder : public nlohmann::json_sax<Json> {
     return add(std::move(members));
   }
 
-  bool end_array() override {
+  bool EndArray(size_t) {
     Json::array_t items = std::move(open_.back().values);
     open_.pop_back();
     return add(std::move(items));
-  }
-
-  bool parse_error(size_t, const std::string& token, const Json::exception& error) override {
-    // The library's text is "[code] where - what; last read: 'token'; expected ...".
-    std::string reason = error.what();
-    const size_t dash = reason.find(" - ");
-    reason.erase(0, dash == std::string::npos ? reason.find(' ') + 1 : dash + 3);
-    const std::string echo = "'" + token + "'";
-    if (const size_t start = reason.find(echo); start != std::string::npos && token.size() > 1) {
-      reason.replace(start, echo.size(),
-                     quote(trim(token.substr(token.size() - std::min<size_t>(20, token.size())))));
-    }
-    refuse("not valid JSON: " + (is_utf8(reason) ? reason : quote(reason)));
   }
 
  private:
@@ -137,9 +124,16 @@ class Builder : public nlohmann::json_sax<Json> {
     Json::array_t values;
   };
 
+  std::string checked(std::string text) const {
+    if (!is_utf8(text)) {
+      refuse(offset(), fmt::format("not valid JSON: {} is not Unicode text", quote(text)));
+    }
+    return text;
+  }
+
   bool open() {
     if (open_.size() >= limits::nesting) {
-      refuse(fmt::format("values are nested deeper than the limit of {}", limits::nesting));
+      refuse(offset(), fmt::format("values are nested deeper than the limit of {}", limits::nesting));
     }
     open_.emplace_back();
     return true;
@@ -150,21 +144,46 @@ class Builder : public nlohmann::json_sax<Json> {
     return true;
   }
 
-  [[noreturn]] void refuse(const std::string& message) const {
-    const std::string_view before =
-        text_.substr(0, std::max<std::ptrdiff_t>(position_ - plain_.data() - 1, 0));
-    const auto line = 1 + std::count(before.begin(), before.end(), '\n');
-    const size_t column = before.size() - (before.rfind('\n') + 1) + 1;
-    throw InputError(fmt::format("{}, line {}, column {}: {}", source_, line, column, message));
+  [[noreturn]] void refuse(size_t place, const std::string& message) const {
+    const size_t column = place - (text_.substr(0, place).rfind('\n') + 1) + 1;
+    throw InputError(fmt::format("{}, line {}, column {}: {}", source_, line_at(place), column, message));
   }
 
-  std::string_view text_;
   const std::string& source_;
-  std::string plain_;
-  const char* position_ = nullptr;
   std::vector<Container> open_;
   Json result_;
 };
+
+/// Stops at the first token of a list's item.
+class ItemFinder : public JsonEvents<ItemFinder> {
+ public:
+  ItemFinder(std::string_view text, std::string_view key, size_t item)
+      : JsonEvents(text), key_(key), items_before_(item), in_list_(key.empty()) {}
+
+  size_t line() {
+    read();
+    return line_at(offset());
+  }
+
+  bool Default() { return !in_list_ || depth_ != (key_.empty() ? 1 : 2) || items_before_-- > 0; }
+  bool StartObject() { return Default() && ++depth_ > 0; }
+  bool StartArray() { return StartObject(); }
+  bool EndObject(size_t) { return --depth_ > 0; }
+  bool EndArray(size_t size) { return EndObject(size); }
+
+  bool Key(const char* letters, size_t size, bool) {
+    in_list_ = depth_ == 1 ? same_name({letters, size}, key_) : in_list_;
+    return true;
+  }
+
+ private:
+  std::string_view key_;
+  size_t items_before_;
+  bool in_list_;
+  int depth_ = 0;
+};
+
+// NOLINTEND(readability-identifier-naming)
 
 void require_finite(const Json& value, const std::string& name) {
   if (value.is_number_float() && !std::isfinite(value.get<double>())) {
@@ -181,6 +200,10 @@ void require_finite(const Json& value, const std::string& name) {
 
 Json parse_json(std::string_view text, const std::string& source) {
   return Builder(text, source).parse();
+}
+
+size_t line_of_item(std::string_view text, std::string_view key, size_t item) {
+  return ItemFinder(text, key, item).line();
 }
 
 Json read_json(const std::string& path, std::int64_t limit) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/input/json.hpp"
+#include "common/input/json_lines.hpp"
 #include "common/input/table.hpp"
 #include "support/files.hpp"
 #include "support/test.hpp"
@@ -31,6 +32,23 @@ TEST_CASE("every encoding and line end gives the same text", "[files]") {
   CHECK(decode_text({"\0a\0\n\0\xe9\0\n", 8}) == expected);
 }
 
+TEST_CASE("one letter is enough to tell UTF-8 from Windows-1252", "[files]") {
+  CHECK(decode_text("5 \xc2\xb5s") == "5 \u00b5s");
+  CHECK(decode_text("5 \xb5s \x96 s\xe8") == "5 \u00b5s \u2013 s\u00e8");
+}
+
+TEST_CASE("JSON numbers keep their kind and every bit", "[json]") {
+  const Json numbers = {0, -7, UINT64_MAX, INT64_MIN, 128.0, -0.0, 0.1 + 0.2, 5e-324, 1.7976931348623157e308};
+  CHECK(parse_json(numbers.dump(), "a.json").dump() == numbers.dump());
+}
+
+TEST_CASE("an item's line is found past comments and lists of the same name", "[json]") {
+  const std::string text = "{\"a\": {\"links\": [1, 2]},\n\"Links\": [ // [,\n[3,\n4],\n5\n, {\n}]}";
+  CHECK(line_of_item(text, "links", 0) == 3);
+  CHECK(line_of_item(text, "links", 1) == 5);
+  CHECK(line_of_item(text, "links", 2) == 6);
+}
+
 TEST_CASE("JSON may have comments and trailing commas", "[json]") {
   const Json value = parse_json("{ // one\n \"a\": [1, /* two */ 2,], \"b\": \"//,]\\\"\", }", "a.json");
   CHECK(value.dump() == R"({"a":[1,2],"b":"//,]\""})");
@@ -39,8 +57,11 @@ TEST_CASE("JSON may have comments and trailing commas", "[json]") {
 TEST_CASE("bad JSON is refused with its file and line", "[json]") {
   CHECK_THAT(json_refusal("{\n\"a\": 1\n\"b\": 2}"), contains("a.json, line 3"));
   CHECK_THAT(json_refusal("{\"a\": 1,\n\"a\": 2}"), contains("line 2") && contains("duplicate key \"a\""));
+  CHECK_THAT(json_refusal("{\"a\": \"b,\n\"c\": 2}"), contains("line 1") && contains("closing quote"));
+  CHECK_THAT(json_refusal("{} /* open"), contains("comment"));
   CHECK_THAT(json_refusal(std::string(100'000, '[')), contains("nested deeper"));
-  for (const char* bad : {"", "{\"a\": 1} x", "{\"a\": 1e999}", "/* open", "{\"a\": NaN}", "[1,,]"}) {
+  for (const char* bad : {"", "{\"a\": 1} x", "{\"a\": 1e999}", "/* open", "{\"a\": NaN}", "[1,,]",
+                          "\"\\udc00\"", "\"\xff\""}) {
     CHECK_THAT(json_refusal(bad), contains("line 1"));
   }
 }
@@ -54,6 +75,10 @@ TEST_CASE("tables are read as spreadsheets save them", "[table]") {
   CHECK(number_in("My runs\n\nID;Step S\n;\na;1,5\n") == 1.5);
   CHECK(number_in("id\tstep_s\n\"a\t\"\"b\"\t\"1,234.5\"") == 1234.5);
   CHECK(number_in("id;step_s\na;1.234\nb;0,5\n") == 1234);
+}
+
+TEST_CASE("a cell that only starts with quoted words does not swallow the rows below", "[table]") {
+  CHECK(number_in("id,step_s\n\"big\" run,1.5\n\"a\",2\n") == 1.5);
 }
 
 TEST_CASE("a table that is ambiguous or broken is refused with its line", "[table]") {
