@@ -1,75 +1,13 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <chrono>
-#include <cstdio>
-
 #include "common/errors.hpp"
+#include "common/input/dates.hpp"
 #include "common/input/table.hpp"
 #include "common/text.hpp"
 #include "sim/fault_logs/fault_formats.hpp"
 
 namespace lockstep::sim {
 namespace {
-
-/// In any order of year, month and day, so that one in another order is told how to be written.
-bool looks_like_date(std::string_view text) {
-  const size_t first_mark = text.find_first_not_of("0123456789");
-  return text.find_first_of("/:") != std::string_view::npos ||
-         (first_mark > 0 && first_mark < text.size() && std::ranges::count(text, '-') >= 2);
-}
-
-/// "12:30" or "12:30:15.5".
-std::optional<Seconds> parse_clock(std::string_view text) {
-  const std::vector<std::string> parts = split(text, ':');
-  if (parts.size() < 2 || parts.size() > 3) {
-    return std::nullopt;
-  }
-  Seconds time;
-  Seconds unit = hour;
-  for (const std::string& part : parts) {
-    const std::optional<double> count = parse_number(part);
-    if (!count || *count < 0 || *count >= (unit == hour ? 24 : 61)) {
-      return std::nullopt;
-    }
-    time += unit * *count;
-    unit = unit / 60;
-  }
-  return time;
-}
-
-/// "12:30:15", with "Z" or an offset such as "+02:00" or nothing after it, as a time of the UTC day.
-std::optional<Seconds> parse_zoned_clock(std::string_view text) {
-  const size_t zone = text.find_first_of("Z+-");
-  const std::optional<Seconds> local = parse_clock(trim(text.substr(0, zone)));
-  if (!local || zone == std::string_view::npos || text.substr(zone) == "Z") {
-    return local;
-  }
-  const std::optional<Seconds> offset = parse_clock(text.substr(zone + 1));
-  if (!offset || text[zone] == 'Z') {
-    return std::nullopt;
-  }
-  return text[zone] == '+' ? *local - *offset : *local + *offset;
-}
-
-/// An ISO 8601 date, perhaps with slashes or a time, as Unix time.
-Seconds parse_date(const std::string& text) {
-  int year = 0;
-  unsigned month = 0;
-  unsigned day_of_month = 0;
-  int length = 0;
-  if (std::sscanf(text.c_str(), "%4d%*1[-/]%2u%*1[-/]%2u%n", &year, &month, &day_of_month, &length) == 3 &&
-      year >= 1000) {
-    const auto date = std::chrono::year(year) / std::chrono::month(month) / std::chrono::day(day_of_month);
-    const std::string_view rest = std::string_view(text).substr(length);
-    const bool has_clock = rest.starts_with('T') || rest.starts_with(' ');
-    const std::optional<Seconds> clock = has_clock ? parse_zoned_clock(rest.substr(1)) : Seconds{};
-    if (date.ok() && clock && (has_clock || rest.empty())) {
-      return day * static_cast<double>(std::chrono::sys_days(date).time_since_epoch().count()) + *clock;
-    }
-  }
-  throw InputError(quote(text) + " is no date. Write it with the year first, as in 2024-05-01 12:30:00");
-}
 
 class TimeReader {
  public:

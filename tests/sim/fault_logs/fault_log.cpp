@@ -22,6 +22,8 @@ TEST_CASE("a fault log reads the same in every spelling", "[fault-log]") {
       "Faults of May\n\nCause;Node;Start;End\n;b;90 min;24h\nGPU;a;0min;120min\n",
       "node,start,end,cause\na,2024-02-29,2024/2/29 02:00,GPU\n"
       "b,2024-02-29T03:30:00+02:00,2024-03-01T00:00:00Z,\n",
+      "node,start,end,cause\na,29 Feb 2024,\"February 29, 2024 2:00 AM\",GPU\nb,29-Feb-24 01:30,1 March "
+      "2024,\n",
       R"([{"node_id": "a", "event_time": 0, "event_type": "fault_start", "fault_type": {"Class": "GPU"}},
           {"node_id": 7, "event_time": 0.0625, "event_type": "fault_start"},
           {"node_id": 7, "event_time": 1.0, "event_type": "fault_end"},
