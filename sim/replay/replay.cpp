@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <set>
 
+#include "common/special_functions.hpp"
 #include "common/text.hpp"
 #include "sim/replay/approximation.hpp"
 #include "sim/replay/ranks.hpp"
@@ -98,15 +98,8 @@ void Breakdown::add(const Breakdown& other, double weight) {
 
 double pace_of_slowest(double spread, int ranks) {
   // The expected maximum of n standard normals is close to their quantile at (n - 3/8) / (n + 1/4) (Blom,
-  // 1958). Bisection finds that quantile.
-  const double tail = 1 - (ranks - 0.375) / (ranks + 0.25);
-  double low = 0;
-  double high = 10;
-  while (high - low > 1e-12) {
-    const double middle = (low + high) / 2;
-    (std::erfc(middle / std::numbers::sqrt2) / 2 > tail ? low : high) = middle;
-  }
-  return 1 + spread * low;
+  // 1958).
+  return ranks > 1 ? 1 + spread * normal_quantile((ranks - 0.375) / (ranks + 0.25)) : 1;
 }
 
 double pace_of_slowest(const Machine& machine, int ranks) {

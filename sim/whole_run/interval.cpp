@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/special_functions.hpp"
 #include "sim/whole_run/trials.hpp"
 
 namespace lockstep::sim {
@@ -17,13 +18,7 @@ constexpr int most_rounds = 3;
 /// proportional to W / (e^((W+C)/M) - 1), however long the reload, the downtime and the drain. It peaks
 /// where x = W/M solves x + ln(1 - x) = -C/M.
 Seconds exponential_optimum(Seconds cost, Seconds mtbf) {
-  double low = 0;
-  double high = 1;
-  for (int halving = 0; halving < 50; ++halving) {
-    const double middle = (low + high) / 2;
-    (middle + std::log1p(-middle) > -(cost / mtbf) ? low : high) = middle;
-  }
-  return mtbf * low;
+  return mtbf * (1 + lambert_w(-std::exp(-1 - cost / mtbf)));
 }
 
 /// A whole number of fast intervals, so that those stay as the user gave them.

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "common/random.hpp"
+#include "common/special_functions.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 #include "support/test.hpp"
@@ -53,6 +54,15 @@ TEST_CASE("numbers and users' text are shown readably", "[text]") {
   CHECK(pretty(Bytes{999.6e6}) == "1.00 GB");
   CHECK(abbreviated(15.6e12) == "15.6T");
   CHECK(quote("a\x1b[2J\xff") == R"("a\x1b[2J\xff")");
+}
+
+TEST_CASE("special functions undo their inverses, up to the ends of their ranges", "[special]") {
+  for (const double value : {-6.0, -1.0, 0.5, 3.0}) {
+    CHECK_THAT(normal_quantile(std::erfc(-value / std::sqrt(2.0)) / 2), near(value));
+  }
+  for (const double w : {-1.0, -0.999, -0.5, -1e-310, 0.0, 2.0}) {
+    CHECK_THAT(lambert_w(w * std::exp(w)), near(w));
+  }
 }
 
 TEST_CASE("random streams are independent and have the right moments", "[random]") {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "common/random.hpp"
+#include "common/special_functions.hpp"
 #include "workloads/layers/step_list.hpp"
 
 namespace lockstep::workloads {
@@ -17,16 +18,6 @@ constexpr int quantile_count = 2048;
 /// The fewest requests that represent a distribution, and the most different lengths among them.
 constexpr int fewest_requests = 32;
 constexpr int most_slices = 256;
-
-double normal_quantile(double share) {
-  double low = -8;
-  double high = 8;
-  for (int halving = 0; halving < 32; ++halving) {
-    const double middle = (low + high) / 2;
-    (std::erfc(-middle / std::sqrt(2.0)) / 2 < share ? low : high) = middle;
-  }
-  return low;
-}
 
 double share_at(int quantile) {
   return (quantile + 0.5) / quantile_count;

@@ -1,0 +1,17 @@
+#include "common/special_functions.hpp"
+
+#include <boost/math/special_functions/erf.hpp>
+#include <boost/math/special_functions/lambert_w.hpp>
+#include <numbers>
+
+namespace lockstep {
+
+double normal_quantile(double share) {
+  return -std::numbers::sqrt2 * boost::math::erfc_inv(2 * share);
+}
+
+double lambert_w(double z) {
+  return boost::math::lambert_w0(z);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,12 @@
+// Special functions from Boost.Math, whose headers are too slow to compile more than once.
+#pragma once
+
+namespace lockstep {
+
+/// The value below which a standard normal variable lies with probability `share`, between 0 and 1.
+double normal_quantile(double share);
+
+/// Lambert's W: the w of at least -1 for which w e^w = z. `z` is at least -1/e.
+double lambert_w(double z);
+
+}  // namespace lockstep
