@@ -78,8 +78,9 @@ Job submit(const StudyFolder& folder, size_t tasks, const SlurmOptions& options)
 
 /// Nothing if Slurm does not answer.
 std::optional<bool> is_in_queue(const Job& job) {
-  const auto answer =
-      run_program(job.command({"squeue", "--noheader", "--format=job %i", "--jobs=" + job.id}));
+  // SQUEUE_PARTITION and its kin filter the list even with --jobs, and a hidden job would seem to have ended.
+  const auto answer = run_program_without(
+      "SQUEUE_", job.command({"squeue", "--noheader", "--format=job %i", "--jobs=" + job.id}));
   if (answer && answer->status == 0) {
     return answer->out.find("job " + job.id) != std::string::npos;
   }
@@ -147,7 +148,8 @@ void simulate_points_on_slurm(const StudyFolder& folder, const std::vector<size_
       progress(1 - static_cast<double>(waiting.size()) / static_cast<double>(points.size()));
     });
   } catch (const Interrupted&) {
-    const auto answer = run_program(job.command({"scancel", job.id}));
+    // SCANCEL_PARTITION and its kin could spare the job, and SCANCEL_INTERACTIVE would ask first.
+    const auto answer = run_program_without("SCANCEL_", job.command({"scancel", job.id}));
     throw Interrupted(fmt::format("interrupted, and Slurm job {} {} cancelled", job.id,
                                   answer && answer->status == 0 ? "was" : "could not be"));
   }

@@ -1,71 +1,41 @@
 #include "common/process/subprocess.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/mman.h>
+#include <glib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
-#include <cerrno>
 
 #include "common/text.hpp"
 
 namespace lockstep {
-namespace {
-
-/// A file in memory. Unlike a pipe it never fills, so nobody has to read while the program runs.
-class Capture {
- public:
-  Capture() : file_(memfd_create("output", MFD_CLOEXEC)) {}
-  ~Capture() { close(file_); }
-  Capture(const Capture&) = delete;
-  Capture& operator=(const Capture&) = delete;
-
-  int file() const { return file_; }
-
-  std::string text() const {
-    std::string bytes(lseek(file_, 0, SEEK_END), '\0');
-    return pread(file_, bytes.data(), bytes.size(), 0) < 0 ? "" : bytes;
-  }
-
- private:
-  int file_;
-};
-
-}  // namespace
 
 std::optional<ProgramOutput> run_program(const std::vector<std::string>& arguments) {
-  std::vector<std::string> copies = arguments;
-  std::vector<char*> pointers;
-  for (std::string& argument : copies) {
-    pointers.push_back(argument.data());
-  }
-  pointers.push_back(nullptr);
+  return run_program_without("", arguments);
+}
 
-  const Capture out;
-  const Capture err;
-  if (out.file() < 0 || err.file() < 0) {
-    return std::nullopt;
+std::optional<ProgramOutput> run_program_without(std::string_view prefix,
+                                                 std::vector<std::string> arguments) {
+  std::vector<char*> words(arguments.size() + 1);
+  std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
+  std::vector<char*> variables;
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (prefix.empty() || !std::string_view(*variable).starts_with(prefix)) {
+      variables.push_back(*variable);
+    }
   }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, out.file(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, err.file(), STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, pointers.front(), &actions, nullptr, pointers.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    return std::nullopt;
-  }
+  variables.push_back(nullptr);
+
+  g_autofree char* out = nullptr;
+  g_autofree char* err = nullptr;
   int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+  if (!g_spawn_sync(nullptr, words.data(), variables.data(), G_SPAWN_SEARCH_PATH, nullptr, nullptr, &out,
+                    &err, &status, nullptr)) {
+    return std::nullopt;
   }
   constexpr int signal_base = 128;
-  return ProgramOutput{WIFEXITED(status) ? WEXITSTATUS(status) : signal_base + WTERMSIG(status), out.text(),
-                       err.text()};
+  return ProgramOutput{WIFEXITED(status) ? WEXITSTATUS(status) : signal_base + WTERMSIG(status), out, err};
 }
 
 std::string shell_word(const std::string& text) {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -16,6 +17,9 @@ struct ProgramOutput {
 
 /// Runs the program that the first argument names, from PATH, and waits. Nothing if it cannot be started.
 std::optional<ProgramOutput> run_program(const std::vector<std::string>& arguments);
+
+/// The same, but the program does not see the environment variables whose names start with `prefix`.
+std::optional<ProgramOutput> run_program_without(std::string_view prefix, std::vector<std::string> arguments);
 
 /// `text` as one word of a shell's command, for a script or for a person to paste. It is quoted only if need
 /// be.

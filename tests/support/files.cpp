@@ -1,16 +1,9 @@
 #include "support/files.hpp"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
 #include <stdexcept>
-
-#include "common/input/files.hpp"
 
 namespace lockstep::test {
 
@@ -52,31 +45,18 @@ std::string sample_file(const std::string& name) {
   return folder / name;
 }
 
+std::string built_file(const std::string& name) {
+  return fs::path(LOCKSTEP_BINARY_DIR) / name;
+}
+
 Outcome run_built(const std::string& program, const std::vector<std::string>& arguments) {
-  const ScratchFolder folder;
-  const std::string out = folder.write("out", "");
-  const std::string err = folder.write("err", "");
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
-
-  std::vector<std::string> words = {LOCKSTEP_BINARY_DIR "/" + program};
+  std::vector<std::string> words = {built_file(program)};
   words.insert(words.end(), arguments.begin(), arguments.end());
-  std::vector<char*> argv;
-  for (std::string& word : words) {
-    argv.push_back(word.data());
-  }
-  argv.push_back(nullptr);
-
-  pid_t child = 0;
-  const int failure = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  int status = 0;
-  if (failure != 0 || waitpid(child, &status, 0) != child) {
+  const std::optional<Outcome> outcome = run_program(words);
+  if (!outcome) {
     throw std::runtime_error("cannot run " + words[0]);
   }
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_bytes(out), read_bytes(err)};
+  return *outcome;
 }
 
 Outcome run_lockstep(const std::vector<std::string>& arguments) {

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "common/process/subprocess.hpp"
+
 namespace lockstep::test {
 
 /// An empty folder that is removed with its contents when the test ends.
@@ -30,13 +32,12 @@ std::string project_file(const std::string& name);
 /// one "[.samples]": ctest runs those apart, and reports them as skipped where the samples are absent.
 std::string sample_file(const std::string& name);
 
-struct Outcome {
-  int status = 0;
-  std::string out;
-  std::string err;
-};
+using Outcome = ProgramOutput;
 
-/// Runs a program of this build, by its path inside the build folder.
+/// A file of this build, by its path inside the build folder.
+std::string built_file(const std::string& name);
+
+/// Runs a program of this build.
 Outcome run_built(const std::string& program, const std::vector<std::string>& arguments);
 
 /// Runs the built `lockstep` program.

@@ -199,6 +199,45 @@ TEST_CASE("A mistake that spoils every point is refused before anything is writt
   CHECK_FALSE(fs::exists(bench.path("out")));
 }
 
+/// Sweeps two points with `variable` set, on a Slurm of shell scripts whose `squeue` the caller writes.
+test::Outcome sweep_on_mock_slurm(const Bench& bench, const std::string& variable,
+                                  const std::string& squeue) {
+  const std::map<std::string, std::string> scripts = {
+      {"sbatch", "echo 77"},
+      {"squeue", squeue},
+      {"scancel", R"([ -n "$SCANCEL_PARTITION" ] || echo "$1" > cancelled)"}};
+  for (const auto& [name, script] : scripts) {
+    bench.write("bin/" + name, "#!/bin/sh\ncd " + shell_word(bench.path("")) + "\n" + script + "\n");
+    fs::permissions(bench.path("bin/" + name), fs::perms::owner_all);
+  }
+  Words command = bench.arguments("out", {"--vary", "plan.tp=1,2", "--slurm"});
+  command.insert(command.begin(), {"env", "PATH=" + bench.path("bin") + ":/usr/bin:/bin", variable,
+                                   test::built_file("lockstep")});
+  return run_program(command).value();
+}
+
+TEST_CASE("The user's filters for squeue do not hide a waiting job", "[sweep][slurm]") {
+  const Bench bench;
+  // The job waits when it is first asked about, and has run by the second time.
+  const test::Outcome outcome = sweep_on_mock_slurm(bench, "SQUEUE_PARTITION=other", R"(
+    if [ -e asked ]; then
+      for task in 0 1; do SLURM_ARRAY_TASK_ID=$task sh out/slurm/job.sh >&2; done
+    elif [ -z "$SQUEUE_PARTITION" ]; then
+      touch asked; echo "job 77_[0-1]"
+    fi)");
+  INFO(outcome.err);
+  REQUIRE(outcome.status == 0);
+  CHECK(Json::parse(outcome.out)["ok"] == 2);
+}
+
+TEST_CASE("The user's filters for scancel do not spare an interrupted job", "[sweep][slurm]") {
+  const Bench bench;
+  const test::Outcome outcome =
+      sweep_on_mock_slurm(bench, "SCANCEL_PARTITION=other", "kill -TERM $PPID; echo job 77");
+  CHECK_THAT(outcome.err, contains("job 77 was cancelled"));
+  CHECK(read_text(bench.path("cancelled")) == "77\n");
+}
+
 TEST_CASE("The terminal's table names cases briefly, and tells each reason and warning once", "[sweep]") {
   const Bench bench;
   bench.write("cases.json", R"({"scenario": "scenario.json", "metrics": ["step.breakdown_s.dp", "step.mfuu"],
