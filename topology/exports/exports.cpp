@@ -1,5 +1,7 @@
 #include "topology/exports/exports.hpp"
 
+#include <glib.h>
+
 #include "topology/exports/writers.hpp"
 
 namespace lockstep::topology {
@@ -14,13 +16,7 @@ void export_network(const Exported& exported, ExportFormat format,
 }
 
 std::string xml_escaped(std::string_view text) {
-  constexpr std::string_view special = "&<>\"";
-  constexpr std::array entities = {"&amp;", "&lt;", "&gt;", "&quot;"};
-  std::string escaped;
-  for (const char letter : text) {
-    const size_t found = special.find(letter);
-    escaped += found == std::string_view::npos ? std::string_view(&letter, 1) : entities[found];
-  }
+  g_autofree char* escaped = g_markup_escape_text(text.empty() ? "" : text.data(), std::ssize(text));
   return escaped;
 }
 
