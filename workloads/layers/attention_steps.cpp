@@ -65,7 +65,9 @@ void add_latent_projections(StepList& list, const LatentAttention& latent, const
     step.restorable = results * list.element;
     step.rerun = Rerun::IfSelective;
   };
-  list.linear("latent projection", {model.hidden, latent.query_rank + latent.kv_rank + latent.rotary_dim});
+  // As in Hugging Face's DeepseekV3Attention, the projections into the latents have the biases.
+  list.linear("latent projection", {model.hidden, latent.query_rank + latent.kv_rank + latent.rotary_dim,
+                                    Split::None, model.biases != Biases::None});
   if (latent.query_rank > 0) {
     list.norm("query latent norm", latent.query_rank, list.product_input);
   }

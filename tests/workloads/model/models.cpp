@@ -77,6 +77,14 @@ TEST_CASE("every preset loads and is described", "[model]") {
   CHECK_THAT(parameters(load_model("gpt-1t")), near(1008e9, 0.001));
 }
 
+TEST_CASE("under latent attention, qkv biases belong to the projections into the latents", "[model]") {
+  Model model = load_model("deepseek-v3");
+  const double without = parameters(model);
+  model.biases = Biases::Qkv;
+  // 61 layers, each with a query latent, a key/value latent and a rotary key.
+  CHECK(parameters(model) - without == 61 * (1536 + 512 + 64));
+}
+
 TEST_CASE("active parameters leave out the experts that a token skips", "[model]") {
   CHECK(active_parameters(load_model("mixtral-8x7b")) == 46'702'792'704 - 32.0 * 6 * 3 * 4096 * 14336);
   CHECK_THAT(active_parameters(load_model("deepseek-v3")), near(37e9, 0.02));
