@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/scenario/presets.hpp"
+#include "analysis/scenario/unused_keys.hpp"
 #include "common/input/keys.hpp"
 #include "common/limits.hpp"
 #include "workloads/serving/serving.hpp"
@@ -171,6 +172,10 @@ Scenario resolve(const ScenarioSource& source, Needs needs) {
   keys.read(document, "", problems);
   check_sections(scenario, needs, problems);
   problems.throw_if_any(source.name());
+  if (needs == Needs::Workload) {
+    const Warnings unused = unused_key_warnings(scenario, {document, source.name(), source.folder()});
+    scenario.warnings.insert(scenario.warnings.end(), unused.begin(), unused.end());
+  }
   return scenario;
 }
 

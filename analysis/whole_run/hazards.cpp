@@ -141,15 +141,7 @@ void add_recorded_hazards(sim::RunSpec& spec, const Scenario& scenario, Warnings
 
 void warn_of_idle_settings(const sim::RunSpec& spec, const sim::Failures& failures, Warnings& warnings) {
   const bool shrinks = failures.without_spares == sim::WithoutSpares::Shrink;
-  const bool times_repairs =
-      failures.repair || failures.repair_median ||
-      (failures.causes && std::any_of(failures.causes->begin(), failures.causes->end(),
-                                      [](const sim::Cause& cause) { return cause.repair.has_value(); }));
-  if (!failures.spares && (times_repairs || shrinks)) {
-    warnings.emplace_back(
-        "repair times and failures.without_spares have no effect, since without failures.spares a broken "
-        "node is always replaced at once");
-  } else if (shrinks && spec.sizes.fewest_units == spec.sizes.units) {
+  if (failures.spares && shrinks && spec.sizes.fewest_units == spec.sizes.units) {
     warnings.emplace_back(
         "failures.without_spares is shrink, but the plan has no smaller size, or none that fits in memory, "
         "so the job waits");

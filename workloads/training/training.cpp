@@ -109,6 +109,8 @@ void warn_of_idle_settings(const Plan& plan, const Training& training, Warnings&
        "under zero-bubble, which postpones the weights' gradients");
   idle(plan.cp_exchange != CpExchange::Ring && plan.cp == 1, "cp_exchange", "with plan.cp 1");
   idle(plan.virtual_stages > 1 && plan.pp == 1, "virtual_stages", "on the bubble with plan.pp 1");
+  idle(plan.schedule != Schedule::OneForwardOneBackward && plan.pp == 1, "schedule",
+       "on the bubble with plan.pp 1");
   idle(!plan.pp_overlap && plan.pp == 1, "pp_overlap", "with plan.pp 1");
   idle(plan.shard_group && plan.zero == 0, "shard_group", "with plan.zero 0");
   idle(plan.bucket && !plan.dp_overlap && plan.zero < 2, "bucket", "without plan.dp_overlap");
