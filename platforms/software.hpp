@@ -59,9 +59,10 @@ struct ByGeneration {
 template <class T, const Range& range>
 void describe(Keys& keys, ByGeneration<T, range>& values) {
   for (size_t index = 0; index < values.named.size(); ++index) {
-    keys.optional(names(Generation{})[index], values.named[index], "On this generation", range);
+    keys.optional(names(Generation{})[index], values.named[index], "The value for GPUs of this generation",
+                  range);
   }
-  keys.require("other", values.other, "On every generation that is not named", range);
+  keys.require("other", values.other, "The value for every generation that is not listed", range);
 }
 
 /// One value for all generations, or values by generation; if absent, a typical value.
