@@ -31,8 +31,8 @@ def main() -> int:
         from report import publish
         from results import FORMAT_VERSION, InputError
     except ImportError as error:
-        return fail(LACKS_PACKAGES, f"{sys.executable} cannot draw: {error}. Install matplotlib and pandas; "
-                                    "Debian's packages are for /usr/bin/python3")
+        return fail(LACKS_PACKAGES, f"{sys.executable} cannot draw: {error}. Install matplotlib, pandas "
+                                    "and Jinja2; Debian's packages are for /usr/bin/python3")
     try:
         figures, report = publish(page_of(arguments.folder, arguments.metric), arguments.folder)
     except InputError as error:

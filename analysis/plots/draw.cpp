@@ -98,8 +98,8 @@ Json draw_folder(const std::string& folder, const std::vector<std::string>& metr
     return parse_json(output->out, python);
   }
   throw RunError(
-      "found no python3 with matplotlib and pandas; install them (on Debian: sudo apt install "
-      "python3-matplotlib python3-pandas), or set LOCKSTEP_PYTHON to a Python that has them");
+      "found no python3 with matplotlib, pandas and Jinja2; install them (on Debian: sudo apt install "
+      "python3-matplotlib python3-pandas python3-jinja2), or set LOCKSTEP_PYTHON to a Python that has them");
 }
 
 }  // namespace lockstep::analysis

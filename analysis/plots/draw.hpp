@@ -9,7 +9,7 @@
 namespace lockstep::analysis {
 
 /// Draws a folder of results into itself, and returns {"figures": [paths], "report": path}. It uses
-/// $LOCKSTEP_PYTHON, or else the first python3 that has matplotlib and pandas. `metrics` are result fields to
+/// $LOCKSTEP_PYTHON, or else the first python3 that has the plotting packages. `metrics` are result fields to
 /// show instead of the usual ones.
 Json draw_folder(const std::string& folder, const std::vector<std::string>& metrics);
 
