@@ -27,7 +27,7 @@ struct Contents {
 const std::array<Contents, 3> folder_contents = {{
     {"the results of a run",
      "result.json",
-     {"pipeline.csv", "events.csv"},
+     {"pipeline.csv", "events.csv", "ranks.csv", "transfers.csv"},
      {"waterfall", "inference", "pipeline", "network", "memory", "progress", "checkpoint-interval",
       "finish"}},
     {"a sweep or a search", "study.json"},

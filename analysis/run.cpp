@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/step/step_warnings.hpp"
 #include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
@@ -13,8 +14,8 @@ namespace {
 RunResult with_step(const Scenario& scenario, workloads::Trace trace, const sim::ReplayOptions& options) {
   RunResult result{.scenario = scenario, .warnings = scenario.warnings};
   result.step = simulate_step(std::move(trace), machine_of(scenario), options);
-  const Warnings& assumed = result.step->machine->warnings;
-  result.warnings.insert(result.warnings.end(), assumed.begin(), assumed.end());
+  const Warnings noticed = step_warnings(scenario, *result.step);
+  result.warnings.insert(result.warnings.end(), noticed.begin(), noticed.end());
   return result;
 }
 
@@ -43,6 +44,15 @@ RunResult run_inference(const Scenario& scenario, const sim::ReplayOptions& opti
   return result;
 }
 
+RunResult run_collective(const Scenario& scenario, const sim::ReplayOptions& options) {
+  RunResult result{.scenario = scenario, .warnings = scenario.warnings};
+  result.step = collective_step(scenario, *scenario.collective, options);
+  result.collective = collective_result(scenario, *scenario.collective, *result.step);
+  result.warnings.insert(result.warnings.end(), result.collective->warnings.begin(),
+                         result.collective->warnings.end());
+  return result;
+}
+
 Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
   Json json = {{"time_s", step.time.value}};
   if (throughput) {
@@ -59,6 +69,9 @@ Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
 }  // namespace
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& options) {
+  if (scenario.collective) {
+    return run_collective(scenario, options);
+  }
   return scenario.inference ? run_inference(scenario, options) : run_training(scenario, options);
 }
 
@@ -68,7 +81,9 @@ RunResult run(const Scenario& scenario, const workloads::Trace& trace, const sim
 
 Json to_json(const RunResult& result) {
   Json json = {{"format_version", format_version}, {"scenario", to_json(result.scenario)}};
-  if (result.step) {
+  if (result.collective) {
+    json["collective"] = figures_of(*result.collective);
+  } else if (result.step) {
     json["step"] = step_json(*result.step, result.throughput);
   }
   if (result.whole_run) {

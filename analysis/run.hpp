@@ -5,6 +5,7 @@
 
 #include "analysis/inference/inference_result.hpp"
 #include "analysis/scenario/scenario.hpp"
+#include "analysis/step/collective.hpp"
 #include "analysis/step/step.hpp"
 #include "analysis/whole_run/whole_run.hpp"
 
@@ -21,6 +22,8 @@ struct RunResult {
   std::optional<WholeRun> whole_run;
   std::optional<InferenceResult> inference;
   Warnings warnings;
+  /// For a scenario with `collective`. `step` then holds its replay.
+  std::optional<CollectiveResult> collective;
 
   /// What the diagnosis and the table of links are about: the step, or a served batch.
   const Step& replayed() const { return inference ? inference->total : *step; }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
 #include "common/input/keys.hpp"
@@ -29,8 +30,9 @@ bool can_span_nodes(ScaleUp kind) {
 
 ByteRate usual_scale_up_bandwidth(const Cluster& cluster) {
   const UsualNode& usual = cluster.gpu.node;
-  if (cluster.scale_up == ScaleUp::Pcie && usual.scale_up != ScaleUp::Pcie) {
-    return cluster.gpu.host_link;
+  if (cluster.scale_up == ScaleUp::Pcie) {
+    return usual.scale_up == ScaleUp::Pcie ? std::min(usual.scale_up_bandwidth, cluster.gpu.host_link)
+                                           : cluster.gpu.host_link;
   }
   // Part of a mesh has only the links among its own GPUs.
   const int gpus = *cluster.gpus_per_node;
@@ -72,6 +74,12 @@ void check_node(const Cluster& cluster, Problems& problems) {
                  fmt::format("a mesh joins at most {} GPUs, not {}; use fewer, or scale_up \"switch\"",
                              most_in_a_mesh, gpus));
   }
+  if (cluster.segment_gpus > domain) {
+    problems.add(
+        "cluster.segment_gpus",
+        fmt::format("{} is more than the {} GPUs of a domain; lower it, or raise cluster.domain_gpus",
+                    *cluster.segment_gpus, domain));
+  }
   if (cluster.installed_gpus && *cluster.installed_gpus % gpus != 0) {
     problems.add("cluster.installed_gpus",
                  fmt::format("{} is not a whole number of {}-GPU nodes; use {}", *cluster.installed_gpus,
@@ -79,13 +87,18 @@ void check_node(const Cluster& cluster, Problems& problems) {
   }
 }
 
-/// The job's nodes, and any that its list passes over.
-int nodes_needed(const Cluster& cluster) {
-  int nodes = job_nodes(cluster);
+/// The job's nodes, and any that its list or its segments pass over. The machine's size is still open.
+int nodes_needed(Cluster cluster) {
+  cluster.installed_gpus.reset();
+  const int segment = segment_of(cluster);
+  const int domain_nodes = *cluster.domain_gpus / *cluster.gpus_per_node;
+  const bool leaves_gaps = segment < *cluster.domain_gpus && cluster.gpus > segment;
+  std::int64_t nodes =
+      leaves_gaps ? (cluster.gpus + segment - 1) / segment * std::int64_t{domain_nodes} : job_nodes(cluster);
   if (const auto* listed = std::get_if<std::vector<int>>(&cluster.placement); listed && !listed->empty()) {
-    nodes = std::max(nodes, *std::max_element(listed->begin(), listed->end()) + 1);
+    nodes = std::max(job_nodes(cluster), *std::max_element(listed->begin(), listed->end()) + 1);
   }
-  return nodes;
+  return static_cast<int>(std::min<std::int64_t>(nodes, std::numeric_limits<int>::max()));
 }
 
 void check_size(const Cluster& cluster, double nodes) {
@@ -162,38 +175,53 @@ void check_job(const Cluster& cluster, Problems& problems) {
 void describe(Keys& keys, Cluster& cluster) {
   constexpr Range gpu_count = between(1, limits::gpus);
   constexpr Range rate = at_least(1);
-  keys.optional("name", cluster.name, "What results call it");
-  keys.optional("description", cluster.description, "One line about it");
+  keys.optional("name", cluster.name, "The cluster's name in results");
+  keys.optional("description", cluster.description, "One line about the cluster, for people");
   keys.require("gpu", cluster.gpu, "The accelerator: a preset's name, a path or an object");
-  keys.require("gpus", cluster.gpus, "The GPUs that the job uses; may be less than a node", gpu_count);
-  keys.optional("installed_gpus", cluster.installed_gpus,
-                "The GPUs of the whole machine, in whole nodes; if absent, just the job's nodes",
-                between(1, limits::gpus + most_in_a_node));
-  keys.optional("gpus_per_node", cluster.gpus_per_node, "As in the GPU's usual node if absent",
+  keys.require("gpus", cluster.gpus,
+               "How many GPUs the job uses (its world size). It may be less than a node", gpu_count);
+  keys.optional(
+      "installed_gpus", cluster.installed_gpus,
+      "How many GPUs the whole machine has, in whole nodes. By default it is just large enough for the job",
+      between(1, limits::gpus + most_in_a_node));
+  keys.optional("gpus_per_node", cluster.gpus_per_node,
+                "How many GPUs a node has. By default it is the GPU's usual node",
                 between(1, most_in_a_node));
   keys.optional("nics_per_node", cluster.nics_per_node,
-                "NICs on the scale-out fabric; if absent, as many per GPU as in the usual node",
+                "How many NICs a node has on the scale-out fabric (those in NCCL_IB_HCA). By default it has "
+                "as many for each GPU as the usual node",
                 between(0, most_in_a_node));
-  keys.optional("nic_bandwidth", cluster.nic_bandwidth, "Of one NIC, one way; the usual node's if absent",
-                rate);
-  keys.optional("scale_up", cluster.scale_up, "What joins a node's GPUs; the usual node's if absent");
-  keys.optional("scale_up_bandwidth", cluster.scale_up_bandwidth,
-                "A GPU's total over its scale-up links, one way; the usual node's if absent", rate);
+  keys.optional("nic_bandwidth", cluster.nic_bandwidth,
+                "The line rate of one NIC, one way. By default it is that of the usual node", rate);
+  keys.optional("scale_up", cluster.scale_up,
+                "What joins the GPUs of a node. By default it is as in the usual node");
+  keys.optional(
+      "scale_up_bandwidth", cluster.scale_up_bandwidth,
+      "A GPU's total bandwidth over its scale-up links, one way. By default it is that of the usual node",
+      rate);
   keys.optional("domain_gpus", cluster.domain_gpus,
-                "GPUs that scale-up links join, such as 72 in an NVL72 rack; if absent, a node or the usual "
-                "domain",
+                "How many GPUs the scale-up links join, such as 72 in an NVL72 rack. By default it is the "
+                "GPU's usual domain, or else one node",
                 gpu_count);
   keys.section("fabric", cluster.fabric, "The scale-out fabric");
+  keys.add("pxn", cluster.pxn, true,
+           "Traffic between rails first crosses NVLink to the receiver's rail (false is NCCL_PXN_DISABLE=1)");
   keys.add("placement", cluster.placement, Placement::Packed,
-           "The job's nodes: the first ones, a shuffle by the seed, or a list of node numbers in rank order",
+           "Which nodes the job gets: the first ones, a shuffle by the seed, or a list of node numbers in "
+           "rank order",
            between(0, limits::gpus - 1));
-  keys.optional(
-      "nodelist", cluster.nodelist,
-      "Instead of placement, the job's nodes by name, as a Slurm hostlist such as \"srv[1101-1108]\"");
+  keys.optional("nodelist", cluster.nodelist,
+                "The job's nodes by name, as a Slurm hostlist such as \"srv[1101-1108]\". It takes the place "
+                "of placement");
+  keys.optional("segment_gpus", cluster.segment_gpus,
+                "How many GPUs the job takes from each NVLink domain (Slurm's --segment, which counts "
+                "nodes). By default it takes the most that keep its tensor-parallel and expert groups whole",
+                gpu_count);
   keys.section("storage", cluster.storage, "Where checkpoints go");
-  keys.optional("price_per_gpu_hour", cluster.price_per_gpu_hour, "US dollars; the GPU's own price if absent",
+  keys.optional("price_per_gpu_hour", cluster.price_per_gpu_hour,
+                "What a GPU costs for an hour, in US dollars. By default it is the GPU's own price",
                 between(0, 1e6));
-  keys.section("facility", cluster.facility, "Power beyond the GPUs");
+  keys.section("facility", cluster.facility, "The power that the site draws beside its GPUs");
 }
 
 void resolve(Cluster& cluster, Problems& problems) {
@@ -201,6 +229,7 @@ void resolve(Cluster& cluster, Problems& problems) {
   const size_t known_problems = problems.count();
   fill_in_node(cluster);
   check_node(cluster, problems);
+  cluster.whole_runs = runs_at_risk(cluster, cluster.whole_runs);
   // Whatever is wrong, later checks find every key filled in.
   cluster.installed_gpus = cluster.installed_gpus.value_or(job_nodes(cluster) * *cluster.gpus_per_node);
   if (problems.count() == known_problems) {
@@ -215,8 +244,40 @@ void resolve(Cluster& cluster, Problems& problems) {
   }
 }
 
+std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs) {
+  std::erase_if(runs,
+                [&](int run) { return run > *cluster.domain_gpus || *cluster.gpus_per_node % run == 0; });
+  return runs;
+}
+
+bool lists_nodes(const Cluster& cluster) {
+  return cluster.nodelist || !std::holds_alternative<Placement>(cluster.placement);
+}
+
+int segment_of(const Cluster& cluster) {
+  const int domain = *cluster.domain_gpus;
+  if (cluster.segment_gpus || lists_nodes(cluster)) {
+    return cluster.segment_gpus.value_or(domain);
+  }
+  for (const int run : cluster.whole_runs) {
+    const auto room_in = [&](int gpus) {
+      return gpus / domain * (domain / run * run) + gpus % domain / run * run;
+    };
+    if (!cluster.installed_gpus || room_in(*cluster.installed_gpus) >= cluster.gpus) {
+      return room_in(domain);
+    }
+  }
+  return domain;
+}
+
+int node_of_rank(const Cluster& cluster, int rank) {
+  const int segment = segment_of(cluster);
+  const int node_gpus = *cluster.gpus_per_node;
+  return rank / segment * ((segment + node_gpus - 1) / node_gpus) + rank % segment / node_gpus;
+}
+
 int job_nodes(const Cluster& cluster) {
-  return (cluster.gpus + *cluster.gpus_per_node - 1) / *cluster.gpus_per_node;
+  return node_of_rank(cluster, cluster.gpus - 1) + 1;
 }
 
 int installed_nodes(const Cluster& cluster) {
@@ -229,7 +290,9 @@ topology::Nodes nodes_of(const Cluster& cluster) {
           .nics = *cluster.nics_per_node,
           .nic_rate = *cluster.nic_bandwidth,
           .scale_up = *cluster.scale_up,
-          .scale_up_rate = *cluster.scale_up_bandwidth,
+          .scale_up_rate = cluster.scale_up == ScaleUp::Pcie
+                               ? std::min(*cluster.scale_up_bandwidth, cluster.gpu.host_link)
+                               : *cluster.scale_up_bandwidth,
           .pcie_rate = cluster.gpu.host_link,
           .domain_gpus = *cluster.domain_gpus};
 }

@@ -50,6 +50,11 @@ struct Cluster {
   Storage storage;
   std::optional<double> price_per_gpu_hour;
   Facility facility;
+  bool pxn = true;
+  std::optional<int> segment_gpus;
+  /// Not a key: the job's ranks come in runs of these lengths that should each share a scale-up domain. The
+  /// first that the machine has room for is kept whole.
+  std::vector<int> whole_runs;
 };
 
 void describe(Keys& keys, Cluster& cluster);
@@ -59,6 +64,14 @@ void resolve(Cluster& cluster, Problems& problems);
 
 // The rest need a resolved cluster.
 
+/// Of runs of consecutive ranks, the lengths that a domain could hold but that full nodes might split.
+std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs);
+/// Whether the user has named the job's nodes.
+bool lists_nodes(const Cluster& cluster);
+/// The GPUs that the job takes from each whole domain that it uses.
+int segment_of(const Cluster& cluster);
+/// A rank's node, counted among the job's own.
+int node_of_rank(const Cluster& cluster, int rank);
 /// The nodes on which the job has at least one GPU.
 int job_nodes(const Cluster& cluster);
 int installed_nodes(const Cluster& cluster);

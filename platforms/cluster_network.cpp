@@ -17,9 +17,12 @@ void slow_nics(const Degraded& degraded, Network& network, Problems& problems) {
   for (size_t index = 0; index < degraded.slow_nics.size(); ++index) {
     const SlowNic& slow = degraded.slow_nics[index];
     // The nodes of a fabric's file may differ in their NICs.
-    const int nics = network.first_nic(slow.node + 1) - network.first_nic(slow.node);
+    const int nics = (network.first_nic(slow.node + 1) - network.first_nic(slow.node)) / network.planes();
     if (slow.nic < nics) {
-      network.degrade(network.nic_cable(network.first_nic(slow.node) + slow.nic), 1 / slow.slowdown);
+      for (int plane = 0; plane < network.planes(); ++plane) {
+        const int port = network.first_nic(slow.node) + slow.nic * network.planes() + plane;
+        network.degrade(network.nic_cable(port), 1 / slow.slowdown);
+      }
     } else {
       problems.add(fmt::format("degraded.slow_nics.{}.nic", index),
                    fmt::format("there is no NIC {}; {} has {}, numbered from 0", slow.nic,

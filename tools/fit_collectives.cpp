@@ -15,7 +15,8 @@ namespace {
 
 using sim::CollectiveConstants;
 
-/// From NCCL 2.30's src/graph/tuning.cc, except the chunks and the scale-up efficiencies, which are guesses.
+/// From NCCL 2.30's src/graph/tuning.cc, except the chunks and the scale-up and rack efficiencies, which are
+/// guesses.
 constexpr CollectiveConstants start = {
     .ampere = {.launch = 6.6 * microsecond, .chunk = 10 * microsecond, .scale_up_efficiency = 0.8},
     .hopper = {.launch = 6.6 * microsecond, .chunk = 10 * microsecond, .scale_up_efficiency = 0.8},
@@ -25,7 +26,11 @@ constexpr CollectiveConstants start = {
     .fabric_efficiency = 0.96,
     .tree_efficiency = 0.92,
     .proxy_step = 3 * microsecond,
-    .tree_stage = 20.9 * microsecond};
+    .tree_stage = 20.9 * microsecond,
+    .blackwell_scale_up_efficiency = 0.8,
+    .rack_switch_efficiency = 0.9,
+    .switch_chunk = 1.25 * microsecond,
+    .remote_peer = 3 * microsecond};
 
 struct Field {
   const char* name;
@@ -46,7 +51,11 @@ std::vector<Field> fields_of(CollectiveConstants& constants) {
           {"fabric_efficiency", &constants.fabric_efficiency, true},
           {"tree_efficiency", &constants.tree_efficiency, true},
           {"proxy_step", &constants.proxy_step.value, false},
-          {"tree_stage", &constants.tree_stage.value, false}};
+          {"tree_stage", &constants.tree_stage.value, false},
+          {"blackwell_scale_up_efficiency", &constants.blackwell_scale_up_efficiency, true},
+          {"rack_switch_efficiency", &constants.rack_switch_efficiency, true},
+          {"switch_chunk", &constants.switch_chunk.value, false},
+          {"remote_peer", &constants.remote_peer.value, false}};
 }
 
 sim::Shape shape_of(const Scenario& scenario) {
@@ -81,7 +90,13 @@ LinearRow linearised(const Measurement& row, const sim::Shape& shape, const Line
 }
 
 std::vector<double> fitted_values() {
-  const std::vector<Measurement> rows = read_published_table("collectives", no_surroundings());
+  std::vector<Measurement> rows = read_published_table("collectives", no_surroundings());
+  const std::vector<Measurement> reported =
+      read_built_in_table("collectives-reported.csv", no_surroundings());
+  // Nothing known about that cluster explains its rate, and a fit would bend every tree to reach it. It is
+  // still part of the validation: see docs/validation.md.
+  std::erase_if(rows, [](const Measurement& row) { return row.source == "coreweave-gb200-20rack"; });
+  rows.insert(rows.end(), reported.begin(), reported.end());
   std::vector<sim::Shape> shapes;
   shapes.reserve(rows.size());
   for (const Measurement& row : rows) {

@@ -16,7 +16,7 @@ using platforms::Software;
 
 std::vector<Measurement> of_scope(std::vector<Measurement> measurements, Scope scope) {
   std::erase_if(measurements, [&](const Measurement& measurement) {
-    return measurement.metric == Metric::PeakMemory ||
+    return measurement.metric == Metric::PeakMemory || measurement.metric == Metric::Slowdown ||
            measurement.collective.has_value() != (scope == Scope::Site);
   });
   return measurements;

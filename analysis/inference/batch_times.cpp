@@ -101,6 +101,7 @@ void accumulate(sim::Replay& total, const sim::Replay& part, double weight) {
     total.links[link].bytes += part.links[link].bytes * weight;
     total.links[link].peak = std::max(total.links[link].peak, part.links[link].peak);
   }
+  total.algorithm_uses.insert(part.algorithm_uses.begin(), part.algorithm_uses.end());
   total.classes = std::max(total.classes, part.classes);
   total.approximate = total.approximate || part.approximate;
 }

@@ -10,6 +10,7 @@
 #include "analysis/inference/batch_times.hpp"
 #include "analysis/scenario/price.hpp"
 #include "analysis/scenario/scenario.hpp"
+#include "analysis/step/step_warnings.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
 #include "workloads/serving/serving.hpp"
@@ -171,7 +172,6 @@ InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOp
 
   result.total.machine = std::make_shared<sim::Machine>(machine_of(scenario));
   sim::Machine& machine = *result.total.machine;
-  warnings.insert(warnings.end(), machine.warnings.begin(), machine.warnings.end());
   sim::ReplayOptions quiet = options;
   quiet.recorded_ranks.clear();
   quiet.progress = nullptr;
@@ -180,6 +180,8 @@ InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOp
   result.total.trace = std::make_shared<const workloads::Trace>(
       workloads::serving_trace(serving, {workloads::prefill_passes({workloads::Request{}}, 1, 1)}));
   result.total.diagnosis = diagnose(result.total, *result.total.trace, machine);
+  const Warnings noticed = step_warnings(scenario, result.total);
+  warnings.insert(warnings.end(), noticed.begin(), noticed.end());
 
   result.output_tokens_per_s =
       result.output_tokens * result.batch * *scenario.plan.dp / result.total.time.value;

@@ -16,6 +16,9 @@ KEY_NAMES = {
     "cluster.gpu": "GPU",
     "cluster.gpus": "GPUs",
     "cluster.nic_bandwidth": "NIC speed",
+    "collective.algorithm": "Algorithm",
+    "collective.bytes": "Buffer size",
+    "collective.op": "Operation",
     "description": "Case",
     "inference.batch": "Batch (sequences)",
     "plan.micro_batch": "Micro-batch",
@@ -23,6 +26,8 @@ KEY_NAMES = {
     "training.global_batch": "Global batch (sequences)",
     "training.seq_len": "Sequence length (tokens)",
 }
+BYTES_IN = {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30,
+            "TiB": 2**40}
 
 
 def key_name(key: str) -> str:
@@ -39,6 +44,8 @@ def listed(names: list[str]) -> str:
 def amount(value: Any) -> Optional[tuple[float, str]]:
     """The number and unit of 8 or of "400Gb/s"."""
     match = re.fullmatch(r"(\d+\.?\d*(?:e[-+]?\d+)?) ?([A-Za-zµ/]*)", str(value))
+    if match and match[2] in BYTES_IN:
+        return float(match[1]) * BYTES_IN[match[2]], "B"
     return (float(match[1]), match[2]) if match else None
 
 

@@ -83,6 +83,8 @@ def basis_of(fields: Fields) -> str:
 
 
 def largest_losses(fields: Fields, count: int = 4) -> list[tuple[Cause, float]]:
+    if "collective.time_s" in fields:
+        return []
     if "inference.total_s" in fields:
         losses = {cause: seconds / fields["inference.total_s"]
                   for cause, seconds in request_seconds(fields).items() if cause != STEP_CAUSES["compute"]}

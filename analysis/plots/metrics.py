@@ -101,6 +101,9 @@ METRICS = {metric.field: metric for metric in [
     Metric("inference.total_s", "Time per request", "s"),
     Metric("inference.output_tokens_per_s", "Output", "tokens/s", higher_is_better=True),
     Metric("inference.cost_per_million_tokens_usd", "Cost per million tokens", "USD"),
+    Metric("collective.time_s", "Time", "ms", 1e3),
+    Metric("collective.busbw_bytes_per_s", "Bus bandwidth", "GB/s", 1e-9, higher_is_better=True),
+    Metric("collective.algbw_bytes_per_s", "Algorithm bandwidth", "GB/s", 1e-9, higher_is_better=True),
     Metric("score.hours_per_billion_tokens", "Time per billion tokens", "h"),
     Metric("score.usd_per_billion_tokens", "Cost per billion tokens", "USD"),
 ]}

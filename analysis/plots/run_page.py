@@ -12,7 +12,8 @@ from style import Chart
 
 FACTS = ["run.days.mean", "run.goodput", "run.cost_usd", "run.gpu_hours", "run.energy_mwh", "step.time_s",
          "step.tokens_per_s", "step.mfu", "inference.ttft_s", "inference.time_per_token_s",
-         "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd", "memory.peak_bytes"]
+         "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd", "memory.peak_bytes",
+         "collective.time_s", "collective.busbw_bytes_per_s"]
 
 
 def facts_of(result: Fields) -> dict[str, str]:
@@ -22,6 +23,7 @@ def facts_of(result: Fields) -> dict[str, str]:
 def job_of(result: Fields) -> str:
     """"llama3.1-405b on 16,384 × h100-sxm"."""
     model = result.get("scenario.model.name", "a model" if "memory.fits" in result else "a trace")
+    model = result.get("collective.op", model)
     gpu = result.get("scenario.cluster.gpu.name", "GPU")
     return f"{shortened(model, 80)} on {result['scenario.cluster.gpus']:,} × {shortened(gpu, 80)}"
 
@@ -35,6 +37,8 @@ def answer_of(result: Fields) -> str:
                   f"{number(result['run.days.mean'])} days")
         early, late = number(result["run.days.p5"]), number(result["run.days.p95"])
         answer += f", and in nine trials of ten between {early} and {late}." if early != late else "."
+    elif "collective.time_s" in result:
+        answer = f"The collective takes {duration(result['collective.time_s'])}."
     else:
         answer = f"A step takes {duration(result['step.time_s'])}."
     return answer if fits(result) else answer + " But the plan does not fit in memory."

@@ -17,8 +17,9 @@ from style import Chart
 TRAINING_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu"]
 INFERENCE_METRICS = ["inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd",
                      "inference.ttft_s", "inference.time_per_token_s"]
+COLLECTIVE_METRICS = ["collective.busbw_bytes_per_s", "collective.time_s"]
 TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd",
-                 *INFERENCE_METRICS, "memory.peak_bytes"]
+                 *INFERENCE_METRICS, *COLLECTIVE_METRICS, "memory.peak_bytes"]
 MOST_BARS = 30
 
 
@@ -34,7 +35,7 @@ def chosen_metrics(grid: Grid, asked: list[str]) -> list[Metric]:
             nearest = difflib.get_close_matches(field, sorted(numeric), 1, cutoff=0)
             raise InputError(f"results.csv has no numbers under {field}; did you mean {nearest[0]}?")
     return (known_metrics(grid, asked) or known_metrics(grid, TRAINING_METRICS)[:2]
-            or known_metrics(grid, INFERENCE_METRICS))
+            or known_metrics(grid, INFERENCE_METRICS) or known_metrics(grid, COLLECTIVE_METRICS)[:1])
 
 
 def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:

@@ -22,13 +22,14 @@ def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, d
     unit = rows["unit"].iloc[0].replace("_per_", "/")
     if unit == "bytes":
         unit, rows = "GB", rows.assign(measured=rows["measured"] / 1e9, predicted=rows["predicted"] / 1e9)
+    origin = "Simulated with packets" if name == "contention" else "Measured"
     values = pandas.concat([rows["measured"], rows["predicted"]])
     ends = pandas.Series([values.min() / 1.3, values.max() * 1.3])
     axes.fill_between(ends, ends * (1 - BAND), ends * (1 + BAND), color=BAND_COLOUR, linewidth=0)
     axes.plot(ends, ends, color=INK, linewidth=0.6)
     for gpu, of_gpu in rows.groupby("gpu"):
         axes.plot(of_gpu["measured"], of_gpu["predicted"], **looks[gpu])
-    axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=f"Measured ({unit})",
+    axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=f"{origin} ({unit})",
              ylabel=f"Predicted ({unit})", box_aspect=1,
              title=f"{shortened(name, 30)}\n{len(rows):,} rows, mean error {rows['error'].abs().mean():.1%}")
     for axis in (axes.xaxis, axes.yaxis):
@@ -62,7 +63,7 @@ def validation_page(folder: Path) -> Page:
     errors = rows["error"].abs()
     worst = rows.loc[errors.nlargest(10).index]
     return Page(title="Predictions against measurements",
-                answer=f"Over {len(rows):,} measurements the mean error is {errors.mean():.1%}, and "
+                answer=f"Over {len(rows):,} rows the mean error is {errors.mean():.1%}, and "
                        f"{(errors <= BAND).mean():.0%} are within {BAND:.0%}.",
                 facts={f"Mean error, {name}": f"{error:.1%}"
                        for name, error in errors.groupby(rows["table"], sort=False).mean().items()},

@@ -42,6 +42,24 @@ void prepare_failures(Json& failures, const std::string&, const std::string& fol
   make_absolute(find_dotted(failures, "trace"), folder);
 }
 
+/// A node that names no interconnect has PCIe, whose rate is that of the GPU's host link.
+void follow_host_link(Json& gpu) {
+  const Json* host_link = find_member(gpu, "host_link");
+  const auto lacks = [&](const char* key) {
+    const Json* value = find_dotted(gpu, key);
+    return value == nullptr || value->is_null();
+  };
+  const bool has_pcie =
+      lacks("node.scale_up") || detail::is_choice(*find_dotted(gpu, "node.scale_up"), {"pcie"});
+  if (host_link != nullptr && has_pcie && lacks("node.scale_up_bandwidth")) {
+    const Json rate = *host_link;
+    Json& node = find_member(gpu, "node") != nullptr ? *find_member(gpu, "node") : gpu["node"];
+    if (node.is_null() || node.is_object()) {
+      node["scale_up_bandwidth"] = rate;
+    }
+  }
+}
+
 }  // namespace
 
 const std::vector<PresetKey>& preset_keys() {
@@ -69,6 +87,9 @@ void expand_presets(Json& scenario, const std::string& folder, Problems& problem
       problems.add(each.key, error.what());
       *value = nullptr;
     }
+  }
+  if (Json* gpu = find_dotted(scenario, "cluster.gpu")) {
+    follow_host_link(*gpu);
   }
 }
 

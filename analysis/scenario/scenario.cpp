@@ -10,9 +10,17 @@
 #include "analysis/scenario/unused_keys.hpp"
 #include "common/input/keys.hpp"
 #include "common/limits.hpp"
+#include "workloads/plan/layout.hpp"
 #include "workloads/serving/serving.hpp"
 
 namespace lockstep::analysis {
+
+void describe(Keys& keys, CollectiveRun& collective) {
+  keys.add("op", collective.kind, workloads::CollectiveKind::AllReduce, "Which collective to run");
+  keys.require("bytes", collective.bytes, "The size of the whole buffer, as in nccl-tests");
+  keys.add("algorithm", collective.algorithm, sim::Algorithm::Auto,
+           "The algorithm to run it with (NCCL_ALGO)");
+}
 
 void describe(Keys& keys, Scenario& scenario) {
   keys.add("format_version", scenario.version, format_version,
@@ -46,6 +54,10 @@ void describe(Keys& keys, Scenario& scenario) {
            between(1, limits::trials));
   keys.add("seed", scenario.seed, 1,
            "The seed for everything that is drawn at random. The same seed always gives the same result");
+  keys.section("algorithms", scenario.algorithms,
+               "Forces the algorithm of the collectives of one kind of traffic, where it can run them");
+  keys.optional("collective", scenario.collective,
+                "One collective to time alone on all of the job's GPUs, in place of training or inference");
 }
 
 namespace {
@@ -123,8 +135,21 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
   }
 }
 
+/// So that a collective can be swept on the cluster of any scenario.
+void set_job_aside(Scenario& scenario) {
+  if (scenario.training || scenario.inference) {
+    scenario.warnings.push_back(fmt::format("the scenario has a collective, so its {} is not simulated",
+                                            scenario.training ? "training" : "inference"));
+  }
+  scenario.training.reset();
+  scenario.inference.reset();
+}
+
 void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   Checker checker(problems);
+  if (!problems.under("plan")) {
+    scenario.cluster.whole_runs = workloads::runs_to_keep_whole(scenario.plan, scenario.cluster.gpus);
+  }
   checker.run("cluster", {}, [&] { check(scenario.cluster.gpu, "cluster.gpu", problems); });
   checker.run("cluster", {}, [&] { platforms::resolve(scenario.cluster, problems); });
   checker.run("degraded", {"cluster"}, [&] { check(scenario.degraded, scenario.cluster, problems); });
@@ -138,7 +163,9 @@ void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   if (scenario.checkpoint) {
     checker.run("checkpoint", {}, [&] { check(*scenario.checkpoint, problems); });
   }
-  if (needs == Needs::Workload) {
+  if (scenario.collective) {
+    set_job_aside(scenario);
+  } else if (needs == Needs::Workload) {
     check_workload(scenario, checker, problems);
   }
 }

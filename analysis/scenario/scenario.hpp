@@ -10,6 +10,7 @@
 #include "platforms/cluster.hpp"
 #include "platforms/degraded.hpp"
 #include "platforms/software.hpp"
+#include "sim/collectives/forced.hpp"
 #include "sim/whole_run/checkpoint.hpp"
 #include "sim/whole_run/failures.hpp"
 #include "workloads/model/model.hpp"
@@ -21,6 +22,13 @@ namespace lockstep::analysis {
 
 /// Of scenarios and of results.
 constexpr int format_version = 1;
+
+/// One collective alone on all of the job's GPUs, as nccl-tests runs it.
+struct CollectiveRun {
+  workloads::CollectiveKind kind = workloads::CollectiveKind::AllReduce;
+  Bytes bytes;
+  sim::Algorithm algorithm = sim::Algorithm::Auto;
+};
 
 struct Scenario {
   int version = format_version;
@@ -40,14 +48,19 @@ struct Scenario {
 
   /// What resolving it changed or noticed.
   Warnings warnings;
+
+  sim::ForcedAlgorithms algorithms;
+  /// It takes the place of training and inference.
+  std::optional<CollectiveRun> collective;
 };
 
+void describe(Keys& keys, CollectiveRun& collective);
 void describe(Keys& keys, Scenario& scenario);
 
 enum class Needs {
   /// Only the cluster: a workload's keys are read, but not checked against it.
   Cluster,
-  /// A model, and training or inference.
+  /// A collective, or a model with training or inference.
   Workload,
 };
 

@@ -35,7 +35,7 @@ bool stays_in_one_domain(const platforms::Cluster& cluster) {
   }
   const bool packed = has_placement(cluster, platforms::Placement::Packed);
   return platforms::job_nodes(cluster) == 1 ||
-         (packed ? cluster.gpus : *cluster.installed_gpus) <= *cluster.domain_gpus;
+         (packed ? cluster.gpus <= segment_of(cluster) : *cluster.installed_gpus <= *cluster.domain_gpus);
 }
 
 bool has_only_leaves(const platforms::Cluster& cluster) {
@@ -68,7 +68,7 @@ bool draws_at_random(const Scenario& scenario) {
   const auto varies = [](const workloads::Length& length) { return !std::holds_alternative<int>(length); };
   const platforms::Cluster& cluster = scenario.cluster;
   return scenario.degraded.jitter > 0 || has_placement(cluster, platforms::Placement::Random) ||
-         cluster.fabric.routing != topology::Routing::Adaptive || can_fail(scenario) ||
+         cluster.fabric.routing == topology::Routing::Ecmp || can_fail(scenario) ||
          (scenario.training && scenario.training->expert_imbalance > 0) ||
          (scenario.inference &&
           (varies(scenario.inference->input_tokens) || varies(scenario.inference->output_tokens)));

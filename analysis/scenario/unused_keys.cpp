@@ -197,8 +197,8 @@ void add_node_rules(const Scenario& scenario, UnusedKeys& unused) {
   const bool copies_to_host = is_whole_run(scenario) || (scenario.inference && scenario.inference->offload);
   const bool over_pcie =
       !one_gpu && (cluster.scale_up == ScaleUp::Pcie || cluster.scale_up == ScaleUp::Pairs);
-  unused.when(!copies_to_host && !over_pcie && (stays_in_one_domain(cluster) || scenario.software.ideal),
-              {"cluster.gpu.host_link"}, "it limits no checkpoint, offloaded weight or message of this job");
+  unused.when(!copies_to_host && !over_pcie && stays_in_one_domain(cluster), {"cluster.gpu.host_link"},
+              "it limits no checkpoint, offloaded weight or message of this job");
 }
 
 void add_fabric_rules(const Scenario& scenario, UnusedKeys& unused) {
@@ -243,12 +243,38 @@ void add_fabric_rules(const Scenario& scenario, UnusedKeys& unused) {
               "base_latency and switch_latency replace its latencies");
 }
 
+void add_routing_rules(const Scenario& scenario, UnusedKeys& unused) {
+  const platforms::Cluster& cluster = scenario.cluster;
+  const topology::FabricSpec& fabric = cluster.fabric;
+  const bool inside = stays_in_one_domain(cluster);
+  const std::string no_traffic = "the job stays inside one node or scale-up domain";
+  unused.when(inside, {"cluster.pxn", "cluster.fabric.flow_control", "cluster.fabric.spreading_efficiency"},
+              no_traffic);
+  unused.when(inside && !is_whole_run(scenario), {"cluster.fabric.planes"}, no_traffic);
+  unused.when(cluster.nics_per_node == 1 || cluster.gpus_per_node == 1, {"cluster.pxn"},
+              "a node has only one rail");
+  unused.when(cluster.scale_up == topology::ScaleUp::Pcie || cluster.scale_up == topology::ScaleUp::Torus,
+              {"cluster.pxn"}, "it needs NVLink between the GPUs of a node");
+  unused.when(fabric.kind == topology::FabricKind::RailOnly, {"cluster.pxn"},
+              "on a rail-only fabric, traffic must cross to the receiver's rail in any case");
+  unused.when(fabric.routing == topology::Routing::Ecmp, {"cluster.fabric.spreading_efficiency"},
+              "ECMP keeps each flow on one cable");
+  unused.when(has_only_leaves(cluster), {"cluster.fabric.spreading_efficiency"}, "the fabric has no spines");
+  unused.when(inside && cluster.segment_gpus == cluster.domain_gpus, {"cluster.segment_gpus"},
+              "the whole job fits in one segment");
+}
+
 }  // namespace
 
 Warnings unused_key_warnings(const Scenario& scenario, const ScenarioSource& expanded) {
   UnusedKeys unused(ChosenKeys(scenario, expanded));
-  for (const auto add_rules : {add_job_rules, add_whole_run_rules, add_failure_rules, add_rate_rules,
-                               add_override_rules, add_software_rules, add_node_rules, add_fabric_rules}) {
+  if (!scenario.collective) {
+    for (const auto add_rules : {add_job_rules, add_whole_run_rules, add_failure_rules, add_rate_rules}) {
+      add_rules(scenario, unused);
+    }
+  }
+  for (const auto add_rules :
+       {add_override_rules, add_software_rules, add_node_rules, add_fabric_rules, add_routing_rules}) {
     add_rules(scenario, unused);
   }
   return unused.warnings();

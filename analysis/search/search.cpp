@@ -16,6 +16,7 @@
 #include "analysis/search/step_bound.hpp"
 #include "analysis/sweep/results_table.hpp"
 #include "common/text.hpp"
+#include "workloads/plan/layout.hpp"
 #include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
@@ -93,7 +94,7 @@ void screen(Candidate& candidate, const Scenario& scenario) {
   }
 }
 
-/// Plans of one point that are bounded in one process, which builds their machine once.
+/// Plans of one point that are bounded in one process, which shares their machines.
 using Batch = std::vector<Candidate*>;
 
 std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
@@ -116,11 +117,17 @@ void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, cons
   };
   const auto bound = [&](size_t task) {
     Scenario scenario = scenario_for(batches[task]);
-    sim::Machine machine = machine_of(scenario);
+    // Plans that keep the same runs of ranks whole are placed alike.
+    std::map<std::vector<int>, sim::Machine> machines;
     Json seconds = Json::array();
     for (const Candidate* candidate : batches[task]) {
       scenario.plan = candidate->plan;
-      seconds.push_back(step_time_bound(scenario, machine, Detail::Rough).value);
+      const std::vector<int> runs =
+          runs_at_risk(scenario.cluster, runs_to_keep_whole(scenario.plan, scenario.cluster.gpus));
+      if (!machines.contains(runs)) {
+        machines.emplace(runs, machine_of(scenario_of(sweep, *candidate)));
+      }
+      seconds.push_back(step_time_bound(scenario, machines.at(runs), Detail::Rough).value);
     }
     return seconds.dump();
   };

@@ -51,26 +51,30 @@ class IdleNetwork {
   IdleNetwork(sim::Machine& machine, const platforms::Tuning& tuning)
       : machine_(machine), protocol_(machine.cluster, tuning), traffic_(*machine.router) {}
 
-  Seconds time_of(const workloads::Collective& collective, const std::vector<int>& ranks) {
+  Seconds time_of(const workloads::Collective& collective, workloads::Purpose purpose,
+                  const std::vector<int>& ranks) {
     if (ranks.size() < 2 || collective.sent_load || collective.received_load) {
       return {};
     }
     const auto [entry, is_new] = times_.try_emplace({&ranks, collective.kind, collective.bytes});
     if (is_new) {
-      entry->second = price(collective, ranks);
+      entry->second = price(collective, purpose, ranks);
     }
     return entry->second;
   }
 
  private:
-  Seconds price(const workloads::Collective& collective, const std::vector<int>& ranks) {
+  Seconds price(const workloads::Collective& collective, workloads::Purpose purpose,
+                const std::vector<int>& ranks) {
     std::vector<topology::GpuId> gpus;
     for (const int rank : ranks) {
       gpus.push_back(machine_.gpu_of_rank[rank]);
     }
     const sim::Group group = sim::arrange(std::move(gpus), *machine_.router);
+    const sim::Algorithm wanted = first_possible(machine_.algorithms.wishes(purpose, collective.kind),
+                                                 collective.kind, group.shape, protocol_.reducers());
     const sim::Choice choice =
-        choose_algorithm(collective.kind, collective.bytes, group.shape, protocol_, sim::Algorithm::Auto);
+        choose_algorithm(collective.kind, collective.bytes, group.shape, protocol_, wanted);
     const std::vector<double> even(ranks.size(), 1);
     choice.algorithm->traffic(collective.kind, group, {even, even}, traffic_);
     const sim::Traffic traffic = traffic_.take();
@@ -142,8 +146,9 @@ class RankPricer {
       return platforms::kernel_time(compute->kernel, gpu_, tuning_) * slowdown_ * pace * load;
     }
     const auto* collective = std::get_if<workloads::Collective>(&operation.action);
-    return collective != nullptr ? network_.time_of(*collective, group_in(collective->communicator))
-                                 : Seconds{};
+    return collective != nullptr
+               ? network_.time_of(*collective, operation.purpose, group_in(collective->communicator))
+               : Seconds{};
   }
 
   const std::vector<int>& group_in(int communicator) {

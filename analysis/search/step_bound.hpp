@@ -16,7 +16,7 @@ enum class Detail {
   Full,
 };
 
-/// `machine` is the scenario's; it does not depend on the plan, so it can serve many.
+/// `machine` is the scenario's; it can serve all plans that are placed alike.
 Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail detail);
 
 }  // namespace lockstep::analysis

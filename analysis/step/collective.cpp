@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "analysis/step/step_warnings.hpp"
 #include "common/names.hpp"
 
 namespace lockstep::analysis {
@@ -30,37 +31,52 @@ double bus_factor(CollectiveKind kind, int ranks) {
 
 }  // namespace
 
-CollectiveResult simulate_collective(const Scenario& scenario, CollectiveKind kind, Bytes bytes,
-                                     sim::ReplayOptions options) {
-  const int ranks = scenario.cluster.gpus;
+Step collective_step(const Scenario& scenario, const CollectiveRun& collective, sim::ReplayOptions options) {
   options.in_job = false;
-  if (kind == CollectiveKind::AllToAll && options.algorithm != sim::Algorithm::Auto &&
+  options.algorithm = collective.algorithm;
+  if (collective.kind == CollectiveKind::AllToAll && options.algorithm != sim::Algorithm::Auto &&
       options.algorithm != sim::Algorithm::Direct) {
     throw InputError("the algorithm " + name_of(options.algorithm) +
                      " cannot run all_to_all; choose from auto, direct");
   }
-  const Step step = simulate_step(trace_of(kind, bytes, ranks), machine_of(scenario), options);
-  const ByteRate rate = step.time.value > 0 ? bytes / step.time : ByteRate{};
-  return {kind,
-          bytes,
+  return simulate_step(trace_of(collective.kind, collective.bytes, scenario.cluster.gpus),
+                       machine_of(scenario), options);
+}
+
+CollectiveResult collective_result(const Scenario& scenario, const CollectiveRun& collective,
+                                   const Step& step) {
+  const int ranks = scenario.cluster.gpus;
+  const ByteRate rate = step.time.value > 0 ? collective.bytes / step.time : ByteRate{};
+  return {collective.kind,
+          collective.bytes,
           ranks,
           step.algorithms.front(),
           step.time,
           rate,
-          rate * bus_factor(kind, ranks),
+          rate * bus_factor(collective.kind, ranks),
           step.diagnosis,
-          step.machine->warnings};
+          step_warnings(scenario, step)};
+}
+
+CollectiveResult simulate_collective(const Scenario& scenario, CollectiveKind kind, Bytes bytes,
+                                     sim::ReplayOptions options) {
+  const CollectiveRun collective{kind, bytes, options.algorithm};
+  return collective_result(scenario, collective, collective_step(scenario, collective, std::move(options)));
+}
+
+Json figures_of(const CollectiveResult& result) {
+  return {{"op", name_of(result.kind)},
+          {"bytes", result.bytes.value},
+          {"gpus", result.ranks},
+          {"algorithm", name_of(result.algorithm)},
+          {"time_s", result.time.value},
+          {"algbw_bytes_per_s", result.algorithm_bandwidth.value},
+          {"busbw_bytes_per_s", result.bus_bandwidth.value}};
 }
 
 Json to_json(const CollectiveResult& result) {
-  Json json = {{"format_version", format_version},
-               {"op", name_of(result.kind)},
-               {"bytes", result.bytes.value},
-               {"gpus", result.ranks},
-               {"algorithm", name_of(result.algorithm)},
-               {"time_s", result.time.value},
-               {"algbw_bytes_per_s", result.algorithm_bandwidth.value},
-               {"busbw_bytes_per_s", result.bus_bandwidth.value}};
+  Json json = {{"format_version", format_version}};
+  json.update(figures_of(result));
   add_to_result(result.diagnosis, json);
   json["warnings"] = result.warnings;
   return json;

@@ -22,6 +22,15 @@ struct CollectiveResult {
 CollectiveResult simulate_collective(const Scenario& scenario, workloads::CollectiveKind kind, Bytes bytes,
                                      sim::ReplayOptions options = {});
 
+/// The same in two steps, for callers that keep the replay.
+Step collective_step(const Scenario& scenario, const CollectiveRun& collective,
+                     sim::ReplayOptions options = {});
+CollectiveResult collective_result(const Scenario& scenario, const CollectiveRun& collective,
+                                   const Step& step);
+
+/// What nccl-tests would print.
+Json figures_of(const CollectiveResult& result);
+/// With the diagnosis and the warnings too.
 Json to_json(const CollectiveResult& result);
 
 }  // namespace lockstep::analysis

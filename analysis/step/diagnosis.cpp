@@ -8,6 +8,7 @@
 
 #include "common/input/table.hpp"
 #include "common/names.hpp"
+#include "topology/network/nodes.hpp"
 
 namespace lockstep::analysis {
 
@@ -42,7 +43,8 @@ LinkReport report(const sim::Replay& replay, const topology::Router& router, Lin
           router.links()[link].capacity,
           replay.links[link].bytes,
           busy_time(replay, router, link) / replay.time,
-          peak_use(replay, router, link)};
+          peak_use(replay, router, link),
+          router.links()[link].cables};
 }
 
 std::vector<LinkId> used_links(const sim::Replay& replay) {
@@ -63,9 +65,10 @@ std::vector<TierReport> report_tiers(const sim::Replay& replay, const topology::
   }
   for (const LinkId link : used) {
     TierReport& tier = tiers[router.links()[link].tier];
-    ++tier.links;
+    const int cables = router.links()[link].cables;
+    tier.links += cables;
     tier.bytes += replay.links[link].bytes;
-    tier.mean_use += (busy_time(replay, router, link) / replay.time - tier.mean_use) / tier.links;
+    tier.mean_use += (busy_time(replay, router, link) / replay.time - tier.mean_use) * cables / tier.links;
     tier.peak_use = std::max(tier.peak_use, peak_use(replay, router, link));
   }
   return tiers;
@@ -136,18 +139,32 @@ void find_links(const sim::Replay& replay, const topology::Router& router, Secon
   std::erase_if(diagnosis.tiers, [](const TierReport& tier) { return tier.links == 0; });
 }
 
+void describe_machine(const sim::Machine& machine, int ranks, Diagnosis& diagnosis) {
+  const topology::Nodes nodes = nodes_of(machine.cluster);
+  std::vector<bool> has_node(nodes.count);
+  std::vector<bool> has_domain(nodes.count);
+  for (const topology::GpuId gpu : std::span(machine.gpu_of_rank).first(ranks)) {
+    has_node[gpu / nodes.gpus] = true;
+    has_domain[machine.router->domain_of(gpu)] = true;
+  }
+  diagnosis.nodes = static_cast<int>(std::count(has_node.begin(), has_node.end(), true));
+  diagnosis.domains = static_cast<int>(std::count(has_domain.begin(), has_domain.end(), true));
+  diagnosis.idle_gpus = machine.idle_gpus;
+  if (machine.oversubscribed_tier) {
+    diagnosis.oversubscribed = {*machine.oversubscribed_tier, machine.cluster.fabric.oversubscription};
+  }
+}
+
 Json to_json(const LinkReport& link) {
-  return {{"name", link.name},
-          {"tier", link.tier},
-          {"bytes", link.bytes.value},
-          {"mean_use", link.mean_use},
-          {"peak_use", link.peak_use}};
+  return {{"name", link.name},         {"tier", link.tier},         {"bytes", link.bytes.value},
+          {"mean_use", link.mean_use}, {"peak_use", link.peak_use}, {"cables", link.cables}};
 }
 
 }  // namespace
 
 Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, const sim::Machine& machine) {
   Diagnosis diagnosis;
+  describe_machine(machine, trace.ranks(), diagnosis);
   if (replay.time.value == 0) {
     return diagnosis;
   }
@@ -168,12 +185,13 @@ Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, con
 }
 
 std::string links_csv(const sim::Replay& replay, const topology::Router& router) {
-  std::string text = csv_line({"link", "tier", "capacity_bytes_per_s", "bytes", "mean_use", "peak_use"});
+  std::string text =
+      csv_line({"link", "tier", "capacity_bytes_per_s", "bytes", "mean_use", "peak_use", "cables"});
   for (const LinkId id : used_links(replay)) {
     const LinkReport link = report(replay, router, id);
     text += csv_line({link.name, link.tier, fmt::format("{:.0f}", link.capacity.value),
                       fmt::format("{:.0f}", link.bytes.value), fmt::format("{:.6g}", link.mean_use),
-                      fmt::format("{:.6g}", link.peak_use)});
+                      fmt::format("{:.6g}", link.peak_use), std::to_string(link.cables)});
   }
   return text;
 }
@@ -190,6 +208,11 @@ void add_to_result(const Diagnosis& diagnosis, Json& result) {
   for (const LinkReport& link : diagnosis.busiest_links) {
     network["busiest_links"].push_back(to_json(link));
   }
+  if (diagnosis.oversubscribed) {
+    network["oversubscribed_tier"] = diagnosis.oversubscribed->first;
+  }
+  result["placement"] = {
+      {"nodes", diagnosis.nodes}, {"domains", diagnosis.domains}, {"idle_gpus", diagnosis.idle_gpus}};
   result["network"] = std::move(network);
   result["diagnosis"] = {{"held_back_by", name_of(diagnosis.held_back_by)},
                          {"rank", diagnosis.rank},

@@ -19,9 +19,11 @@ struct LinkReport {
   Bytes bytes;
   double mean_use = 0;
   double peak_use = 0;
+  /// More than one in a pool.
+  int cables = 1;
 };
 
-/// Over the links of one tier that carried anything.
+/// Over the cables of one tier that carried anything. Each direction counts as a link.
 struct TierReport {
   std::string name;
   int links = 0;
@@ -47,6 +49,14 @@ struct Diagnosis {
   /// The link that was busy longest beyond the others of its tier, and by how much; or else the busiest.
   std::optional<LinkReport> link;
   Seconds link_excess;
+
+  /// The tier that `cluster.fabric.oversubscription` thinned, and by how much.
+  std::optional<std::pair<std::string, double>> oversubscribed;
+  /// The nodes and the scale-up domains that the ranks are on.
+  int nodes = 0;
+  int domains = 0;
+  /// Those that the job's segments pass over.
+  int idle_gpus = 0;
 };
 
 Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, const sim::Machine& machine);
@@ -54,7 +64,7 @@ Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, con
 /// Every link that carried anything, as CSV.
 std::string links_csv(const sim::Replay& replay, const topology::Router& router);
 
-/// Adds `network` and `diagnosis` to a result.
+/// Adds `placement`, `network` and `diagnosis` to a result.
 void add_to_result(const Diagnosis& diagnosis, Json& result);
 
 }  // namespace lockstep::analysis

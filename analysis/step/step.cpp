@@ -4,12 +4,16 @@
 
 #include "common/input/table.hpp"
 #include "common/names.hpp"
+#include "sim/replay/exchanges.hpp"
 #include "workloads/layers/model_counts.hpp"
 
 namespace lockstep::analysis {
 
 sim::Machine machine_of(const Scenario& scenario) {
-  return sim::build_machine(scenario.cluster, scenario.software, scenario.degraded, scenario.seed);
+  sim::Machine machine =
+      sim::build_machine(scenario.cluster, scenario.software, scenario.degraded, scenario.seed);
+  machine.algorithms = scenario.algorithms;
+  return machine;
 }
 
 Step simulate_step(workloads::Trace trace, sim::Machine machine, const sim::ReplayOptions& options) {
@@ -71,6 +75,30 @@ std::string pipeline_csv(const Step& step) {
     stage += index > 0 && calls[index - 1].rank != call.rank ? 1 : 0;
     text += csv_line({std::to_string(stage), std::to_string(call.rank), call.call->name,
                       fmt::format("{:.9f}", call.start.value), fmt::format("{:.9f}", call.end.value)});
+  }
+  return text;
+}
+
+std::string ranks_csv(const Step& step) {
+  std::string text = csv_line({"rank", "gpu", "end_s"});
+  for (size_t rank = 0; rank < step.end_of_rank.size(); ++rank) {
+    text +=
+        fmt::format("{},{},{:.9f}\n", rank, step.machine->gpu_of_rank[rank], step.end_of_rank[rank].value);
+  }
+  return text;
+}
+
+std::string transfers_csv(const Step& step) {
+  std::string text =
+      csv_line({"name", "op", "communicator", "from", "to", "ranks", "bytes", "start_s", "end_s"});
+  for (const sim::TransferRecord& record : step.transfers) {
+    const sim::Exchange exchange = sim::communication_of(*record.operation)->exchange;
+    const workloads::Communicator& communicator = step.trace->communicators[exchange.communicator];
+    text += csv_line({record.operation->name, communicator.pairs ? "send" : name_of(exchange.kind),
+                      communicator.name, std::to_string(record.ranks.front()),
+                      communicator.pairs ? std::to_string(record.ranks.back()) : "",
+                      std::to_string(record.ranks.size()), fmt::format("{:.0f}", exchange.bytes.value),
+                      fmt::format("{:.9f}", record.start.value), fmt::format("{:.9f}", record.end.value)});
   }
   return text;
 }

@@ -42,4 +42,10 @@ std::vector<std::pair<std::string, Seconds>> parts_of(const sim::Breakdown& brea
 /// order in which their ranks were recorded.
 std::string pipeline_csv(const Step& step);
 
+/// When each rank ended, and where it ran.
+std::string ranks_csv(const Step& step);
+
+/// When each recorded transfer started and ended.
+std::string transfers_csv(const Step& step);
+
 }  // namespace lockstep::analysis

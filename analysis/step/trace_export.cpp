@@ -35,7 +35,7 @@ TraceExport export_trace(const Scenario& scenario, workloads::TraceFormat format
                          const std::function<void(double)>& progress) {
   if (!scenario.training) {
     throw InputError(
-        "inference is many different passes, not one step; a trace needs a scenario with training");
+        "a trace is one step of training, so it needs a scenario with training, and no collective");
   }
   const workloads::Trace trace = training_trace(scenario);
   TraceExport exported{.format = format, .ranks = trace.ranks(), .warnings = scenario.warnings};

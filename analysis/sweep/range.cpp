@@ -8,6 +8,7 @@
 #include "common/errors.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
+#include "common/units.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -60,12 +61,18 @@ std::optional<std::vector<std::string>> expand_range(std::string_view text) {
   const std::string_view rest = text.substr(dots + 2);
   const size_t colon = rest.find(':');
   const std::optional<Amount> first = parse_amount(text.substr(0, dots));
-  const std::optional<Amount> last = parse_amount(rest.substr(0, colon));
+  std::optional<Amount> last = parse_amount(rest.substr(0, colon));
   if (!first || !last) {
     return std::nullopt;
   }
-  if (first->unit != last->unit) {
-    refuse(text, "mixes units; write both ends in the same one, as in 100Gb/s..800Gb/s:x2");
+  // Sizes span so many powers that they may end in another unit, as in 1KiB..8GiB:x2.
+  const bool changes_unit = first->unit != last->unit;
+  if (changes_unit) {
+    try {
+      last->number *= parse_bytes("1" + last->unit) / parse_bytes("1" + first->unit);
+    } catch (const InputError&) {
+      refuse(text, "mixes units; write both ends in the same one, as in 100Gb/s..800Gb/s:x2");
+    }
   }
   if (last->number < first->number) {
     refuse(text, "ends below its start; write the smaller value first");
@@ -86,7 +93,8 @@ std::optional<std::vector<std::string>> expand_range(std::string_view text) {
   for (int index = 0; index < count; ++index) {
     const double number = stride.multiplies ? first->number * std::pow(stride.size, index)
                                             : first->number + stride.size * index;
-    values.push_back(fmt::format("{:.14g}{}", number, first->unit));
+    const std::string value = fmt::format("{:.14g}{}", number, first->unit);
+    values.push_back(changes_unit ? exact(parse_bytes(value)) : value);
   }
   return values;
 }

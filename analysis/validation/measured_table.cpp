@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/validation/contention.hpp"
 #include "analysis/validation/table_columns.hpp"
 #include "common/input/table.hpp"
 #include "common/resources.hpp"
@@ -87,6 +88,7 @@ Metric inference_metric(const RowReader& cells) {
 Scenario row_scenario(const Table& table, const Table::Row& row, TableKind kind,
                       const Surroundings& surroundings) {
   ScenarioSource base = surroundings.base;
+  base.set("collective=null");
   if (kind != TableKind::Collectives) {
     base.set(kind == TableKind::Training ? "inference=null" : "training=null");
   }
@@ -135,6 +137,9 @@ void add_row(const Table& table, const Table::Row& row, TableKind kind, const Su
 
 std::vector<Measurement> read_measured_table(std::string_view text, const std::string& name,
                                              const Surroundings& surroundings, Warnings& warnings) {
+  if (lower_case(text).find(name_of(Metric::Slowdown)) != std::string::npos) {
+    return read_contention_table(text, name, surroundings);
+  }
   const TableKind kind = kind_of_table(text);
   const Table table(text, name, required_columns(kind));
   if (table.rows().empty() || table.rows().size() > most_rows) {
@@ -155,12 +160,15 @@ std::vector<Measurement> read_measured_table(std::string_view text, const std::s
 }
 
 const std::vector<std::string>& published_tables() {
-  static const std::vector<std::string> tables = {"training", "collectives", "inference"};
+  static const std::vector<std::string> tables = {"training", "collectives", "inference", "contention"};
   return tables;
 }
 
 std::vector<Measurement> read_published_table(std::string_view table, const Surroundings& surroundings) {
-  const std::string name = published_tables()[choose(table, published_tables())] + ".csv";
+  return read_built_in_table(published_tables()[choose(table, published_tables())] + ".csv", surroundings);
+}
+
+std::vector<Measurement> read_built_in_table(const std::string& name, const Surroundings& surroundings) {
   const auto file = std::find_if(resources().begin(), resources().end(), [&](const Resource& resource) {
     return resource.path == "measured/" + name;
   });

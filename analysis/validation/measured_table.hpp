@@ -14,9 +14,12 @@ namespace lockstep::analysis {
 std::vector<Measurement> read_measured_table(std::string_view text, const std::string& name,
                                              const Surroundings& surroundings, Warnings& warnings);
 
-/// "training", "collectives" and "inference": the published figures that are built into the program.
+/// "training", "collectives", "inference" and "contention": the figures that are built into the program.
 const std::vector<std::string>& published_tables();
 
 std::vector<Measurement> read_published_table(std::string_view table, const Surroundings& surroundings);
+
+/// `name` is that of a file in analysis/measured/.
+std::vector<Measurement> read_built_in_table(const std::string& name, const Surroundings& surroundings);
 
 }  // namespace lockstep::analysis

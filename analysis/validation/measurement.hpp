@@ -14,17 +14,23 @@
 namespace lockstep::analysis {
 
 /// Spelled as in tables. Values are held in seconds, bytes and tokens a second, whatever the spelling.
-enum class Metric { StepTime, PeakMemory, CollectiveTime, FirstToken, TimePerToken, TokensPerGpu };
+enum class Metric { StepTime, PeakMemory, CollectiveTime, FirstToken, TimePerToken, TokensPerGpu, Slowdown };
 constexpr auto names(Metric) {
-  return std::array{"step_s",  "peak_mem_gib",      "time_us",
-                    "ttft_ms", "time_per_token_ms", "output_tokens_per_s_per_gpu"};
+  return std::array{"step_s",       "peak_mem_gib",      "time_us",
+                    "ttft_ms",      "time_per_token_ms", "output_tokens_per_s_per_gpu",
+                    "slowdown_mean"};
 }
 
-/// One point of nccl-tests, over all of the scenario's GPUs.
-struct CollectiveRun {
-  workloads::CollectiveKind kind = workloads::CollectiveKind::AllReduce;
+/// Sends that start together, as a packet-level simulator ran them.
+struct ContentionRun {
+  /// Each is a sender and its receiver.
+  std::vector<std::vector<int>> flows;
+  /// Those whose ends count.
+  std::vector<std::vector<int>> timed;
   Bytes bytes;
-  sim::Algorithm algorithm = sim::Algorithm::Auto;
+  /// Part of every flow's time, since it ends with its last acknowledgement.
+  Seconds round_trip;
+  std::string pattern;
 };
 
 struct Measurement {
@@ -40,6 +46,8 @@ struct Measurement {
   std::optional<CollectiveRun> collective;
   Metric metric = Metric::StepTime;
   double value = 0;
+  /// With Metric::Slowdown.
+  std::optional<ContentionRun> contention;
 };
 
 /// What fills in, and what overrides, the keys that a table or a log gives.

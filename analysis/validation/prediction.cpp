@@ -4,6 +4,7 @@
 
 #include "analysis/run.hpp"
 #include "analysis/step/collective.hpp"
+#include "analysis/validation/contention.hpp"
 #include "common/process/pool.hpp"
 #include "common/text.hpp"
 #include "workloads/training/memory.hpp"
@@ -58,6 +59,8 @@ double predict(const Measurement& measurement, const platforms::Software& softwa
       return training_memory_fit(scenario).peak.value;
     case Metric::CollectiveTime:
       return predict_collective(*measurement.collective, scenario);
+    case Metric::Slowdown:
+      return predict_slowdown(*measurement.contention, scenario);
     default:
       return predict_inference(measurement.metric, scenario);
   }

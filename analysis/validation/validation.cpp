@@ -52,18 +52,31 @@ Criterion first_criterion(const Measurement& sample) {
 }
 
 std::vector<Grouping> groupings_of(const std::vector<Comparison>& rows) {
-  const std::array criteria = {first_criterion(rows.front().measurement),
-                               Criterion{"source",
-                                         [](const Measurement& row) {
-                                           return Label{0, or_unnamed(row.source)};
-                                         }},
-                               Criterion{"gpu",
-                                         [](const Measurement& row) {
-                                           return Label{0, or_unnamed(row.scenario.cluster.gpu.name)};
-                                         }},
-                               Criterion{"size", size_label}};
+  const std::vector<Criterion> of_packets = {
+      {"pattern",
+       [](const Measurement& row) {
+         return Label{0, or_unnamed(row.contention->pattern)};
+       }},
+      {"routing",
+       [](const Measurement& row) {
+         return Label{0, name_of(row.scenario.cluster.fabric.routing)};
+       }},
+      {"flow_control", [](const Measurement& row) {
+         return Label{0, name_of(row.scenario.cluster.fabric.flow_control)};
+       }}};
+  const std::vector<Criterion> of_hardware = {
+      first_criterion(rows.front().measurement),
+      Criterion{"source",
+                [](const Measurement& row) {
+                  return Label{0, or_unnamed(row.source)};
+                }},
+      Criterion{"gpu",
+                [](const Measurement& row) {
+                  return Label{0, or_unnamed(row.scenario.cluster.gpu.name)};
+                }},
+      Criterion{"size", size_label}};
   std::vector<Grouping> groupings;
-  for (const Criterion& criterion : criteria) {
+  for (const Criterion& criterion : rows.front().measurement.contention ? of_packets : of_hardware) {
     std::map<Label, Errors> groups;
     for (const Comparison& row : rows) {
       groups[criterion.label(row.measurement)].add(row.error());
@@ -115,6 +128,9 @@ Share ordered_pairs(const std::vector<Comparison>& runs) {
 }
 
 const char* unit_of(Metric metric) {
+  if (metric == Metric::Slowdown) {
+    return "slowdown";
+  }
   return metric == Metric::PeakMemory ? "bytes" : metric == Metric::TokensPerGpu ? "tokens_per_s" : "s";
 }
 
@@ -139,7 +155,8 @@ void Errors::add(double error) {
 }
 
 std::string table_of(Metric metric) {
-  constexpr std::array tables = {"training", "memory", "collectives", "inference", "inference", "inference"};
+  constexpr std::array tables = {"training",  "memory",    "collectives", "inference",
+                                 "inference", "inference", "contention"};
   return tables[static_cast<size_t>(metric)];
 }
 
@@ -179,6 +196,9 @@ Json to_json(const Validation& validation) {
   Json json = {{"format_version", format_version}};
   for (const ValidatedTable& table : validation.tables) {
     Json summary = to_json(table.errors);
+    if (table.name == table_of(Metric::Slowdown)) {
+      summary["simulated"] = true;
+    }
     for (const Grouping& grouping : table.groupings) {
       for (const auto& [name, errors] : grouping.groups) {
         summary["by_" + grouping.by][name] = to_json(errors);

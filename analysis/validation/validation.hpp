@@ -41,7 +41,7 @@ struct Share {
 };
 
 struct ValidatedTable {
-  /// "training", "memory", "collectives" or "inference".
+  /// "training", "memory", "collectives", "inference" or "contention".
   std::string name;
   std::vector<Comparison> rows;
   Errors errors;

@@ -48,7 +48,7 @@ class State {
       : cluster_(scenario.cluster), of_node_(platforms::job_nodes(scenario.cluster)) {
     const std::vector<Bytes> of_rank = bytes_of_each_rank(scenario, size);
     for (size_t rank = 0; rank < of_rank.size(); ++rank) {
-      of_node_[rank / *cluster_.gpus_per_node] += of_rank[rank];
+      of_node_[node_of_rank(cluster_, static_cast<int>(rank))] += of_rank[rank];
     }
     host_copy_ = *std::max_element(of_rank.begin(), of_rank.end()) / cluster_.gpu.host_link;
   }

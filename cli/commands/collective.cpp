@@ -20,7 +20,7 @@ struct CollectiveRequest {
   ScenarioArguments scenario;
   std::string kind;
   std::string bytes;
-  std::string algorithm = "auto";
+  std::string algorithm;
   bool no_fold = false;
 };
 
@@ -32,28 +32,36 @@ Bytes buffer_size(const std::string& text) {
   return size;
 }
 
-std::string summary(const analysis::Scenario& scenario, const analysis::CollectiveResult& result) {
-  return fmt::format("{} of {} on {}\n", name_of(result.kind), pretty(result.bytes),
-                     scenario_heading(scenario)) +
-         columns({{"Time", pretty(result.time)},
-                  {"Algorithm", name_of(result.algorithm)},
-                  {"Algorithm bandwidth", pretty(result.algorithm_bandwidth)},
-                  {"Bus bandwidth", pretty(result.bus_bandwidth)}},
-                 "ll") +
-         network_summary(result.diagnosis);
+/// The scenario's own collective, changed by the options.
+analysis::CollectiveRun chosen_collective(const CollectiveRequest& request,
+                                          const analysis::Scenario& scenario) {
+  if (!scenario.collective && (request.kind.empty() || request.bytes.empty())) {
+    throw InputError(
+        fmt::format("{} is required, unless the scenario has a collective; see lockstep collective --help",
+                    request.kind.empty() ? "--op" : "--bytes"));
+  }
+  analysis::CollectiveRun chosen = scenario.collective.value_or(analysis::CollectiveRun{});
+  if (!request.kind.empty()) {
+    chosen.kind = option_value("--op", [&] { return from_name<workloads::CollectiveKind>(request.kind); });
+  }
+  if (!request.bytes.empty()) {
+    chosen.bytes = option_value("--bytes", [&] { return buffer_size(request.bytes); });
+  }
+  if (!request.algorithm.empty()) {
+    chosen.algorithm =
+        option_value("--algorithm", [&] { return from_name<sim::Algorithm>(request.algorithm); });
+  }
+  return chosen;
 }
 
 void execute(const CollectiveRequest& request) {
-  const auto kind = option_value("--op", [&] { return from_name<workloads::CollectiveKind>(request.kind); });
-  const Bytes bytes = option_value("--bytes", [&] { return buffer_size(request.bytes); });
-  const auto algorithm =
-      option_value("--algorithm", [&] { return from_name<sim::Algorithm>(request.algorithm); });
   analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
   scenario.model.reset();
+  const analysis::CollectiveRun chosen = chosen_collective(request, scenario);
   const analysis::CollectiveResult result = analysis::simulate_collective(
-      scenario, kind, bytes, {.fold = !request.no_fold, .algorithm = algorithm});
+      scenario, chosen.kind, chosen.bytes, {.fold = !request.no_fold, .algorithm = chosen.algorithm});
   warn(result.warnings);
-  request.scenario.json ? print_json(to_json(result)) : print(summary(scenario, result));
+  request.scenario.json ? print_json(to_json(result)) : print(collective_summary(scenario, result));
 }
 
 }  // namespace
@@ -61,8 +69,8 @@ void execute(const CollectiveRequest& request) {
 Action collective_command(Arguments& arguments) {
   const auto request = std::make_shared<CollectiveRequest>();
   request->scenario.declare(arguments);
-  arguments.required("--op", request->kind, join(all_names<workloads::CollectiveKind>()));
-  arguments.required("--bytes", request->bytes, "The whole buffer, as in nccl-tests, such as 1GiB");
+  arguments.optional("--op", request->kind, join(all_names<workloads::CollectiveKind>()));
+  arguments.optional("--bytes", request->bytes, "The whole buffer, as in nccl-tests, such as 1GiB");
   arguments.optional("--algorithm", request->algorithm, join(all_names<sim::Algorithm>()));
   arguments.flag("--no-fold", request->no_fold, "Replay every rank and link (slower)");
   arguments.example("lockstep collective examples/llama3-405b-16k.json --op all_reduce --bytes 1GiB");

@@ -57,6 +57,7 @@ Action replay_command(Arguments& arguments) {
                      "A folder with a native or a Chakra trace, or one of its files");
   request->scenario.declare(arguments, "--on");
   request->output.declare(arguments);
+  request->output.writes_ends = true;
   arguments.example(
       "lockstep replay examples/own-trace --on examples/two-fabrics.json --set cluster.gpus=16");
   return [=] { execute(*request); };

@@ -1,5 +1,6 @@
 #include "cli/commands/result_arguments.hpp"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -13,17 +14,25 @@
 #include "cli/summaries/step.hpp"
 #include "cli/summaries/whole_run.hpp"
 #include "common/input/files.hpp"
+#include "common/text.hpp"
 
 namespace lockstep::cli {
 
 namespace {
 
+/// About 80 MB of CSV, and as many rows as a spreadsheet opens.
+constexpr size_t most_written_transfers = 1'000'000;
+
 /// result.json comes last, so that a folder which has it is complete.
-void write_folder(const analysis::RunResult& result, const std::string& folder) {
+void write_folder(const analysis::RunResult& result, const std::string& folder, bool with_ends) {
   const analysis::Step& replayed = result.replayed();
   std::vector<FileToWrite> files = {{"links.csv", analysis::links_csv(replayed, *replayed.machine->router)}};
   if (result.step) {
     files.push_back({"pipeline.csv", analysis::pipeline_csv(*result.step)});
+  }
+  if (with_ends) {
+    files.push_back({"ranks.csv", analysis::ranks_csv(replayed)});
+    files.push_back({"transfers.csv", analysis::transfers_csv(replayed)});
   }
   if (result.whole_run) {
     files.push_back({"events.csv", analysis::events_csv(*result.whole_run)});
@@ -69,6 +78,9 @@ void write_timeline(const analysis::RunResult& result, const std::vector<int>& r
 }
 
 std::string summary(const analysis::RunResult& result) {
+  if (result.collective) {
+    return collective_summary(result.scenario, *result.collective);
+  }
   std::string text = scenario_heading(result.scenario);
   if (result.step) {
     text += step_summary(result);
@@ -99,6 +111,7 @@ void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>
   if (!out.empty()) {
     claim_folder(out, analysis::FolderKind::Run);
     options.recorded_ranks = stage_ranks;
+    options.recorded_transfers = writes_ends ? most_written_transfers : 0;
   }
   const std::vector<int> shown_ranks = prepare_timeline(*this, stage_ranks);
   for (const int rank : shown_ranks) {
@@ -111,6 +124,11 @@ void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>
     options.progress = [&](double done) { bar.update(done); };
     return simulate(options);
   }();
+  if (result.replayed().transfers_left_out) {
+    result.warnings.push_back(fmt::format(
+        "the step has more than {} transfers, so transfers.csv holds only that many of the early ones",
+        with_commas(most_written_transfers)));
+  }
   warn(result.warnings);
   if (!timeline.empty()) {
     write_timeline(result, shown_ranks, timeline);
@@ -119,7 +137,7 @@ void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>
     if (result.step) {
       result.step->spans = spans_of(std::move(result.step->spans), stage_ranks);
     }
-    write_folder(result, out);
+    write_folder(result, out, writes_ends);
   }
   json ? print_json(to_json(result)) : print(summary(result));
 }

@@ -15,6 +15,8 @@ struct ResultArguments {
   std::string timeline_ranks;
   bool no_fold = false;
   bool exact = false;
+  /// Whether `out` also gets the end of each rank and each transfer.
+  bool writes_ends = false;
 
   void declare(Arguments& arguments);
 

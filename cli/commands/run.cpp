@@ -15,7 +15,8 @@ Action run_command(Arguments& arguments) {
   return [=] {
     const analysis::Scenario scenario = analysis::resolve(input->source());
     output->deliver([&](const sim::ReplayOptions& options) { return analysis::run(scenario, options); },
-                    workloads::first_rank_of_each_stage(scenario.plan), input->json);
+                    scenario.collective ? std::vector{0} : workloads::first_rank_of_each_stage(scenario.plan),
+                    input->json);
   };
 }
 

@@ -3,6 +3,7 @@
 
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "analysis/scenario/scenario.hpp"
 #include "cli/commands/commands.hpp"
@@ -39,8 +40,9 @@ Json summary_json(const Network& network, const Summary& summary, const Warnings
       {"format_version", analysis::format_version},
       {"nodes", network.nodes().count},
       {"gpus", network.nodes().all_gpus()},
-      {"domains", network.nodes().domains()},
-      {"nics", network.nics()},
+      {"domains", network.domains()},
+      {"nics", network.nics() / network.planes()},
+      {"planes", network.planes()},
       {"switches", summary.switches},
       {"cables", summary.cables},
       {"levels", levels},
@@ -62,6 +64,15 @@ std::string dollars(double amount) {
   return "$" + abbreviated(amount);
 }
 
+/// "72", or "32 to 64".
+std::string domain_sizes(const Network& network) {
+  std::set<int> sizes;
+  for (int domain = 0; domain < network.domains(); ++domain) {
+    sizes.insert(network.gpus_in(domain));
+  }
+  return with_commas(*sizes.begin()) + (sizes.size() > 1 ? " to " + with_commas(*sizes.rbegin()) : "");
+}
+
 std::string summary_text(const platforms::Cluster& cluster, const Network& network, const Summary& summary) {
   const topology::Nodes& nodes = network.nodes();
   std::vector<std::string> levels;
@@ -69,9 +80,9 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
     levels.push_back(fmt::format("{} {}", with_commas(level.switches), level.name));
   }
   std::vector<std::vector<std::string>> facts = {
-      {"Scale-up", fmt::format("{}, {} a GPU, in {} of {}", name_of(nodes.scale_up),
-                               pretty(nodes.scale_up_rate), counted(nodes.domains(), "domain", "domains"),
-                               with_commas(std::min(nodes.domain_gpus, nodes.all_gpus())))}};
+      {"Scale-up",
+       fmt::format("{}, {} a GPU, in {} of {}", name_of(nodes.scale_up), pretty(nodes.scale_up_rate),
+                   counted(network.domains(), "domain", "domains"), domain_sizes(network))}};
   std::vector<std::vector<std::string>> tiers = {{"Tier", "Cables", "One way"}};
   for (const Summary::Tier& tier : summary.tiers) {
     tiers.push_back({tier.name, with_commas(tier.cables), pretty(tier.bandwidth)});
@@ -80,6 +91,14 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
     facts.push_back(
         {"Fabric", fmt::format("{}, {}, {} routing", name_of(cluster.fabric.kind),
                                name_of(cluster.fabric.technology), name_of(cluster.fabric.routing))});
+    if (network.planes() > 1) {
+      facts.push_back({"Planes", fmt::format("{}, with ports of {}", network.planes(),
+                                             pretty(nodes.nic_rate / network.planes()))});
+    }
+    if (const auto tier = network.oversubscribed_tier(cluster.fabric)) {
+      facts.push_back(
+          {"Thinned", fmt::format("the {} tier, {:g}:1", *tier, cluster.fabric.oversubscription)});
+    }
     facts.push_back({"Switches", fmt::format("{} ({})", with_commas(summary.switches), join(levels))});
     facts.push_back({"Cables", with_commas(summary.cables)});
     facts.push_back({"Cost", fmt::format("{} (switches {}, cables {}, NICs {}) at cluster.fabric.prices",
@@ -96,7 +115,8 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
                                   three_figures(100 * (summary.bisection / summary.full_bisection)))});
   }
   return fmt::format("{} in {}, with {}\n\n", counted(nodes.all_gpus(), "GPU", "GPUs"),
-                     counted(nodes.count, "node", "nodes"), counted(network.nics(), "NIC", "NICs")) +
+                     counted(nodes.count, "node", "nodes"),
+                     counted(network.nics() / network.planes(), "NIC", "NICs")) +
          columns(facts, "ll") + (summary.switches > 0 ? "\n" + columns(tiers, "lrr") : "");
 }
 
@@ -129,7 +149,11 @@ void show(const TopologyRequest& request) {
   }
   const Summary summary = summarize(network, cluster.fabric.prices);
   if (request.scenario.json) {
-    print_json(summary_json(network, summary, warnings));
+    Json json = summary_json(network, summary, warnings);
+    if (const auto tier = network.oversubscribed_tier(cluster.fabric)) {
+      json["oversubscribed_tier"] = *tier;
+    }
+    print_json(json);
   } else {
     print(summary_text(cluster, network, summary));
   }

@@ -64,6 +64,9 @@ std::string signed_percent(double error) {
 }
 
 std::string shown(Metric metric, double value) {
+  if (metric == Metric::Slowdown) {
+    return three_figures(value) + "x";
+  }
   if (metric == Metric::TokensPerGpu) {
     return with_commas(value) + " tokens/s";
   }
@@ -95,7 +98,9 @@ std::string worst_text(const analysis::ValidatedTable& table, size_t count) {
     return std::abs(a->error()) > std::abs(b->error());
   });
   rows.resize(std::min(count, rows.size()));
-  std::vector<std::vector<std::string>> lines = {{"worst rows", "measured", "predicted", "error"}};
+  std::vector<std::vector<std::string>> lines = {
+      {"worst rows", table.rows.front().measurement.contention ? "simulated" : "measured", "predicted",
+       "error"}};
   for (const Comparison* row : rows) {
     const analysis::Measurement& measured = row->measurement;
     const bool in_series = measured.collective && !measured.source.empty();
@@ -120,6 +125,9 @@ std::string text_of(const analysis::Validation& validation, size_t worst) {
     std::string text =
         fmt::format("{}: mean error {:.1f}% over {} rows, bias {}\n", table.name, 100 * table.errors.mean,
                     table.errors.rows, signed_percent(table.errors.bias));
+    if (table.name == analysis::table_of(Metric::Slowdown)) {
+      text += "  These cases are simulated, packet by packet, and not measured on hardware.\n";
+    }
     if (table.name == analysis::table_of(Metric::StepTime)) {
       text += share_line(validation.fitting, "fully specified runs are reported to fit in memory");
       text += share_line(validation.ordered, "pairs of runs of one model are ranked as measured");
@@ -166,7 +174,8 @@ Action validate_command(Arguments& arguments) {
   const auto options = std::make_shared<ValidateRequest>();
   arguments.optional("table", options->table,
                      "A CSV of measurements or an nccl-tests log; without it, the published measurements");
-  arguments.optional("--only", options->only, "Of the published tables: training, collectives or inference");
+  arguments.optional("--only", options->only,
+                     "Of the published tables: training, collectives, inference or contention");
   arguments.optional("--on", options->scenario, "A scenario that supplies what the rows leave out");
   arguments.repeated("--set", options->settings,
                      "KEY=VALUE: change a key in every row, such as software=my.json");

@@ -140,6 +140,17 @@ std::string step_summary(const analysis::RunResult& result) {
   return text;
 }
 
+std::string collective_summary(const analysis::Scenario& scenario, const analysis::CollectiveResult& result) {
+  return fmt::format("{} of {} on {}\n", name_of(result.kind), pretty(result.bytes),
+                     scenario_heading(scenario)) +
+         columns({{"Time", pretty(result.time)},
+                  {"Algorithm", name_of(result.algorithm)},
+                  {"Algorithm bandwidth", pretty(result.algorithm_bandwidth)},
+                  {"Bus bandwidth", pretty(result.bus_bandwidth)}},
+                 "ll") +
+         network_summary(result.diagnosis);
+}
+
 std::string network_summary(const analysis::Diagnosis& diagnosis) {
   if (diagnosis.tiers.empty()) {
     return "";
@@ -148,7 +159,15 @@ std::string network_summary(const analysis::Diagnosis& diagnosis) {
   for (const analysis::TierReport& tier : diagnosis.tiers) {
     rows.push_back({tier.name, pretty(tier.bytes), percent(tier.mean_use), percent(tier.peak_use)});
   }
-  return "\nNetwork\n" + columns(rows, "lrrr") + "  " + verdict(diagnosis);
+  std::string text = "\nNetwork\n" + columns(rows, "lrrr");
+  if (const auto& thinned = diagnosis.oversubscribed) {
+    text += fmt::format("  The {} tier is oversubscribed {:g}:1.\n", thinned->first, thinned->second);
+  }
+  if (diagnosis.idle_gpus > 0) {
+    text += fmt::format("  The job's segments leave {} GPUs idle in its {} NVLink domains.\n",
+                        with_commas(diagnosis.idle_gpus), with_commas(diagnosis.domains));
+  }
+  return text + "  " + verdict(diagnosis);
 }
 
 }  // namespace lockstep::cli

@@ -14,6 +14,8 @@ std::string scenario_heading(const analysis::Scenario& scenario);
 /// The headline figures and where the time went. The result must have a step.
 std::string step_summary(const analysis::RunResult& result);
 
+std::string collective_summary(const analysis::Scenario& scenario, const analysis::CollectiveResult& result);
+
 /// The use of each tier, and what held the step back.
 std::string network_summary(const analysis::Diagnosis& diagnosis);
 

@@ -24,6 +24,10 @@ std::string as_size(double bytes) {
   return pretty(Bytes{bytes});
 }
 
+std::string as_rate(double bytes_per_s) {
+  return pretty(ByteRate{bytes_per_s});
+}
+
 std::string as_percent(double share) {
   return fmt::format("{:.1f}%", 100 * share);
 }
@@ -51,6 +55,8 @@ const std::vector<Column> usual_columns = {
     {"inference.time_per_token_s", "per token", as_time},
     {"inference.output_tokens_per_s", "tokens/s", three_figures},
     {"inference.cost_per_million_tokens_usd", "per 1M tokens", as_dollars},
+    {"collective.time_s", "time", as_time},
+    {"collective.busbw_bytes_per_s", "bus bandwidth", as_rate},
     {"memory.peak_bytes", "memory", as_size},
 };
 

@@ -41,6 +41,18 @@ Choice choose_algorithm(workloads::CollectiveKind kind, Bytes buffer, const Shap
   return best;
 }
 
+Algorithm first_possible(std::span<const Algorithm> wishes, workloads::CollectiveKind kind,
+                         const Shape& shape, Reducers reducers) {
+  for (const Algorithm wish : wishes) {
+    for (const AlgorithmModel* algorithm : algorithms) {
+      if (algorithm->name == wish && algorithm->schedule(kind, shape, reducers)) {
+        return wish;
+      }
+    }
+  }
+  return Algorithm::Auto;
+}
+
 Choice choose_for_send(Bytes buffer, const Shape& shape, const Protocol& protocol) {
   Schedule schedule = *ring_algorithm.schedule(workloads::CollectiveKind::Broadcast, shape, {});
   schedule.lock_steps = 0;

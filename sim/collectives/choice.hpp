@@ -17,6 +17,10 @@ struct Choice {
 Choice choose_algorithm(workloads::CollectiveKind kind, Bytes buffer, const Shape& shape,
                         const Protocol& protocol, Algorithm wanted);
 
+/// The first of `wishes` that can run that collective on that group, or else Auto.
+Algorithm first_possible(std::span<const Algorithm> wishes, workloads::CollectiveKind kind,
+                         const Shape& shape, Reducers reducers);
+
 /// A send is a broadcast between two ranks, without a ring's steps.
 Choice choose_for_send(Bytes buffer, const Shape& shape, const Protocol& protocol);
 

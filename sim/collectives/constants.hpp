@@ -1,5 +1,5 @@
 // The figures of the collective time model that come from measurements. build/fit_collectives fits them to
-// analysis/measured/collectives.csv, prints them, and fails if those below differ.
+// the two tables of collectives in analysis/measured/, prints them, and fails if those below differ.
 #pragma once
 
 #include "common/units.hpp"
@@ -19,7 +19,7 @@ struct GenerationConstants {
 struct CollectiveConstants {
   /// Also for older generations, and for other vendors' devices.
   GenerationConstants ampere;
-  /// Also for Blackwell.
+  /// Blackwell has the same times.
   GenerationConstants hopper;
   /// Of a reduction in the scale-up switch, relative to `scale_up_efficiency`.
   double hopper_switch_efficiency = 1;
@@ -27,24 +27,37 @@ struct CollectiveConstants {
   Seconds scale_up_hop;
   /// Payload over line rate on InfiniBand and RoCE.
   double fabric_efficiency = 1;
-  /// Relative to a ring, which keeps every link busy all the time.
+  /// Of a tree, relative to a ring, which keeps every link busy all the time. Between two domains nothing
+  /// is forwarded, and a tree fills its links too.
   double tree_efficiency = 1;
   /// One step of a streaming ring that crosses the fabric, beyond the hop's own latency: the host's proxy
   /// thread must see the chunk and post it.
   Seconds proxy_step;
-  /// Gathering and reducing one chunk at a level of a tree.
+  /// Gathering and reducing one full chunk at a level of a tree.
   Seconds tree_stage;
+  double blackwell_scale_up_efficiency = 1;
+  /// A further factor on a reduction in the scale-up switch whose inputs lie in several nodes.
+  double rack_switch_efficiency = 1;
+  /// As GenerationConstants::chunk for a reduction in the scale-up switch, which moves a chunk for each
+  /// input.
+  Seconds switch_chunk;
+  /// What an all-to-all takes for each peer in another domain, beyond `scale_up_hop`.
+  Seconds remote_peer;
 };
 
 inline constexpr CollectiveConstants fitted_collective_constants = {
     .ampere = {.launch = 8.66 * microsecond, .chunk = 31.4 * microsecond, .scale_up_efficiency = 0.811},
-    .hopper = {.launch = 4.55 * microsecond, .chunk = 13.7 * microsecond, .scale_up_efficiency = 0.844},
-    .hopper_switch_efficiency = 0.843,
-    .blackwell_switch_efficiency = 0.376,
-    .scale_up_hop = 0.794 * microsecond,
+    .hopper = {.launch = 4.59 * microsecond, .chunk = 12.3 * microsecond, .scale_up_efficiency = 0.833},
+    .hopper_switch_efficiency = 0.885,
+    .blackwell_switch_efficiency = 0.803,
+    .scale_up_hop = 0.795 * microsecond,
     .fabric_efficiency = 0.952,
-    .tree_efficiency = 0.688,
-    .proxy_step = 5.01 * microsecond,
-    .tree_stage = 54.8 * microsecond};
+    .tree_efficiency = 0.9,
+    .proxy_step = 5.23 * microsecond,
+    .tree_stage = 51.6 * microsecond,
+    .blackwell_scale_up_efficiency = 0.786,
+    .rack_switch_efficiency = 0.84,
+    .switch_chunk = 3.11 * microsecond,
+    .remote_peer = 3.16 * microsecond};
 
 }  // namespace lockstep::sim

@@ -18,15 +18,18 @@ int parent_of(int node, int nodes) {
 
 Schedule with_double_tree(Schedule inside_domains, const Shape& shape) {
   Schedule schedule = inside_domains;
-  schedule.nic_load = std::min(shape.domains - 1.0, 2.0) / shape.rails;
+  schedule.nic_load = std::min(shape.domains - 1.0, 2.0) / shape.rings();
   schedule.fabric_hops = 2.0 * std::bit_width(static_cast<unsigned>(shape.domains - 1));
   schedule.stages = schedule.fabric_hops;
+  schedule.forwards = shape.domains > 2;
+  // Each edge of either tree carries half of the buffer.
+  schedule.connections = std::max(1.0, 2 * schedule.nic_load * shape.rings());
   return schedule;
 }
 
 void add_double_tree(const Group& group, TrafficBuilder& builder) {
   const int domains = group.shape.domains;
-  const int rails = group.shape.rails;
+  const int rails = group.shape.rings();
   // Mirroring an even count of nodes, or shifting an odd one, turns leaves into inner nodes.
   const auto in_second = [&](int node) {
     return domains % 2 == 0 ? domains - 1 - node : (node + 1) % domains;

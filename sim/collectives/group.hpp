@@ -14,8 +14,12 @@ struct Shape {
   int domains = 0;
   /// In the fullest domain.
   int per_domain = 0;
-  /// The rings or trees that run side by side, one for each NIC of the domain that has the fewest.
+  /// The NICs of the domain that has the fewest.
   int rails = 0;
+
+  /// The rings or trees that run side by side, each through a NIC of its own. NCCL searches for at most
+  /// MAXCHANNELS / 2 rings and as many trees (src/init.cc), and NVLS has at most NCCL_MAX_NVLS_ARITY heads.
+  int rings() const { return rails < 32 ? rails : 32; }
 
   auto operator<=>(const Shape&) const = default;
 };

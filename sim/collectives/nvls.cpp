@@ -17,8 +17,10 @@ std::optional<Schedule> nvls_schedule(CollectiveKind kind, const Shape& shape, R
   if (kind != CollectiveKind::AllReduce || !reducers.in_scale_up_switch || shape.per_domain <= 2) {
     return std::nullopt;
   }
-  return with_double_tree(
-      {.scale_up_load = port_load(shape.per_domain), .kind = Schedule::Kind::SwitchReduction}, shape);
+  return with_double_tree({.scale_up_load = port_load(shape.per_domain),
+                           .kind = Schedule::Kind::SwitchReduction,
+                           .switch_inputs = shape.per_domain},
+                          shape);
 }
 
 std::optional<Schedule> in_one_domain(CollectiveKind kind, const Shape& shape, Reducers reducers) {

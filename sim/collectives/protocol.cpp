@@ -25,21 +25,23 @@ Seconds soft_max(Seconds a, Seconds b) {
   return {std::sqrt(std::hypot(a.value * a.value, b.value * b.value))};
 }
 
-bool is_hopper_or_later(const platforms::Gpu& gpu) {
-  return gpu.generation == platforms::Generation::Hopper ||
-         gpu.generation == platforms::Generation::Blackwell;
+/// Payload over line rate on AMD's Infinity Fabric: 48 of a link's 64 GB/s (ROCm/rccl, issue 1210).
+constexpr double infinity_fabric_efficiency = 0.75;
+
+GenerationConstants constants_for(platforms::Generation generation, const CollectiveConstants& constants) {
+  using platforms::Generation;
+  if (generation == Generation::Blackwell) {
+    return {constants.hopper.launch, constants.hopper.chunk, constants.blackwell_scale_up_efficiency};
+  }
+  if (generation == Generation::Cdna || generation == Generation::Vega) {
+    return {constants.ampere.launch, constants.ampere.chunk, infinity_fabric_efficiency};
+  }
+  return generation == Generation::Hopper ? constants.hopper : constants.ampere;
 }
 
-/// What a GPU's NICs can carry together, or its one NIC if it shares that.
-ByteRate nic_rate_of_gpu(const platforms::Cluster& cluster) {
-  return *cluster.nic_bandwidth * std::max(1.0, 1.0 * *cluster.nics_per_node / *cluster.gpus_per_node);
-}
-
-/// A GPU feeds its NICs through its host link, which is taken to keep up with at least one of them.
-double fed_share(const platforms::Cluster& cluster) {
-  const ByteRate feed =
-      std::max(cluster.gpu.host_link * platforms::host_link_efficiency, *cluster.nic_bandwidth);
-  return std::min(1.0, feed / nic_rate_of_gpu(cluster));
+/// A fabric from a file lists its own cables.
+int planes_of(const topology::FabricSpec& fabric) {
+  return fabric.kind == topology::FabricKind::File ? 1 : fabric.planes;
 }
 
 }  // namespace
@@ -48,38 +50,41 @@ Protocol::Protocol(const platforms::Cluster& cluster, const platforms::Tuning& t
                    const CollectiveConstants& constants)
     : tuning_(tuning),
       constants_(constants),
-      generation_(is_hopper_or_later(cluster.gpu) ? constants.hopper : constants.ampere),
+      generation_(constants_for(cluster.gpu.generation, constants)),
       switch_efficiency_(cluster.gpu.generation == platforms::Generation::Blackwell
                              ? constants.blackwell_switch_efficiency
                              : constants.hopper_switch_efficiency),
       copy_rate_(cluster.gpu.memory_bandwidth / 2),
-      scale_up_rate_(*cluster.scale_up_bandwidth),
-      nic_rate_(nic_rate_of_gpu(cluster)),
-      fed_share_(fed_share(cluster)),
-      reducers_{cluster.gpu.in_switch_reduction && cluster.scale_up == topology::ScaleUp::Switch,
+      nodes_(nodes_of(cluster)),
+      port_rate_(nodes_.nic_rate / planes_of(cluster.fabric)),
+      ports_of_gpu_(planes_of(cluster.fabric) * std::max(1.0, 1.0 * nodes_.nics / nodes_.gpus)),
+      host_feed_(cluster.gpu.host_link * (tuning.ideal ? 1 : platforms::host_link_efficiency)),
+      reducers_{cluster.gpu.in_switch_reduction && nodes_.scale_up == topology::ScaleUp::Switch,
                 cluster.fabric.sharp} {}
 
 ByteRate Protocol::usable(ByteRate line_rate, topology::LinkRole role) const {
-  if (tuning_.ideal) {
-    return line_rate;
+  if (role == topology::LinkRole::ScaleUp) {
+    const double share =
+        generation_.scale_up_efficiency * tuning_.scale_up_factor * tuning_.scale_up_efficiency;
+    return line_rate * (tuning_.ideal ? 1 : std::min(1.0, share));
   }
-  const bool inside = role == topology::LinkRole::ScaleUp;
-  const double share =
-      inside ? generation_.scale_up_efficiency * tuning_.scale_up_factor * tuning_.scale_up_efficiency
-             : constants_.fabric_efficiency * tuning_.network_factor * tuning_.network_efficiency;
-  return line_rate * std::min(1.0, share) * (role == topology::LinkRole::Nic ? fed_share_ : 1);
+  const ByteRate fed =
+      role == topology::LinkRole::Nic ? std::min(line_rate, host_feed_ / ports_of_gpu_) : line_rate;
+  return fed * std::min(1.0, payload_share() * tuning_.network_factor * tuning_.network_efficiency);
 }
 
 Seconds Protocol::at_full_speed(const Schedule& schedule, const Wire& wire) const {
-  switch (schedule.kind) {
-    case Schedule::Kind::Streaming:
-      break;
-    case Schedule::Kind::Tree:
-      return std::max(wire.scale_up, wire.nic) / constants_.tree_efficiency;
-    case Schedule::Kind::SwitchReduction:
-      return std::max(wire.scale_up / switch_efficiency_, wire.nic / constants_.tree_efficiency);
+  if (schedule.kind == Schedule::Kind::Streaming) {
+    return std::max(wire.scale_up, wire.nic);
   }
-  return std::max(wire.scale_up, wire.nic);
+  double inside =
+      schedule.kind == Schedule::Kind::Tree || schedule.stages > 0 ? constants_.tree_efficiency : 1;
+  if (schedule.kind == Schedule::Kind::SwitchReduction) {
+    inside *=
+        switch_efficiency_ * (schedule.switch_inputs > nodes_.gpus ? constants_.rack_switch_efficiency : 1);
+  }
+  const bool between_two = schedule.stages > 0 && !schedule.forwards;
+  return std::max(wire.scale_up / inside, wire.nic / (between_two ? 1 : constants_.tree_efficiency));
 }
 
 Timing Protocol::time(const Schedule& schedule, int ranks, Bytes buffer, const Wire& wire) const {
@@ -89,18 +94,22 @@ Timing Protocol::time(const Schedule& schedule, int ranks, Bytes buffer, const W
   const double slowness = tuning_.latency_factor;
   const bool switch_reduces = schedule.kind == Schedule::Kind::SwitchReduction;
   const Seconds launch = switch_reduces ? switch_latency : generation_.launch;
-  const Seconds first_byte = slowness * (launch + schedule.scale_up_hops * constants_.scale_up_hop +
-                                         schedule.fabric_hops * wire.latency) +
-                             tuning_.collective_overhead;
+  const Seconds first_byte =
+      slowness * (launch + schedule.scale_up_hops * constants_.scale_up_hop +
+                  schedule.fabric_hops * wire.latency + schedule.remote_peers * constants_.remote_peer) +
+      tuning_.collective_overhead;
   const Seconds bytes = at_full_speed(schedule, wire);
 
   // With the best size of chunk, filling a pipeline takes the geometric mean of a chunk's cost and the time
   // of the bytes.
-  const Seconds filling{std::sqrt(slowness * generation_.chunk.value * bytes.value)};
+  const Seconds chunk = switch_reduces ? schedule.switch_inputs * constants_.switch_chunk : generation_.chunk;
+  const Seconds filling{std::sqrt(slowness * chunk.value * bytes.value)};
   // A rank's own share does not travel, but is copied in its memory.
   const Seconds own_share = schedule.scale_up_load > 0 ? buffer / ranks / copy_rate_ : Seconds{};
+  // A chunk is never larger than the whole transfer.
+  const Seconds stage = constants_.proxy_step + std::min(constants_.tree_stage, bytes);
   const Timing streamed = {
-      .delay = first_byte + filling + own_share + slowness * schedule.stages * constants_.tree_stage,
+      .delay = first_byte + filling + own_share + slowness * schedule.stages * stage,
       .streaming = soft_max(slowness * schedule.lock_steps * (wire.latency + constants_.proxy_step), bytes)};
 
   const bool has_low_latency_form = schedule.lock_steps > 0 || (schedule.stages > 0 && !switch_reduces);
@@ -118,8 +127,9 @@ Seconds Protocol::estimate(const Schedule& schedule, int ranks, Bytes buffer) co
   const auto time_on = [&](double load, ByteRate rate, topology::LinkRole role) {
     return load > 0 && rate.value > 0 ? schedule.volume * load * buffer / usable(rate, role) : Seconds{};
   };
-  const Wire wire = {time_on(schedule.scale_up_load, scale_up_rate_, topology::LinkRole::ScaleUp),
-                     time_on(schedule.nic_load, nic_rate_, topology::LinkRole::Nic), usual_fabric_latency};
+  const Wire wire = {time_on(schedule.scale_up_load, nodes_.scale_up_rate, topology::LinkRole::ScaleUp),
+                     time_on(schedule.nic_load / ports_of_gpu_, port_rate_, topology::LinkRole::Nic),
+                     usual_fabric_latency};
   return time(schedule, ranks, buffer, wire).total();
 }
 

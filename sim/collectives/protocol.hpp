@@ -7,6 +7,7 @@
 #include "platforms/software.hpp"
 #include "sim/collectives/constants.hpp"
 #include "sim/collectives/schedule.hpp"
+#include "topology/network/nodes.hpp"
 #include "topology/routing/router.hpp"
 
 namespace lockstep::sim {
@@ -44,7 +45,14 @@ class Protocol {
 
   Reducers reducers() const { return reducers_; }
 
+  /// The line rate of a GPU's NICs together, or of its one NIC if it shares that.
+  ByteRate nic_rate_of_gpu() const { return port_rate_ * ports_of_gpu_; }
+  /// The most that a GPU can feed them through its host link.
+  ByteRate host_feed() const { return host_feed_; }
+  bool host_link_limits_nics() const { return nic_rate_of_gpu() * payload_share() > host_feed_; }
+
  private:
+  double payload_share() const { return tuning_.ideal ? 1 : constants_.fabric_efficiency; }
   Seconds at_full_speed(const Schedule& schedule, const Wire& wire) const;
 
   platforms::Tuning tuning_;
@@ -52,9 +60,11 @@ class Protocol {
   GenerationConstants generation_;
   double switch_efficiency_;
   ByteRate copy_rate_;
-  ByteRate scale_up_rate_;
-  ByteRate nic_rate_;
-  double fed_share_;
+  topology::Nodes nodes_;
+  /// A NIC has a port for each plane.
+  ByteRate port_rate_;
+  double ports_of_gpu_;
+  ByteRate host_feed_;
   Reducers reducers_;
 };
 

@@ -22,7 +22,7 @@ std::optional<Schedule> ring_schedule(CollectiveKind kind, const Shape& shape, R
   const double fabric_hops = laps * (shape.domains - 1);
   return Schedule{.volume = kind == CollectiveKind::Broadcast ? 1 : steps / shape.ranks,
                   .scale_up_load = share_inside(shape.per_domain, shape.domains),
-                  .nic_load = shape.domains > 1 ? 1.0 / shape.rails : 0,
+                  .nic_load = shape.domains > 1 ? 1.0 / shape.rings() : 0,
                   .scale_up_hops = steps - fabric_hops,
                   .fabric_hops = fabric_hops,
                   .lock_steps = shape.domains > 1 ? steps : 0};
@@ -44,8 +44,8 @@ void ring_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilde
     }
     if (shape.domains > 1 && (closed || index + 1 < shape.domains)) {
       const Group::Domain& next = group.domains[(index + 1) % shape.domains];
-      for (int rail = 0; rail < shape.rails; ++rail) {
-        builder.edge(domain.gateways[rail], next.gateways[rail], 1.0 / shape.rails);
+      for (int rail = 0; rail < shape.rings(); ++rail) {
+        builder.edge(domain.gateways[rail], next.gateways[rail], 1.0 / shape.rings());
       }
     }
   }

@@ -39,6 +39,14 @@ struct Schedule {
   enum class Kind { Streaming, Tree, SwitchReduction };
   /// Selects the share of the links' rate that it reaches.
   Kind kind = Kind::Streaming;
+  /// How many it keeps open through its busiest NIC, or through its busiest port if it stays in one domain.
+  double connections = 1;
+  /// Whether a domain passes on what it reduces. Between two domains, neither does.
+  bool forwards = false;
+  /// The GPUs whose buffers one scale-up switch sums.
+  int switch_inputs = 0;
+  /// The GPUs of other domains to which one rank posts separate messages.
+  int remote_peers = 0;
 };
 
 /// Each rank's factor in an uneven all-to-all, in the group's order.

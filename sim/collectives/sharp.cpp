@@ -1,6 +1,9 @@
-// All-reduce in the fabric's switches (SHARP). A domain reduces and scatters the buffer over its rails, and
-// each NIC sends its share up once and gets the sum back once. A switch passes on one stream for all of its
-// children, which loads the links as one lap of a ring does.
+// Collectives in the fabric's switches (SHARP, which NCCL calls CollNet). In an all-reduce, a domain reduces
+// and scatters the buffer over its rails, and each NIC sends its share up once and gets the sum back once. A
+// switch passes on one stream for all of its children, which loads the links as one lap of a ring does.
+//
+// In a reduce-scatter only a domain's own part of the sum comes back. In an all-gather only its own part goes
+// up, and the switches multicast the whole.
 #include "sim/collectives/schedule.hpp"
 
 namespace lockstep::sim {
@@ -9,29 +12,40 @@ namespace {
 
 using workloads::CollectiveKind;
 
-double scatter_and_gather_load(double gpus) {
-  return 2 * (gpus - 1) / gpus;
+/// Inside a domain: a scatter, a gather, or both.
+double passes_of(CollectiveKind kind) {
+  return kind == CollectiveKind::AllReduce ? 2 : 1;
+}
+
+double load_inside(CollectiveKind kind, double gpus) {
+  return passes_of(kind) * (gpus - 1) / gpus;
 }
 
 std::optional<Schedule> sharp_schedule(CollectiveKind kind, const Shape& shape, Reducers reducers) {
-  if (kind != CollectiveKind::AllReduce || !reducers.in_fabric || shape.domains == 1) {
+  // For these two NCCL needs a NIC for every GPU (src/graph/tuning.cc).
+  const bool is_half = kind == CollectiveKind::AllGather || kind == CollectiveKind::ReduceScatter;
+  const bool is_offered = kind == CollectiveKind::AllReduce || (is_half && shape.rings() == shape.per_domain);
+  if (!is_offered || !reducers.in_fabric || shape.domains == 1) {
     return std::nullopt;
   }
-  return Schedule{.scale_up_load = scatter_and_gather_load(shape.per_domain),
-                  .nic_load = 1.0 / shape.rails,
-                  .scale_up_hops = 2.0 * (shape.per_domain - 1),
+  return Schedule{.scale_up_load = load_inside(kind, shape.per_domain),
+                  .nic_load = 1.0 / shape.rings(),
+                  .scale_up_hops = passes_of(kind) * (shape.per_domain - 1),
                   .fabric_hops = 2,
                   .stages = 1};
 }
 
-void sharp_traffic(CollectiveKind, const Group& group, Shares, TrafficBuilder& builder) {
+void sharp_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilder& builder) {
   const Shape& shape = group.shape;
+  const double whole = 1.0 / shape.rings();
+  const double rising = kind == CollectiveKind::AllGather ? whole / shape.domains : whole;
+  const double falling = kind == CollectiveKind::ReduceScatter ? whole / shape.domains : whole;
   for (int index = 0; index < shape.domains; ++index) {
     const Group::Domain& domain = group.domains[index];
     const Group::Domain& next = group.domains[(index + 1) % shape.domains];
-    builder.circulate(domain, scatter_and_gather_load(static_cast<double>(domain.gpus.size())));
-    for (int rail = 0; rail < shape.rails; ++rail) {
-      builder.edge(domain.gateways[rail], next.gateways[rail], 1.0 / shape.rails);
+    builder.circulate(domain, load_inside(kind, static_cast<double>(domain.gpus.size())));
+    for (int rail = 0; rail < shape.rings(); ++rail) {
+      builder.uneven_edge(domain.gateways[rail], next.gateways[rail], rising, falling);
     }
   }
 }

@@ -16,6 +16,17 @@ void TrafficBuilder::edge(GpuId from, GpuId to, double weight) {
   }
 }
 
+void TrafficBuilder::uneven_edge(GpuId from, GpuId to, double rising, double falling) {
+  const size_t first = traffic_.loads.size();
+  edge(from, to, 1);
+  for (LinkLoad& load : std::span(traffic_.loads).subspan(first)) {
+    // Links come in pairs, and the one that rises has the earlier stage.
+    const int stage = router_.links()[load.link].stage;
+    const int reverse = router_.links()[load.link ^ 1].stage;
+    load.weight *= stage == reverse ? std::max(rising, falling) : (stage < reverse ? rising : falling);
+  }
+}
+
 void TrafficBuilder::all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
                                std::span<const double> received) {
   keep(router_.route_all_pairs(gpus, sent, received, traffic_.loads));

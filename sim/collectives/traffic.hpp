@@ -24,6 +24,9 @@ class TrafficBuilder {
   /// Nothing happens if the two are one GPU.
   void edge(topology::GpuId from, topology::GpuId to, double weight);
 
+  /// An edge through switches that sum or multicast: it carries `rising` up the fabric, and `falling` down.
+  void uneven_edge(topology::GpuId from, topology::GpuId to, double rising, double falling);
+
   /// See Router::route_all_pairs.
   void all_pairs(std::span<const topology::GpuId> gpus, std::span<const double> sent,
                  std::span<const double> received);

@@ -96,14 +96,43 @@ struct SharedLink {
   }
 };
 
-namespace {
-
-class Flow : public resource::Action {
+class Flows::Flow : public resource::Action {
  public:
-  Flow(resource::Model* model, Flows::Route route, Bytes size, std::vector<SharedLink>& links,
+  Flow(resource::Model* model, Route route, Bytes size, ByteRate limit, std::vector<SharedLink>& links,
        std::function<void()> on_end)
-      : Action(model, size.value, false), route_(route), links_(links), on_end_(std::move(on_end)) {
+      : Action(model, size.value, false),
+        route_(route),
+        limit_(limit),
+        links_(links),
+        on_end_(std::move(on_end)) {
     set_last_update();
+  }
+
+  const Share& share() const { return share_; }
+
+  /// Enters the flow in the solver, in place of what it was before.
+  void take(Share share) {
+    // Too little to use any of a link, but enough to be stopped with the link's other flows when it fills.
+    constexpr double token_weight = 1e-14;
+    share_ = std::move(share);
+    internals::Solver& solver = *get_model()->get_maxmin_system();
+    if (get_variable() != nullptr) {
+      internals::remove_variable(solver, get_variable());
+    }
+    set_variable(internals::add_variable(solver, this, share_.weight, limit_.value,
+                                         route_.held.size() + share_.paused_by.size()));
+    const auto attach = [&](SharedLink& link, double weight) {
+      if (link.constraint == nullptr) {
+        link.constraint = internals::add_constraint(solver, link.capacity.value);
+      }
+      internals::attach(solver, get_variable(), link.constraint, weight);
+    };
+    for (const Use& use : route_.held) {
+      attach(links_[use.link], use.weight);
+    }
+    for (const int link : share_.paused_by) {
+      attach(links_[link], token_weight);
+    }
   }
 
   /// SimGrid calls this after each solution that may have changed the flow's rate.
@@ -133,12 +162,12 @@ class Flow : public resource::Action {
     }
   }
 
-  Flows::Route route_;
+  Route route_;
+  ByteRate limit_;
+  Share share_;
   std::vector<SharedLink>& links_;
   std::function<void()> on_end_;
 };
-
-}  // namespace
 
 class Flows::Model : public resource::Model {
  public:
@@ -163,17 +192,11 @@ class Flows::Model : public resource::Model {
     Relay::instance().running = nullptr;
   }
 
-  void start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end) {
-    internals::Solver& solver = *get_maxmin_system();
-    auto* flow = new Flow(this, route, size, links, std::move(on_end));
-    flow->set_variable(internals::add_variable(solver, flow, limit.value, route.held.size()));
-    for (const Use& use : route.held) {
-      SharedLink& link = links[use.link];
-      if (link.constraint == nullptr) {
-        link.constraint = internals::add_constraint(solver, link.capacity.value);
-      }
-      internals::attach(solver, flow->get_variable(), link.constraint, use.weight);
+  double next_occurring_event(double now) override {
+    if (before_moving_on) {
+      before_moving_on();
     }
+    return resource::Model::next_occurring_event(now);
   }
 
   /// Ends the flows that are due, allowing for the rounding of the clock's last step.
@@ -193,6 +216,7 @@ class Flows::Model : public resource::Model {
   double arrival() const { return arrival_; }
 
   std::vector<SharedLink> links;
+  std::function<void()> before_moving_on;
 
  private:
   double last_share_;
@@ -209,7 +233,24 @@ int Flows::add_link(ByteRate capacity) {
 }
 
 void Flows::start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end) {
-  model_->start(route, size, limit, std::move(on_end));
+  start(route, size, limit, {}, std::move(on_end));
+}
+
+Flows::Flow* Flows::start(Route route, Bytes size, ByteRate limit, Share share,
+                          std::function<void()> on_end) {
+  auto* flow = new Flow(model_.get(), route, size, limit, model_->links, std::move(on_end));
+  flow->take(std::move(share));
+  return flow;
+}
+
+void Flows::change_share(Flow* flow, Share share) {
+  if (share != flow->share()) {
+    flow->take(std::move(share));
+  }
+}
+
+void Flows::before_moving_on(std::function<void()> action) {
+  model_->before_moving_on = std::move(action);
 }
 
 void Flows::at(Seconds time, std::function<void()> action) {

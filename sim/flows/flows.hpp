@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "common/units.hpp"
 
@@ -26,6 +27,19 @@ class Flows {
     std::span<const Use> watched;
   };
 
+  /// How a flow fares against others.
+  struct Share {
+    /// Flows that one link holds back get rates in proportion to their weights.
+    double weight = 1;
+    /// Links that it does not cross. If one fills up, it holds this flow back as it does its own.
+    std::vector<int> paused_by;
+
+    bool operator==(const Share&) const = default;
+  };
+
+  /// One that has started, until its `on_end` is called.
+  class Flow;
+
   /// Whenever the clock stops, a flow with less than `last_share` of its time to go leaves its links, so that
   /// one solution serves many ends.
   explicit Flows(double last_share = 0);
@@ -36,6 +50,12 @@ class Flows {
 
   /// Starts a flow now, at a rate of at most `limit`. The route's storage must outlive the flow.
   void start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end);
+
+  Flow* start(Route route, Bytes size, ByteRate limit, Share share, std::function<void()> on_end);
+  void change_share(Flow* flow, Share share);
+
+  /// Calls `action` whenever the clock is about to move on, so that it can answer many changes at once.
+  void before_moving_on(std::function<void()> action);
 
   /// Calls `action` at `time`, or at once if that has passed.
   void at(Seconds time, std::function<void()> action);

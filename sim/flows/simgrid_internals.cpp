@@ -24,6 +24,7 @@ class lmm::System {
   static System* build(std::string_view solver_name, bool selective_update);
   Constraint* constraint_new(resource::Resource* id, double bound_value);
   Variable* variable_new(resource::Action* id, double sharing_penalty, double bound, size_t constraints);
+  void variable_free(Variable* variable);
   void expand(Constraint* constraint, Variable* variable, double weight, bool force_creation);
 };
 
@@ -54,12 +55,17 @@ Constraint* add_constraint(Solver& solver, double capacity) {
   return solver.constraint_new(nullptr, capacity);
 }
 
-Variable* add_variable(Solver& solver, Action* action, double highest_rate, size_t constraints) {
-  return solver.variable_new(action, 1, highest_rate, constraints);
+Variable* add_variable(Solver& solver, Action* action, double weight, double highest_rate,
+                       size_t constraints) {
+  return solver.variable_new(action, 1 / weight, highest_rate, constraints);
+}
+
+void remove_variable(Solver& solver, Variable* variable) {
+  solver.variable_free(variable);
 }
 
 void attach(Solver& solver, Variable* variable, Constraint* constraint, double weight) {
-  solver.expand(constraint, variable, weight, false);
+  solver.expand(constraint, variable, weight, true);
 }
 
 }  // namespace lockstep::sim::simgrid_internals

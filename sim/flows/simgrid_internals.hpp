@@ -22,8 +22,11 @@ void reset_clock();
 /// A solver that updates only what a change affects. The model that it is given to frees it.
 Solver* new_solver();
 Constraint* add_constraint(Solver& solver, double capacity);
-/// `constraints` is how many it will be attached to.
-Variable* add_variable(Solver& solver, Action* action, double highest_rate, size_t constraints);
+/// Where it is not held to `highest_rate`, its rate is in proportion to `weight`. `constraints` is how many
+/// it will be attached to.
+Variable* add_variable(Solver& solver, Action* action, double weight, double highest_rate,
+                       size_t constraints);
+void remove_variable(Solver& solver, Variable* variable);
 void attach(Solver& solver, Variable* variable, Constraint* constraint, double weight);
 
 }  // namespace lockstep::sim::simgrid_internals

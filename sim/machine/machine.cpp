@@ -7,6 +7,7 @@
 
 #include "common/random.hpp"
 #include "platforms/cluster_network.hpp"
+#include "sim/collectives/protocol.hpp"
 #include "sim/machine/placement.hpp"
 #include "topology/routing/network_router.hpp"
 
@@ -43,6 +44,24 @@ void warn_of_unused_nics(const platforms::Degraded& degraded, Machine& machine) 
   }
 }
 
+void warn_of_host_link(Machine& machine) {
+  const platforms::Cluster& cluster = machine.cluster;
+  const topology::Nodes nodes = nodes_of(cluster);
+  const Protocol protocol(cluster, tuning_for(machine.software, cluster.gpu));
+  if (cluster.gpus > nodes.domain_gpus && protocol.host_link_limits_nics()) {
+    machine.warnings.push_back(fmt::format(
+        "cluster.nic_bandwidth gives a GPU {} of NICs, but its host link of {} lets only {} through; lower "
+        "it, or raise cluster.gpu.host_link",
+        pretty(protocol.nic_rate_of_gpu()), pretty(cluster.gpu.host_link), pretty(protocol.host_feed())));
+  }
+  if (nodes.scale_up_rate < *cluster.scale_up_bandwidth) {
+    machine.warnings.push_back(
+        fmt::format("cluster.scale_up_bandwidth is {}, but over PCIe a GPU has only its host link of {}; "
+                    "lower it, or raise cluster.gpu.host_link",
+                    pretty(*cluster.scale_up_bandwidth), pretty(cluster.gpu.host_link)));
+  }
+}
+
 }  // namespace
 
 Machine build_machine(const platforms::Cluster& cluster, const platforms::Software& software,
@@ -50,10 +69,14 @@ Machine build_machine(const platforms::Cluster& cluster, const platforms::Softwa
   topology::Network network = platforms::build_network(cluster, degraded);
   Machine machine{
       .cluster = cluster, .software = software, .warnings = network.notes(), .jitter = degraded.jitter};
-  machine.gpu_of_rank = place_ranks(cluster, network, seed, machine.warnings);
+  Allocation allocation = allocate(cluster, network, seed, machine.warnings);
+  machine.gpu_of_rank = std::move(allocation.gpu_of_rank);
+  machine.idle_gpus = allocation.idle_gpus;
+  machine.oversubscribed_tier = network.oversubscribed_tier(cluster.fabric);
+  warn_of_host_link(machine);
   warn_of_unused_nics(degraded, machine);
   machine.slowdown_of_rank = draw_slowdowns(degraded, machine.gpu_of_rank, seed);
-  machine.router = topology::make_router(std::move(network), cluster.fabric, seed);
+  machine.router = topology::make_router(std::move(network), cluster.fabric, seed, cluster.pxn);
   return machine;
 }
 

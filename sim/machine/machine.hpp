@@ -3,12 +3,15 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "common/errors.hpp"
 #include "platforms/cluster.hpp"
 #include "platforms/degraded.hpp"
 #include "platforms/software.hpp"
+#include "sim/collectives/forced.hpp"
 #include "topology/routing/router.hpp"
 
 namespace lockstep::sim {
@@ -25,6 +28,10 @@ struct Machine {
   Warnings warnings;
   /// The standard deviation of the speeds that were drawn for `slowdown_of_rank`.
   double jitter = 0;
+  /// Those that the job's segments pass over.
+  int idle_gpus = 0;
+  ForcedAlgorithms algorithms;
+  std::optional<std::string> oversubscribed_tier;
 };
 
 /// Builds the fabric, applies `degraded`, and places `cluster.gpus` ranks.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 #include <string>
 #include <unordered_map>
@@ -13,15 +14,68 @@
 namespace lockstep::sim {
 namespace {
 
-std::vector<int> nodes_by_rule(platforms::Placement rule, const platforms::Cluster& cluster,
-                               std::uint64_t seed) {
-  std::vector<int> nodes(installed_nodes(cluster));
-  std::iota(nodes.begin(), nodes.end(), 0);
-  if (rule == platforms::Placement::Random) {
-    Random(seed, "placement").shuffle(nodes);
+/// Consecutive GPUs of one domain that the job may take, and that placement moves as one.
+struct Piece {
+  topology::GpuId first = 0;
+  int gpus = 0;
+  /// The GPUs of its domain that are in no piece.
+  int passed_over = 0;
+};
+
+int gpus_in(const std::vector<Piece>& pieces) {
+  return std::accumulate(pieces.begin(), pieces.end(), 0,
+                         [](int sum, const Piece& piece) { return sum + piece.gpus; });
+}
+
+/// As many whole runs of ranks as each domain holds, in the smallest pieces that split no run and no node.
+std::vector<Piece> pieces_for_runs(const topology::Network& network, int run) {
+  const int node_gpus = network.nodes().gpus;
+  const int smallest = std::lcm(run, node_gpus);
+  std::vector<Piece> pieces;
+  for (int domain = 0; domain < network.domains(); ++domain) {
+    const int taken = network.gpus_in(domain) / run * run;
+    const int size = taken % smallest == 0 ? smallest : taken;
+    for (int offset = 0; offset < taken; offset += size) {
+      pieces.push_back(
+          {network.first_node(domain) * node_gpus + offset, size, network.gpus_in(domain) - taken});
+    }
   }
-  nodes.resize(job_nodes(cluster));
-  return nodes;
+  return pieces;
+}
+
+/// A segment from each domain that is large enough. The machine's last may be smaller, as the job's last may.
+std::vector<Piece> segments(const topology::Network& network, int segment) {
+  std::vector<Piece> pieces;
+  for (int domain = 0; domain < network.domains(); ++domain) {
+    const int gpus = network.gpus_in(domain);
+    if (gpus >= segment || domain + 1 == network.domains()) {
+      pieces.push_back({network.first_node(domain) * network.nodes().gpus, std::min(gpus, segment),
+                        std::max(0, gpus - segment)});
+    }
+  }
+  return pieces;
+}
+
+std::vector<Piece> pieces_by_rule(const platforms::Cluster& cluster, const topology::Network& network,
+                                  std::uint64_t seed) {
+  const auto in_order = [&](std::vector<Piece> pieces) {
+    if (std::get<platforms::Placement>(cluster.placement) == platforms::Placement::Random) {
+      Random(seed, "placement").shuffle(pieces);
+    }
+    return pieces;
+  };
+  if (const std::optional<int> segment = cluster.segment_gpus) {
+    std::vector<Piece> pieces = in_order(segments(network, *segment));
+    std::stable_partition(pieces.begin(), pieces.end(),
+                          [&](const Piece& piece) { return piece.gpus == segment; });
+    return pieces;
+  }
+  for (const int run : cluster.whole_runs) {
+    if (std::vector<Piece> pieces = pieces_for_runs(network, run); gpus_in(pieces) >= cluster.gpus) {
+      return in_order(std::move(pieces));
+    }
+  }
+  return in_order(pieces_for_runs(network, 1));
 }
 
 std::vector<int> nodes_by_name(const platforms::Cluster& cluster, const topology::Network& network) {
@@ -52,36 +106,60 @@ std::vector<int> nodes_by_name(const platforms::Cluster& cluster, const topology
   return nodes;
 }
 
-std::vector<int> choose_nodes(const platforms::Cluster& cluster, const topology::Network& network,
-                              std::uint64_t seed) {
-  if (cluster.nodelist) {
-    try {
-      return nodes_by_name(cluster, network);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("cluster.nodelist: {}", error.what()));
+std::vector<int> listed_nodes(const platforms::Cluster& cluster, const topology::Network& network) {
+  try {
+    return cluster.nodelist ? nodes_by_name(cluster, network) : std::get<std::vector<int>>(cluster.placement);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cluster.nodelist: {}", error.what()));
+  }
+}
+
+/// The nodes in the order of the list, until their domain has given a segment.
+std::vector<Piece> pieces_as_listed(const platforms::Cluster& cluster, const topology::Network& network,
+                                    Warnings& warnings) {
+  const std::vector<int> nodes = listed_nodes(cluster, network);
+  if (std::ssize(nodes) > job_nodes(cluster) && !cluster.segment_gpus) {
+    warnings.push_back(fmt::format("the job uses only the first {} of the {} nodes listed",
+                                   job_nodes(cluster), nodes.size()));
+  }
+  const int segment = segment_of(cluster);
+  std::vector<int> taken(network.domains());
+  std::vector<Piece> pieces;
+  for (const int node : nodes) {
+    const topology::GpuId first = node * network.nodes().gpus;
+    const int domain = network.domain_of(first);
+    if (const int gpus = std::min(network.nodes().gpus, segment - taken[domain]); gpus > 0) {
+      pieces.push_back({first, gpus, std::max(0, network.gpus_in(domain) - segment)});
+      taken[domain] += gpus;
     }
   }
-  if (const auto* rule = std::get_if<platforms::Placement>(&cluster.placement)) {
-    return nodes_by_rule(*rule, cluster, seed);
-  }
-  return std::get<std::vector<int>>(cluster.placement);
+  return pieces;
 }
 
 }  // namespace
 
-std::vector<topology::GpuId> place_ranks(const platforms::Cluster& cluster, const topology::Network& network,
-                                         std::uint64_t seed, Warnings& warnings) {
-  const std::vector<int> nodes = choose_nodes(cluster, network, seed);
-  if (static_cast<int>(nodes.size()) > job_nodes(cluster)) {
-    warnings.push_back(fmt::format("the job uses only the first {} of the {} nodes listed",
-                                   job_nodes(cluster), nodes.size()));
+Allocation allocate(const platforms::Cluster& cluster, const topology::Network& network, std::uint64_t seed,
+                    Warnings& warnings) {
+  const std::vector<Piece> pieces = lists_nodes(cluster) ? pieces_as_listed(cluster, network, warnings)
+                                                         : pieces_by_rule(cluster, network, seed);
+  if (gpus_in(pieces) < cluster.gpus) {
+    throw InputError(
+        fmt::format("cluster.segment_gpus: with {} GPUs from each domain that has so many, the job gets {} "
+                    "of the {} that it needs; change it, or give the job more domains",
+                    segment_of(cluster), with_commas(gpus_in(pieces)), with_commas(cluster.gpus)));
   }
-  const int node_gpus = *cluster.gpus_per_node;
-  std::vector<topology::GpuId> gpus(cluster.gpus);
-  for (int rank = 0; rank < cluster.gpus; ++rank) {
-    gpus[rank] = nodes[rank / node_gpus] * node_gpus + rank % node_gpus;
+  Allocation allocation;
+  std::vector<bool> is_used(network.domains());
+  for (auto piece = pieces.begin(); std::ssize(allocation.gpu_of_rank) < cluster.gpus; ++piece) {
+    for (int offset = 0; offset < piece->gpus && std::ssize(allocation.gpu_of_rank) < cluster.gpus;
+         ++offset) {
+      allocation.gpu_of_rank.push_back(piece->first + offset);
+    }
+    const int domain = network.domain_of(piece->first);
+    allocation.idle_gpus += is_used[domain] ? 0 : piece->passed_over;
+    is_used[domain] = true;
   }
-  return gpus;
+  return allocation;
 }
 
 }  // namespace lockstep::sim

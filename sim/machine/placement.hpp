@@ -1,4 +1,4 @@
-// Which GPU each rank of a job gets.
+// A job's allocation: which of the installed machine's GPUs each of its ranks gets.
 #pragma once
 
 #include <cstdint>
@@ -10,9 +10,14 @@
 
 namespace lockstep::sim {
 
-/// Ranks fill the chosen nodes one after another. Throws an InputError for a `cluster.nodelist` that does not
-/// fit the network.
-std::vector<topology::GpuId> place_ranks(const platforms::Cluster& cluster, const topology::Network& network,
-                                         std::uint64_t seed, Warnings& warnings);
+struct Allocation {
+  std::vector<topology::GpuId> gpu_of_rank;
+  /// Those that the job's segments pass over, in the domains that it uses.
+  int idle_gpus = 0;
+};
+
+/// Throws an InputError for a `cluster.nodelist` or a `cluster.segment_gpus` that does not fit the network.
+Allocation allocate(const platforms::Cluster& cluster, const topology::Network& network, std::uint64_t seed,
+                    Warnings& warnings);
 
 }  // namespace lockstep::sim

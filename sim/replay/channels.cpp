@@ -18,7 +18,7 @@ std::vector<ByteRate> usable_capacities(const topology::Router& router, const Pr
                                         ByteRate background) {
   std::vector<ByteRate> capacities;
   for (const topology::Link& link : router.links()) {
-    const ByteRate usable = protocol.usable(link.capacity, link.role);
+    const ByteRate usable = protocol.usable(link.capacity, link.role) * link.efficiency;
     // In a fair share with the job, other traffic gets what it asks for, up to half.
     capacities.push_back(link.role == LinkRole::Nic ? usable - std::min(background, usable / 2) : usable);
   }
@@ -74,15 +74,20 @@ class ChannelBuilder {
       return known->second;
     }
     // Exchanges share a pattern if they differ only in their volume.
-    std::map<std::tuple<Algorithm, bool, std::optional<int>, std::optional<int>>, int> patterns;
+    std::map<std::tuple<Algorithm, CollectiveKind, std::optional<int>, std::optional<int>>, int> patterns;
     AlgorithmTable& table = channels_.repertoires.emplace_back();
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
+      const auto wishes = machine_.algorithms.wishes(exchanges_.purposes[index], exchange.kind);
       // There is only one way to run an all-to-all.
-      const Algorithm wanted = exchange.kind == CollectiveKind::AllToAll ? Algorithm::Auto : wanted_;
+      const Algorithm wanted = wanted_ == Algorithm::Auto || exchange.kind == CollectiveKind::AllToAll
+                                   ? first_possible(wishes, exchange.kind, shape, protocol_.reducers())
+                                   : wanted_;
       const Choice choice = pair ? choose_for_send(exchange.bytes, shape, protocol_)
                                  : choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted);
-      const auto key = std::tuple(choice.algorithm->name, exchange.kind == CollectiveKind::Broadcast,
+      // A ring crosses the same links for every kind but a broadcast.
+      const bool circles = choice.algorithm == &ring_algorithm && exchange.kind != CollectiveKind::Broadcast;
+      const auto key = std::tuple(choice.algorithm->name, circles ? CollectiveKind::AllReduce : exchange.kind,
                                   exchange.sent_load, exchange.received_load);
       const int pattern = patterns.try_emplace(key, static_cast<int>(patterns.size())).first->second;
       table.entries.push_back({index, choice, pattern});
@@ -106,7 +111,9 @@ class ChannelBuilder {
     entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
     const Traffic traffic = traffic_.take();
 
-    Pattern pattern{.wire = {.latency = traffic.latency}, .independent = all_pairs};
+    Pattern pattern{.wire = {.latency = traffic.latency},
+                    .independent = all_pairs,
+                    .connections = entry.choice.schedule.connections};
     const std::vector<topology::Link>& links = machine_.router->links();
     double on_nic = 0;
     double on_any = 0;
@@ -163,8 +170,10 @@ const AlgorithmTable::Entry* AlgorithmTable::find(int exchange) const {
 
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
                       const Protocol& protocol, Algorithm wanted, ByteRate background) {
-  Channels channels{.capacities = usable_capacities(*machine.router, protocol, background),
-                    .first_port = {0}};
+  Channels channels{
+      .capacities = usable_capacities(*machine.router, protocol, background / machine.cluster.fabric.planes),
+      .first_port = {0},
+      .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
   for (int rank = 0; rank < trace.ranks(); ++rank) {
     channels.first_port.push_back(channels.first_port.back() + exchanges.of_rank(rank).ports.size());
   }

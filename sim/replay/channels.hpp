@@ -13,8 +13,7 @@ namespace lockstep::sim {
 /// The links that one algorithm crosses on one channel.
 ///
 /// Its flow is measured in the bytes that its busiest NIC carries, or its busiest scale-up port if it has no
-/// NIC. So every operation weighs 1 on its own NIC however many flows it is cut into, and operations that
-/// meet there get equal shares.
+/// NIC.
 struct Pattern {
   struct Use {
     topology::LinkId link = 0;
@@ -30,6 +29,8 @@ struct Pattern {
   Wire wire;
   /// The pairs of an all-to-all do not wait for each other, so each link drains at its own pace.
   bool independent = false;
+  /// As Schedule::connections.
+  double connections = 1;
 };
 
 /// The algorithms for the exchanges of channels that are alike in shape, communicator and program.
@@ -74,6 +75,8 @@ struct Channels {
 
   std::vector<int> behind_ports;
   std::vector<size_t> first_port;
+  /// Whether a full link pauses those before it.
+  bool pauses = false;
 };
 
 /// `background` leaves through every NIC beside the job. Throws InputError for a rank that uses a

@@ -42,6 +42,7 @@ Exchanges::Program scan(const workloads::Trace& trace, int first_rank, Exchanges
         const auto [entry, is_new] = exchanges.index_of.try_emplace(communication->exchange, next);
         if (is_new) {
           exchanges.all.push_back(communication->exchange);
+          exchanges.purposes.push_back(operation.purpose);
         }
         found[communication->port].insert(entry->second);
       }

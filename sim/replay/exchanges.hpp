@@ -60,6 +60,8 @@ struct Exchanges {
   std::map<Exchange, int> index_of;
   std::vector<Program> programs;
   std::vector<int> program_of_rank;
+  /// Indexed as `all`: that of the first operation which makes the exchange.
+  std::vector<workloads::Purpose> purposes;
 };
 
 }  // namespace lockstep::sim

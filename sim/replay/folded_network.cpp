@@ -6,24 +6,18 @@
 #include <utility>
 
 #include "sim/replay/approximation.hpp"
+#include "sim/replay/footprint.hpp"
 
 namespace lockstep::sim {
 
 namespace {
 
-/// Sums the weights of equal links.
-void merge(std::vector<Flows::Use>& uses) {
-  std::stable_sort(uses.begin(), uses.end(), [](const auto& a, const auto& b) { return a.link < b.link; });
-  size_t distinct = 0;
-  for (const Flows::Use use : uses) {
-    if (distinct > 0 && uses[distinct - 1].link == use.link) {
-      uses[distinct - 1].weight += use.weight;
-    } else {
-      uses[distinct++] = use;
-    }
+std::vector<int> stages_of(const Partition& links, const topology::Router& router) {
+  std::vector<int> stages;
+  for (const int link : links.first_member) {
+    stages.push_back(router.links()[link].stage);
   }
-  uses.resize(distinct);
-  uses.shrink_to_fit();
+  return stages;
 }
 
 }  // namespace
@@ -33,14 +27,24 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
     : folding_(folding),
       round_starts_(approximate),
       flows_(approximate ? unshared_tail : 0),
+      sharing_(
+          flows_, stages_of(folding.links, router), folding.channels.classes(),
+          [this](int channel, Seconds arrival) { listener_(channel, arrival - channels_[channel].shift); }),
       channels_(folding.channels.classes()) {
   for (const int link : folding.links.first_member) {
-    flows_.add_link(channels.capacities[link]);
+    // A link that is exactly as full as the one before it must pause nothing, so each stage is a shade wider.
+    const double shade = channels.pauses ? 1e-7 * std::max(0, router.links()[link].stage) : 0;
+    flows_.add_link(channels.capacities[link] * (1 + shade));
   }
   for (int index = 0; index < folding.channels.classes(); ++index) {
     const Channel& channel = channels.all[folding.channels.first_member[index]];
     for (const Pattern& pattern : channel.patterns) {
-      channels_[index].routes.push_back(fold_route(pattern, folding.channels.size[index], channels));
+      Route& route = channels_[index].routes.emplace_back(Route{footprint_of(
+          channel, pattern, folding.channels.size[index], channels, folding.links, router.links())});
+      route.uncontended_rate =
+          route.held.empty() ? ByteRate{std::numeric_limits<double>::max()}
+                             : channels.capacities[folding.links.first_member[route.held.front().link]] /
+                                   route.held.front().weight;
     }
     const auto ranks = static_cast<int>(channel.ranks.size());
     for (const AlgorithmTable::Entry& entry : channels.algorithms_of(channel).entries) {
@@ -55,28 +59,6 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
     }
   }
   mark_uncontended(router);
-}
-
-FoldedNetwork::Route FoldedNetwork::fold_route(const Pattern& pattern, int members,
-                                               const Channels& channels) const {
-  Route route{.independent = pattern.independent, .uncontended_rate = {std::numeric_limits<double>::max()}};
-  for (const Pattern::Use& use : pattern.uses) {
-    const int link = folding_.links.class_of[use.link];
-    (use.held ? route.held : route.watched)
-        .push_back({link, use.weight * members / folding_.links.size[link]});
-  }
-  merge(route.held);
-  merge(route.watched);
-  const auto rate_through = [&](const Flows::Use& use) {
-    return channels.capacities[folding_.links.first_member[use.link]] / use.weight;
-  };
-  // The tightest link goes first. Of an all-to-all's flows, the watched links follow that one.
-  std::stable_sort(route.held.begin(), route.held.end(),
-                   [&](const auto& a, const auto& b) { return rate_through(a) < rate_through(b); });
-  if (!route.held.empty()) {
-    route.uncontended_rate = rate_through(route.held.front());
-  }
-  return route;
 }
 
 void FoldedNetwork::mark_uncontended(const topology::Router& router) {
@@ -123,30 +105,11 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
       round_starts_ ? rounded_start(first_byte, transfer.size / transfer.limit, flows_.now()) : first_byte;
   state.current = &transfer;
   state.shift = on_clock - first_byte;
-  flows_.at(on_clock, [this, channel] { start_flows(channel); });
+  flows_.at(on_clock, [this, channel] {
+    const Transfer& current = *channels_[channel].current;
+    sharing_.start(channel, channels_[channel].routes[current.route], current.size, current.limit);
+  });
   return std::nullopt;
-}
-
-void FoldedNetwork::start_flows(int channel) {
-  ChannelClass& state = channels_[channel];
-  const Transfer& transfer = *state.current;
-  const Route& route = state.routes[transfer.route];
-  const std::span<const Flows::Use> held = route.held;
-  const size_t links_per_flow = route.independent ? 1 : held.size();
-  for (size_t first = 0; first < held.size(); first += links_per_flow) {
-    ++state.flows_left;
-    flows_.start(
-        {held.subspan(first, links_per_flow), first == 0 ? route.watched : std::span<const Flows::Use>{}},
-        transfer.size, transfer.limit, [this, channel] { end_flow(channel); });
-  }
-}
-
-void FoldedNetwork::end_flow(int channel) {
-  ChannelClass& state = channels_[channel];
-  state.last_arrival = std::max(state.last_arrival, flows_.arrival());
-  if (--state.flows_left == 0) {
-    listener_(channel, std::exchange(state.last_arrival, {}) - state.shift);
-  }
 }
 
 void FoldedNetwork::run(Listener listener) {

@@ -9,6 +9,7 @@
 #include "sim/flows/flows.hpp"
 #include "sim/replay/folding.hpp"
 #include "sim/replay/replay.hpp"
+#include "sim/replay/sharing.hpp"
 
 namespace lockstep::sim {
 
@@ -32,10 +33,7 @@ class FoldedNetwork {
   std::vector<LinkUse> link_use() const;
 
  private:
-  struct Route {
-    std::vector<Flows::Use> held;
-    std::vector<Flows::Use> watched;
-    bool independent = false;
+  struct Route : Footprint {
     /// The most that the held links let through, for a route that nothing else crosses.
     ByteRate uncontended_rate;
     ByteRate highest_uncontended_rate;
@@ -59,20 +57,16 @@ class FoldedNetwork {
     bool uncontended = false;
 
     const Transfer* current = nullptr;
-    int flows_left = 0;
-    Seconds last_arrival;
     /// By how much SimGrid's clock is ahead of the current transfer's own.
     Seconds shift;
   };
 
-  Route fold_route(const Pattern& pattern, int members, const Channels& channels) const;
   void mark_uncontended(const topology::Router& router);
-  void start_flows(int channel);
-  void end_flow(int channel);
 
   const Folding& folding_;
   bool round_starts_;
   Flows flows_;
+  Sharing sharing_;
   std::vector<ChannelClass> channels_;
   Listener listener_;
 };

@@ -81,8 +81,8 @@ Folding fold(const workloads::Trace& trace, const Machine& machine, const Channe
   }
   const std::vector<topology::Link>& links = machine.router->links();
   for (size_t link = 0; link < links.size(); ++link) {
-    const std::uint64_t role = mix(LinkVertex, static_cast<std::uint64_t>(links[link].role));
-    colours.push_back(mix(role, hash_of(channels.capacities[link].value)));
+    const std::uint64_t stage = mix(LinkVertex, static_cast<std::uint64_t>(links[link].stage));
+    colours.push_back(mix(stage, hash_of(channels.capacities[link].value)));
   }
   return split_by_kind(refine(std::move(colours), edges), trace.ranks(), channels.all.size());
 }

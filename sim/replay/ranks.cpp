@@ -81,7 +81,11 @@ class Runner {
  public:
   Runner(const ReplaySetup& setup, const Folding& folding, FoldedNetwork& network,
          const ReplayOptions& options)
-      : setup_(setup), folding_(folding), network_(network), options_(options) {
+      : setup_(setup),
+        folding_(folding),
+        network_(network),
+        options_(options),
+        log_(setup.channels, folding.channels, options.recorded_transfers) {
     for (const int rank : folding.ranks.first_member) {
       add_rank(rank);
     }
@@ -103,7 +107,9 @@ class Runner {
       advance_ready_lanes();
     });
     require_finished();
-    return result();
+    Replay replay = result();
+    log_.move_to(replay);
+    return replay;
   }
 
  private:
@@ -198,6 +204,9 @@ class Runner {
   void end_transfer(int channel, Seconds end) {
     Meeting& meeting = meetings_[channel];
     const Seconds start = meeting.start;
+    const Lane& latest = lanes_[meeting.first_waiting];
+    const bool receives = std::holds_alternative<workloads::Receive>(latest.step->operation->action);
+    log_.add(channel, (receives ? lanes_[latest.next_waiting] : latest).step->operation, start, end);
     for (int index = meeting.first_waiting; index != none; index = lanes_[index].next_waiting) {
       Lane& lane = lanes_[index];
       if (lane.is_main) {
@@ -275,8 +284,10 @@ class Runner {
 
   Replay result() const {
     Replay replay{.classes = folding_.ranks.classes()};
+    std::vector<Seconds> end_of_class(replay.classes);
     for (const Lane& lane : lanes_) {
       replay.time = std::max(replay.time, lane.last.end);
+      end_of_class[lane.rank_class] = std::max(end_of_class[lane.rank_class], lane.last.end);
     }
     for (int index = 0; index < replay.classes; ++index) {
       const Breakdown own = final_breakdown(ranks_[index], replay.time);
@@ -284,6 +295,7 @@ class Runner {
       replay.breakdown.add(own, share);
     }
     for (int rank = 0; rank < setup_.trace.ranks(); ++rank) {
+      replay.end_of_rank.push_back(end_of_class[folding_.ranks.class_of[rank]]);
       Seconds& time = replay.kernel_time_of_rank.emplace_back();
       for (int load = none; load < std::ssize(setup_.trace.loads); ++load) {
         time += setup_.program_of(rank).kernel_time[load + 1].on_all_streams * setup_.scale(rank, load);
@@ -303,6 +315,7 @@ class Runner {
   const Folding& folding_;
   FoldedNetwork& network_;
   const ReplayOptions& options_;
+  TransferLog log_;
 
   std::vector<RankClass> ranks_;
   std::vector<Lane> lanes_;

@@ -1,5 +1,8 @@
 #include "sim/replay/recording.hpp"
 
+#include <algorithm>
+#include <tuple>
+
 namespace lockstep::sim {
 
 void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream,
@@ -18,6 +21,35 @@ void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream
     current = piece.step;
     spans.push_back({rank, piece.operation, piece.call, start, start, clock});
   }
+}
+
+TransferLog::TransferLog(const Channels& channels, const Partition& classes, size_t most)
+    : channels_(channels), most_(most) {
+  if (most > 0) {
+    members_.resize(classes.classes());
+    for (int channel = 0; channel < std::ssize(classes.class_of); ++channel) {
+      members_[classes.class_of[channel]].push_back(channel);
+    }
+  }
+}
+
+void TransferLog::add(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end) {
+  if (most_ == 0 || overflowed_) {
+    return;
+  }
+  for (const int channel : members_[channel_class]) {
+    records_.push_back({operation, channels_.all[channel].ranks, start, end});
+  }
+  overflowed_ = records_.size() > most_;
+}
+
+void TransferLog::move_to(Replay& replay) {
+  std::ranges::stable_sort(records_, {}, [](const TransferRecord& record) {
+    return std::tuple(record.end, record.ranks.front(), record.ranks.back());
+  });
+  records_.resize(std::min(records_.size(), most_));
+  replay.transfers = std::move(records_);
+  replay.transfers_left_out = overflowed_;
 }
 
 }  // namespace lockstep::sim

@@ -75,14 +75,19 @@ void check_size(const ReplaySetup& setup, const Folding& folding) {
   }
 }
 
-std::vector<Algorithm> algorithms_in(const Channels& channels) {
+void note_algorithms(const ReplaySetup& setup, Replay& result) {
   std::set<Algorithm> used;
-  for (const AlgorithmTable& table : channels.repertoires) {
+  for (const AlgorithmTable& table : setup.channels.repertoires) {
     for (const AlgorithmTable::Entry& entry : table.entries) {
-      used.insert(entry.choice.algorithm->name);
+      const Algorithm algorithm = entry.choice.algorithm->name;
+      const Exchange& exchange = setup.exchanges.all[entry.exchange];
+      used.insert(algorithm);
+      if (!setup.trace.communicators[exchange.communicator].pairs) {
+        result.algorithm_uses.insert({setup.exchanges.purposes[entry.exchange], exchange.kind, algorithm});
+      }
     }
   }
-  return {used.begin(), used.end()};
+  result.algorithms = {used.begin(), used.end()};
 }
 
 }  // namespace
@@ -134,7 +139,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
   Replay result = run_ranks(setup, folding, network, options);
   result.links = network.link_use();
-  result.algorithms = algorithms_in(channels);
+  note_algorithms(setup, result);
   result.approximate = approximate;
   return result;
 }

@@ -4,6 +4,8 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,6 +31,8 @@ struct ReplayOptions {
   std::vector<int> recorded_ranks;
   /// Told now and then what fraction of the operations has run.
   std::function<void(double)> progress;
+  /// How many transfers to keep in Replay::transfers. Those that end later in the simulation are left out.
+  size_t recorded_transfers = 0;
 };
 
 /// How the ranks' main streams spent the step, as means over ranks that sum to the step's time.
@@ -59,6 +63,26 @@ struct Span {
   Seconds end;
 };
 
+/// One collective on one group, or one send. It points into the trace.
+struct TransferRecord {
+  /// As one of its ranks issued it; of a pair, the sender.
+  const workloads::Operation* operation = nullptr;
+  /// The group, or the sender and the receiver.
+  std::span<const int> ranks;
+  /// When all of them were ready.
+  Seconds start;
+  Seconds end;
+};
+
+/// An algorithm that ran some collective.
+struct AlgorithmUse {
+  workloads::Purpose purpose{};
+  workloads::CollectiveKind kind{};
+  Algorithm algorithm{};
+
+  auto operator<=>(const AlgorithmUse&) const = default;
+};
+
 struct LinkUse {
   Bytes bytes;
   ByteRate peak;
@@ -77,6 +101,13 @@ struct Replay {
   /// The ranks that were replayed, each standing for its class.
   int classes = 0;
   bool approximate = false;
+  /// When each rank's last operation ended.
+  std::vector<Seconds> end_of_rank;
+  /// In the order of their ends.
+  std::vector<TransferRecord> transfers;
+  /// There were more than ReplayOptions::recorded_transfers.
+  bool transfers_left_out = false;
+  std::set<AlgorithmUse> algorithm_uses;
 };
 
 /// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds

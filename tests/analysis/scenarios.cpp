@@ -66,7 +66,14 @@ void draw_fabric(Draw& draw, int nodes) {
   if (draw.chance(0.4)) {
     draw.set("cluster.fabric.routing", {"ecmp"});
     draw.set("cluster.fabric.flows_per_pair", {1, 4});
+  } else {
+    draw.set("cluster.fabric.routing",
+             {"adaptive", "adaptive", "spray", kind == "dragonfly" ? "non-minimal" : "adaptive"});
   }
+  draw.set("cluster.fabric.planes", {1, 1, 2});
+  draw.set("cluster.fabric.flow_control", {"end-to-end", "end-to-end", "pfc"});
+  draw.set("cluster.pxn", {true, true, false});
+  draw.set("algorithms.dp", {"auto", "auto", "ring", "tree", "sharp"});
   draw.set("cluster.fabric.sharp", {false, false, true});
   draw.set("cluster.placement", {"packed", "random"});
 }
@@ -139,7 +146,10 @@ Settings random_job(std::uint64_t seed) {
   const int nodes = std::max(20, (gpus + per_node - 1) / per_node) / 2 * 2 + 2;
   draw.set("cluster.installed_gpus", {nodes * per_node});
   if (std::string(draw.set("cluster.scale_up", {"switch", "switch", "mesh", "pairs", "pcie"})) == "switch") {
-    draw.set("cluster.domain_gpus", {per_node, 2 * per_node});
+    const int domain = draw.set("cluster.domain_gpus", {per_node, 2 * per_node, 3 * per_node});
+    if (domain == 3 * per_node && gpus <= nodes / 3 * 2 * per_node && draw.chance(0.5)) {
+      draw.set("cluster.segment_gpus", {2 * per_node});
+    }
   }
   draw_fabric(draw, nodes);
   draw_faults(draw, gpus, nodes);

@@ -53,6 +53,9 @@ def check_of(kind, text):
         return f"static_assert(std::is_pointer_v<decltype(new {name}{call})>);"
     objects = {"method": f"{owner}&", "const-method": f"const {owner}&", "rvalue-method": owner}
     callee = f"std::declval<{objects[kind]}>().{member}" if kind in objects else name
+    if member == "names" and (count := re.fullmatch(r"std::array<const char\*, (\d+)>", result)):
+        # An enumeration may gain values.
+        return f"static_assert({callee}({arguments}{{}}).size() >= {count[1]});"
     return f"static_assert(std::is_same_v<decltype({callee}{call}), {result}>);"
 
 

@@ -110,7 +110,7 @@ class FolderTest(unittest.TestCase):
             self.assertTrue(chart.figure.axes[-1].get_xlabel(), chart.name)
         result = read_result(self.out / "result.json")
         self.assertAlmostEqual(useful_share(result) + sum(losses_from_peak(result).values()), 1)
-        tags = Tags(page_html(page, []))
+        tags = Tags(page_html(page, [b""] * len(page.charts)))
         self.assertNotIn("script", tags.names)
         self.assertIn(NAME, tags.text)
 

@@ -119,7 +119,7 @@ Summary summarize(const Network& network, const Prices& prices) {
   measure_hops(network, pools, summary);
   const int switch_ports = 2 * summary.cables - network.nics();
   summary.cost = {switch_ports * prices.switch_port, summary.cables * prices.cable,
-                  network.nics() * prices.nic};
+                  prices.nic * network.nics() / network.planes()};
   return summary;
 }
 

@@ -6,6 +6,7 @@
 
 #include "common/input/keys.hpp"
 #include "common/names.hpp"
+#include "topology/families/planes.hpp"
 
 namespace lockstep::topology {
 namespace {
@@ -27,7 +28,8 @@ constexpr std::array<Family, names(FabricKind{}).size()> families = {{
 }};
 
 /// These are warnings, not refusals, so that a sweep can vary the kind or the routing of one scenario.
-void note_unused_keys(const FabricSpec& spec, const Family& family, Warnings& notes) {
+void note_unused_keys(const FabricSpec& spec, const Family& family, Fabric& fabric) {
+  Warnings& notes = fabric.notes;
   const bool from_file = spec.kind == FabricKind::File;
   const auto note_if = [&](bool unused, const char* key) {
     if (unused) {
@@ -42,8 +44,15 @@ void note_unused_keys(const FabricSpec& spec, const Family& family, Warnings& no
   note_if(spec.spine_ports && !family.has_spines, "spine_ports");
   note_if(spec.tier_oversubscription && spec.kind == FabricKind::Torus, "tier_oversubscription");
   note_if(spec.file && !from_file, "file");
-  if (spec.flows_per_pair > 1 && spec.routing == Routing::Adaptive) {
-    notes.emplace_back("cluster.fabric.flows_per_pair has no effect under adaptive routing");
+  note_if(spec.planes > 1 && from_file, "planes");
+  if (spec.flows_per_pair > 1 && spec.routing != Routing::Ecmp) {
+    notes.push_back(
+        fmt::format("cluster.fabric.flows_per_pair has no effect under {} routing", name_of(spec.routing)));
+  }
+  if (spec.routing == Routing::NonMinimal && fabric.lateral_tier != "global" && !from_file) {
+    notes.emplace_back(
+        "cluster.fabric.routing is non-minimal, but only a dragonfly of several groups has detours, so it "
+        "acts as adaptive");
   }
 }
 
@@ -54,10 +63,14 @@ Fabric build_fabric(FabricSpec& spec, const Nodes& nodes) {
   Fabric fabric;
   if (nodes.nics == 0 && spec.kind != FabricKind::File) {
     fabric.first_nic.resize(nodes.count + 1);
+  } else if (spec.planes > 1 && spec.kind != FabricKind::File) {
+    Nodes with_one_port = nodes;
+    with_one_port.nic_rate = nodes.nic_rate / spec.planes;
+    fabric = in_planes(family.build(spec, with_one_port), spec.planes);
   } else {
     fabric = family.build(spec, nodes);
   }
-  note_unused_keys(spec, family, fabric.notes);
+  note_unused_keys(spec, family, fabric);
   return fabric;
 }
 

@@ -26,10 +26,13 @@ class Tree {
     add_nics();
     add_uplinks(from_the_leaves_up());
     if (conf_.has_blocks) {
-      survey_.notes().emplace_back(
-          "each block is taken to be a leaf switch, each larger block a switch over "
-          "them, and one switch to join all; if blocks are NVLink domains, set "
-          "cluster.domain_gpus");
+      const bool spans_nodes = survey_.nodes().domain_gpus > survey_.nodes().gpus;
+      survey_.notes().push_back(
+          fmt::format("each block is taken to be a leaf switch, each larger block a switch over them, and "
+                      "one switch to join all; {}",
+                      spans_nodes ? fmt::format("each block is also an NVLink domain, of up to {} GPUs",
+                                                survey_.nodes().domain_gpus)
+                                  : "if blocks are NVLink domains, set cluster.domain_gpus"));
     }
     if (conf_.has_link_speeds) {
       survey_.notes().emplace_back("LinkSpeed has no unit, and is ignored, as Slurm ignores it");
@@ -66,6 +69,9 @@ class Tree {
   void add_children(int number, const SlurmSwitch& entry) {
     if (entry.nodes.empty() && entry.switches.empty()) {
       survey_.notes().push_back(fmt::format("block {} has no nodes", quote(entry.name)));
+    }
+    if (conf_.has_blocks && !entry.nodes.empty()) {
+      survey_.start_block();
     }
     for (const std::string& name : expand_hostlist(entry.nodes)) {
       const int node = survey_.find_node(name) ? *survey_.find_node(name) : survey_.add_node(name);

@@ -115,6 +115,7 @@ void Survey::join(const std::string& one, const std::string& other, std::optiona
 }
 
 void Survey::note_that_cables_are_listed() {
+  lists_cables_ = true;
   if (spec_.oversubscription != 1 || spec_.tier_oversubscription) {
     notes_.emplace_back("it lists every cable, so cluster.fabric's oversubscription has no effect");
   }
@@ -200,6 +201,8 @@ Fabric Survey::assemble() const {
     }
     fabric.close_node();
   }
+  fabric.block_starts = block_starts_;
+  fabric.lists_cables = lists_cables_;
   fabric.notes = notes_;
   note_nics(fabric);
   return fabric;

@@ -28,6 +28,8 @@ class Survey {
   /// Each returns a number, counted from 0. Nodes keep theirs in the fabric.
   int add_switch(const std::string& name);
   int add_node(const std::string& name);
+  /// The nodes that are added from now on are in another of Slurm's blocks.
+  void start_block() { block_starts_.push_back(static_cast<int>(nics_of_node_.size())); }
   std::optional<int> find_switch(std::string_view name) const { return switches_.find(name); }
   std::optional<int> find_node(std::string_view name) const { return node_names_.find(name); }
 
@@ -64,7 +66,9 @@ class Survey {
   Names switches_;
   Names node_names_;
   std::vector<std::vector<NicPort>> nics_of_node_;
+  std::vector<int> block_starts_;
   std::vector<Cable> cables_;
+  bool lists_cables_ = false;
   size_t all_cables_ = 0;
   size_t cables_without_rate_ = 0;
   Warnings notes_;

@@ -20,7 +20,7 @@ int Fabric::most_nics() const {
   for (int node = 0; node < nodes(); ++node) {
     most = std::max(most, first_nic[node + 1] - first_nic[node]);
   }
-  return most;
+  return most / planes;
 }
 
 DeviceId Fabric::add_switches(int level, int count) {

@@ -58,9 +58,16 @@ struct Fabric {
   std::optional<ByteRate> stated_nic_rate;
   /// What was assumed, and the settings that have no effect on this fabric.
   Warnings notes;
+  /// Each NIC has a port on each plane. `nics` and `first_nic` count ports, and a NIC's stand side by side.
+  int planes = 1;
+  /// The first node of each of Slurm's blocks, if it has any. No scale-up domain reaches across a block's
+  /// edge.
+  std::vector<int> block_starts;
+  /// A file gave every cable, so no setting thinned them.
+  bool lists_cables = false;
 
   int nodes() const { return static_cast<int>(first_nic.size()) - 1; }
-  /// In any one node.
+  /// In any one node, each counted once whatever its ports.
   int most_nics() const;
 
   /// Returns the first of `count` new switches.

@@ -20,38 +20,79 @@ void describe(Keys& keys, Prices& prices) {
   keys.add("nic", prices.nic, 1500, "US dollars for a NIC", price);
 }
 
-void describe(Keys& keys, FabricSpec& spec) {
+namespace {
+
+void describe_shape(Keys& keys, FabricSpec& spec) {
   keys.add("kind", spec.kind, FabricKind::FatTree, "The family of the scale-out fabric");
-  keys.optional(
-      "file", spec.file,
-      "For kind \"file\": a Slurm topology.conf, ibnetdiscover's output, or a JSON or GraphML graph");
-  keys.add("switch_ports", spec.switch_ports, 64, "Ports of a switch, each at the NICs' rate", port_count);
-  keys.optional("spine_ports", spec.spine_ports, "Ports of a switch above the leaves; switch_ports if absent",
-                port_count);
+  keys.optional("file", spec.file,
+                "For the kind \"file\": a Slurm topology.conf, the output of ibnetdiscover, or a JSON or "
+                "GraphML graph");
+  keys.add("planes", spec.planes, 1,
+           "How many separate copies of the fabric there are. Each NIC has a port on each, with an equal "
+           "share of its bandwidth",
+           between(1, 16));
+  keys.add("switch_ports", spec.switch_ports, 64, "How many ports a switch has, each as fast as a NIC's port",
+           port_count);
+  keys.optional("spine_ports", spec.spine_ports,
+                "How many ports a switch above the leaves has. By default it has switch_ports", port_count);
   keys.optional("nodes_per_leaf", spec.nodes_per_leaf,
-                "Nodes that have a NIC on one leaf switch; if absent, those that fill half of its ports",
+                "How many nodes have a NIC on one leaf switch. By default they fill half of its ports",
                 node_count);
   keys.optional("nodes_per_pod", spec.nodes_per_pod,
-                "Nodes under one set of spines, or in a dragonfly's group; follows from the ports if absent",
+                "How many nodes share one set of spines, or one group of a dragonfly. By default this "
+                "follows from the ports",
                 node_count);
   keys.add("oversubscription", spec.oversubscription, 1,
-           "Bandwidth below the top tier of cables over the bandwidth in it; 1 is non-blocking", ratio);
+           "How many times less bandwidth the top tier of cables has than the tier below it. 1 is "
+           "non-blocking. The summary names that tier",
+           ratio);
   keys.optional("tier_oversubscription", spec.tier_oversubscription,
-                "The same for each tier from the leaves up, such as [2, 1]; 1 for lower tiers if absent",
+                "The oversubscription of each tier from the leaves up, such as [2, 1]. By default only the "
+                "top tier is thinned",
                 ratio);
-  keys.optional("dimensions", spec.dimensions,
-                "Switches along the 2 or 3 axes of a torus; nearly a cube if absent", node_count);
+  keys.optional(
+      "dimensions", spec.dimensions,
+      "How many switches lie along each of the 2 or 3 axes of a torus. By default it is nearly a cube",
+      node_count);
+}
+
+void describe_traffic(Keys& keys, FabricSpec& spec) {
+  // It gives the packet-level simulations of analysis/measured/contention.csv their slowdowns.
+  constexpr double usual_spreading_efficiency = 0.9;
   keys.add("routing", spec.routing, Routing::Adaptive,
-           "Whether traffic spreads over all shortest paths, or each flow is hashed to one");
+           "How traffic chooses among paths: adaptive spreads it by their load, ecmp hashes each flow to "
+           "one, spray spreads it evenly whatever their load, and non-minimal also detours through other "
+           "groups of a dragonfly");
   keys.add("flows_per_pair", spec.flows_per_pair, 1,
-           "Under ECMP, the flows (queue pairs) between two GPUs, each hashed on its own", between(1, 256));
-  keys.add("technology", spec.technology, Technology::InfiniBand, "Sets the latencies");
-  keys.optional("base_latency", spec.base_latency,
-                "A small message's time outside switches; the technology's if absent", between(0, 1));
+           "Under ECMP, how many separately hashed flows two GPUs use (NCCL_IB_QPS_PER_CONNECTION)",
+           between(1, 256));
+  keys.add("spreading_efficiency", spec.spreading_efficiency, usual_spreading_efficiency,
+           "Where traffic is spread over parallel cables, the share of its rate that each cable after the "
+           "first adds",
+           between(0.01, 1));
+  keys.add("flow_control", spec.flow_control, FlowControl::EndToEnd,
+           "With end-to-end, congestion slows only the flows that cause it. With pfc, lossless switches "
+           "pause whole links, which slows other flows too");
+  keys.add("technology", spec.technology, Technology::InfiniBand,
+           "The kind of switches and NICs, which sets the default latencies");
+  keys.optional(
+      "base_latency", spec.base_latency,
+      "The time that a small message spends outside switches. By default it follows from the technology",
+      between(0, 1));
   keys.optional("switch_latency", spec.switch_latency,
-                "What each switch on the way adds; the technology's if absent", between(0, 1));
-  keys.add("sharp", spec.sharp, false, "The switches can sum an all-reduce (InfiniBand's SHARP)");
-  keys.section("prices", spec.prices, "For the cost that `lockstep topology` estimates");
+                "The time that each switch on the way adds. By default it follows from the technology",
+                between(0, 1));
+  keys.add("sharp", spec.sharp, false,
+           "The switches can sum and multicast for collectives (InfiniBand's SHARP, NCCL_COLLNET_ENABLE)");
+}
+
+}  // namespace
+
+void describe(Keys& keys, FabricSpec& spec) {
+  describe_shape(keys, spec);
+  describe_traffic(keys, spec);
+  keys.section("prices", spec.prices,
+               "The prices of the parts, for the cost that `lockstep topology` estimates");
 }
 
 }  // namespace lockstep::topology

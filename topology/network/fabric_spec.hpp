@@ -19,9 +19,14 @@ constexpr auto names(FabricKind) {
   return std::array{"fat-tree", "rail-optimized", "rail-only", "dragonfly", "torus", "file"};
 }
 
-enum class Routing { Adaptive, Ecmp };
+enum class Routing { Adaptive, Ecmp, Spray, NonMinimal };
 constexpr auto names(Routing) {
-  return std::array{"adaptive", "ecmp"};
+  return std::array{"adaptive", "ecmp", "spray", "non-minimal"};
+}
+
+enum class FlowControl { EndToEnd, Pfc };
+constexpr auto names(FlowControl) {
+  return std::array{"end-to-end", "pfc"};
 }
 
 enum class Technology { InfiniBand, Roce };
@@ -57,6 +62,9 @@ struct FabricSpec {
   bool sharp = false;
 
   Prices prices;
+  FlowControl flow_control = FlowControl::EndToEnd;
+  int planes = 1;
+  double spreading_efficiency = 1;
 };
 
 void describe(Keys& keys, Prices& prices);

@@ -40,6 +40,8 @@ Network::Network(const Nodes& nodes, Fabric fabric)
   if (const int most_nics = fabric_.most_nics(); most_nics > nodes.gpus) {
     lanes_ = most_nics / std::gcd(most_nics, nodes.gpus);
   }
+  lanes_ *= planes();
+  add_domains();
   first_nic_device_ = static_cast<int>(fabric_.switches.size());
   first_gpu_device_ = first_nic_device_ + nics();
   first_scale_up_switch_ = first_gpu_device_ + nodes.all_gpus();
@@ -58,15 +60,27 @@ Network::Network(const Nodes& nodes, Fabric fabric)
   add_scale_up_cables();
 }
 
+void Network::add_domains() {
+  const int most_nodes = nodes_.domain_gpus / nodes_.gpus;
+  for (int node = 0; node < nodes_.count; ++node) {
+    if (node == 0 || node - first_node_of_domain_.back() == most_nodes ||
+        std::binary_search(fabric_.block_starts.begin(), fabric_.block_starts.end(), node)) {
+      first_node_of_domain_.push_back(node);
+    }
+    domain_of_node_.push_back(static_cast<int>(first_node_of_domain_.size()) - 1);
+  }
+  first_node_of_domain_.push_back(nodes_.count);
+}
+
 void Network::add_scale_up_cables() {
   const bool pairs = nodes_.scale_up == ScaleUp::Pairs;
   if (pairs || nodes_.scale_up == ScaleUp::Mesh) {
     clique_gpus_ = pairs ? std::min(2, nodes_.gpus) : nodes_.gpus;
   }
   if (nodes_.domain_gpus > clique_gpus_) {
-    devices_ += nodes_.domains();
+    devices_ += domains();
     for (GpuId gpu = 0; gpu < nodes_.all_gpus(); ++gpu) {
-      cables_.push_back({gpu_device(gpu), first_scale_up_switch_ + gpu / nodes_.domain_gpus,
+      cables_.push_back({gpu_device(gpu), first_scale_up_switch_ + domain_of(gpu),
                          pairs ? nodes_.pcie_rate : nodes_.scale_up_rate});
     }
   }
@@ -92,17 +106,20 @@ int Network::node_of_nic(int nic) const {
 
 int Network::nic_of(GpuId gpu, int lane) const {
   const int node = gpu / nodes_.gpus;
-  const std::int64_t node_nics = first_nic(node + 1) - first_nic(node);
-  const int slot = gpu % nodes_.gpus * lanes_ + lane;
-  return first_nic(node) + static_cast<int>(slot * node_nics / (nodes_.gpus * lanes_));
+  const std::int64_t node_nics = (first_nic(node + 1) - first_nic(node)) / planes();
+  const int slots = lanes_ / planes();
+  const int slot = gpu % nodes_.gpus * slots + lane / planes();
+  return first_nic(node) + static_cast<int>(slot * node_nics / (nodes_.gpus * slots)) * planes() +
+         lane % planes();
 }
 
 GpuId Network::gpu_of(int nic) const {
   const int node = node_of_nic(nic);
-  const int node_nics = first_nic(node + 1) - first_nic(node);
-  const std::int64_t slots = std::int64_t{nodes_.gpus} * lanes_;
-  const std::int64_t first_slot = ((nic - first_nic(node)) * slots + node_nics - 1) / node_nics;
-  return node * nodes_.gpus + static_cast<int>(std::min(first_slot, slots - 1) / lanes_);
+  const int node_nics = (first_nic(node + 1) - first_nic(node)) / planes();
+  const int slots_each = lanes_ / planes();
+  const std::int64_t slots = std::int64_t{nodes_.gpus} * slots_each;
+  const std::int64_t first_slot = ((nic - first_nic(node)) / planes() * slots + node_nics - 1) / node_nics;
+  return node * nodes_.gpus + static_cast<int>(std::min(first_slot, slots - 1) / slots_each);
 }
 
 std::optional<CableId> Network::port_cable(GpuId gpu) const {
@@ -144,6 +161,13 @@ std::string Network::tier_of(CableId cable) const {
   return level_name(low) + "-" + level_name(high);
 }
 
+std::optional<std::string> Network::oversubscribed_tier(const FabricSpec& spec) const {
+  if (spec.oversubscription == 1 || fabric_.lists_cables || fabric_cables().empty()) {
+    return std::nullopt;
+  }
+  return tier_of(first_nic_cable_ - 1);
+}
+
 std::string Network::node_name(int node) const {
   return fabric_.node_names.empty() ? fmt::format("node{}", node) : fabric_.node_names[node];
 }
@@ -158,7 +182,8 @@ std::string Network::device_name(DeviceId device) const {
     case DeviceKind::Nic: {
       const int nic = device - first_nic_device_;
       const int node = node_of_nic(nic);
-      return fmt::format("{}/nic{}", node_name(node), nic - first_nic(node));
+      const std::string name = fmt::format("{}/nic{}", node_name(node), (nic - first_nic(node)) / planes());
+      return planes() > 1 ? fmt::format("{}/port{}", name, nic % planes()) : name;
     }
     case DeviceKind::Gpu: {
       const GpuId gpu = device - first_gpu_device_;

@@ -27,18 +27,28 @@ class Network {
   const std::vector<Switch>& switches() const { return fabric_.switches; }
   const Warnings& notes() const { return fabric_.notes; }
 
+  /// Scale-up domains are runs of nodes. They are all alike, but for the last and for Slurm's uneven blocks.
+  int domains() const { return static_cast<int>(first_node_of_domain_.size()) - 1; }
+  int domain_of(GpuId gpu) const { return domain_of_node_[gpu / nodes_.gpus]; }
+  /// `domain` may be one past the last.
+  int first_node(int domain) const { return first_node_of_domain_[domain]; }
+  int gpus_in(int domain) const { return (first_node(domain + 1) - first_node(domain)) * nodes_.gpus; }
+
   int devices() const { return devices_; }
   DeviceKind kind_of(DeviceId device) const;
   DeviceId nic_device(int nic) const { return first_nic_device_ + nic; }
   DeviceId gpu_device(GpuId gpu) const { return first_gpu_device_ + gpu; }
 
-  /// NICs are numbered through the machine. `node` may be one past the last.
+  int planes() const { return fabric_.planes; }
+  /// NICs are numbered through the machine, with a number for each plane's port. `node` may be one past the
+  /// last.
   int first_nic(int node) const { return fabric_.first_nic[node]; }
   int nics() const { return fabric_.first_nic.back(); }
   int node_of_nic(int nic) const;
   DeviceId leaf_of(int nic) const { return cables_[nic_cable(nic)].b; }
 
-  /// A GPU stripes its traffic over this many lanes, each on one NIC: 1 unless NICs outnumber GPUs.
+  /// A GPU stripes its traffic over this many lanes, each on one NIC: one for each plane, and more if NICs
+  /// outnumber GPUs.
   int lanes() const { return lanes_; }
   int nic_of(GpuId gpu, int lane) const;
   /// The first GPU that has a lane on the NIC.
@@ -60,6 +70,9 @@ class Network {
   /// "nvlink", "nic", "leaf-spine", ...
   std::string tier_of(CableId cable) const;
 
+  /// The top tier, if `spec` oversubscribes it.
+  std::optional<std::string> oversubscribed_tier(const FabricSpec& spec) const;
+
   /// "node3", "node3/gpu2", "node3/nic0", "nvswitch3", "leaf17"; or as the fabric's file has them.
   std::string node_name(int node) const;
   std::string device_name(DeviceId device) const;
@@ -72,12 +85,15 @@ class Network {
   void degrade(CableId cable, double health);
 
  private:
+  void add_domains();
   void add_scale_up_cables();
 
   Nodes nodes_;
   /// Its cables and NICs have moved into `cables_`.
   Fabric fabric_;
   std::vector<Cable> cables_;
+  std::vector<int> first_node_of_domain_;
+  std::vector<int> domain_of_node_;
   int lanes_ = 1;
   int clique_gpus_ = 1;
   DeviceId first_nic_device_ = 0;

@@ -1,7 +1,9 @@
-// Adaptive routing at its best: traffic spreads over every shortest path in proportion to what is alive.
+// The routings that spread traffic over every shortest path: adaptive routing in proportion to what is alive,
+// and spraying evenly. Non-minimal routing adds detours to adaptive routing.
 #include <unordered_map>
 #include <utility>
 
+#include "topology/routing/detours.hpp"
 #include "topology/routing/pools.hpp"
 #include "topology/routing/spreader.hpp"
 #include "topology/routing/switching.hpp"
@@ -9,16 +11,35 @@
 namespace lockstep::topology {
 namespace {
 
+/// A fabric that drops packets sends them again by other paths, so a slow cable can be offered more than it
+/// carries. The factor comes from the one such case of analysis/measured/contention.csv.
+constexpr double lossy_overload = 2;
+
+Spreading spreading_of(const FabricSpec& spec) {
+  Spreading spreading{spec.spreading_efficiency};
+  if (spec.routing == Routing::Spray) {
+    spreading.blind_overload = spec.flow_control == FlowControl::Pfc ? 1 : lossy_overload;
+  }
+  return spreading;
+}
+
 class Adaptive final : public Switching {
  public:
-  Adaptive(const Network& network, LinkTable& table)
+  Adaptive(const Network& network, LinkTable& table, const FabricSpec& spec)
       : network_(network),
-        pools_(pool_switches(network)),
+        pools_(pool_switches(network, spreading_of(spec))),
         first_link_(static_cast<LinkId>(table.links().size())),
         paths_(pools_.graph(first_link_)),
         spreader_(paths_) {
     for (const Pools::Bundle& bundle : pools_.bundles) {
-      table.add_pool(bundle.member, bundle.capacity, bundle.can_limit);
+      // Any link can be paused.
+      const bool can_limit = bundle.can_limit || spec.flow_control == FlowControl::Pfc;
+      const LinkId link =
+          table.add_pool(bundle.member, bundle.capacity, can_limit, bundle.cables, bundle.efficiency);
+      const bool is_lateral = table.links()[link].stage == table.links()[link + 1].stage;
+      if (spec.routing == Routing::NonMinimal && spec.kind != FabricKind::Torus && is_lateral) {
+        (detours_ ? *detours_ : detours_.emplace()).add(bundle.a, bundle.b, link, bundle.width);
+      }
     }
   }
 
@@ -35,7 +56,11 @@ class Adaptive final : public Switching {
 
   int route_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                 std::vector<LinkLoad>& loads) override {
-    return spreader_.spread_all(senders, receivers, loads);
+    std::vector<LinkLoad> own;
+    int switches = spreader_.spread_all(senders, receivers, own);
+    switches += detours_ && detours_->balance(own) ? 1 : 0;
+    loads.insert(loads.end(), own.begin(), own.end());
+    return switches;
   }
 
   std::string link_name(LinkId link) const override {
@@ -65,7 +90,10 @@ class Adaptive final : public Switching {
     Route& route = entry->second;
     if (is_new) {
       route.first = route_loads_.size();
-      route.switches = spreader_.spread(from, to, route_loads_);
+      std::vector<LinkLoad> own;
+      route.switches = spreader_.spread(from, to, own);
+      route.switches += detours_ && detours_->spread(own) ? 1 : 0;
+      route_loads_.insert(route_loads_.end(), own.begin(), own.end());
       route.end = route_loads_.size();
     }
     return route;
@@ -76,14 +104,16 @@ class Adaptive final : public Switching {
   LinkId first_link_;
   ShortestPaths paths_;
   Spreader spreader_;
+  std::optional<Detours> detours_;
   std::unordered_map<std::int64_t, Route> routes_;
   std::vector<LinkLoad> route_loads_;
 };
 
 }  // namespace
 
-std::unique_ptr<Switching> adaptive_switching(const Network& network, LinkTable& table) {
-  return std::make_unique<Adaptive>(network, table);
+std::unique_ptr<Switching> adaptive_switching(const Network& network, LinkTable& table,
+                                              const FabricSpec& spec) {
+  return std::make_unique<Adaptive>(network, table, spec);
 }
 
 }  // namespace lockstep::topology

@@ -6,7 +6,7 @@
 
 namespace lockstep::topology {
 
-Gateways::Gateways(const Network& network) : network_(network) {
+Gateways::Gateways(const Network& network, bool pxn) : network_(network), pxn_(pxn) {
   std::vector<Graph::Edge> edges;
   for (const Cable& cable : network.fabric_cables()) {
     const bool repeats = !edges.empty() && edges.back().a == cable.a && edges.back().b == cable.b;
@@ -27,11 +27,12 @@ std::optional<Gateways::Gateway> Gateways::nearest(GpuId gpu, int lane, Accept a
   if (accept(own)) {
     return Gateway{gpu, own};
   }
-  const Nodes& nodes = network_.nodes();
-  for (const int run_nodes : {1, nodes.domain_gpus / nodes.gpus}) {
-    const int first_node = gpu / nodes.gpus / run_nodes * run_nodes;
+  const int node = gpu / network_.nodes().gpus;
+  const int domain = network_.domain_of(gpu);
+  for (const auto& [first_node, end_node] :
+       {std::pair{node, node + 1}, std::pair{network_.first_node(domain), network_.first_node(domain + 1)}}) {
     const int first = network_.first_nic(first_node);
-    const int count = network_.first_nic(std::min(first_node + run_nodes, nodes.count)) - first;
+    const int count = network_.first_nic(end_node) - first;
     for (int step = 1; step < count; ++step) {
       const int nic = first + (own - first + step) % count;
       if (accept(nic)) {
@@ -46,11 +47,32 @@ std::optional<Gateways::Gateway> Gateways::towards(GpuId gpu, int lane, int isla
   return nearest(gpu, lane, [&](int nic) { return island_of(nic) == island; });
 }
 
+bool Gateways::joined_by_nvlink(GpuId one, GpuId other) const {
+  const auto is_alive = [&](std::optional<CableId> cable) {
+    return cable && network_.cables()[*cable].alive();
+  };
+  return network_.nodes().scale_up == ScaleUp::Switch
+             ? is_alive(network_.port_cable(one)) && is_alive(network_.port_cable(other))
+             : is_alive(network_.direct_cable(one, other));
+}
+
+// As ncclTopoGetNetDev in NCCL's src/graph/search.cc, at its default NCCL_P2P_PXN_LEVEL of 2.
+std::optional<Gateways::Gateway> Gateways::along(int rail, GpuId gpu, int lane, int island) const {
+  if (rail >= 0) {
+    const GpuId relay = gpu - gpu % network_.nodes().gpus + rail;
+    const int nic = network_.nic_of(relay, lane);
+    if (nic != network_.nic_of(gpu, lane) && island_of(nic) == island && joined_by_nvlink(gpu, relay)) {
+      return Gateway{relay, nic};
+    }
+  }
+  return towards(gpu, lane, island);
+}
+
 std::optional<std::pair<Gateways::Gateway, Gateways::Gateway>> Gateways::between(GpuId from, GpuId to,
                                                                                  int lane) const {
   std::optional<Gateway> exit;
   const std::optional<Gateway> entry = nearest(to, lane, [&](int nic) {
-    exit = towards(from, lane, island_of(nic));
+    exit = along(rail_of(to), from, lane, island_of(nic));
     return exit.has_value();
   });
   if (!entry) {

@@ -1,5 +1,6 @@
-// Which NICs carry the traffic between two domains: the GPUs' own where the fabric joins them, and otherwise
-// those of other GPUs, which relay it over the scale-up links.
+// Which NICs carry the traffic between two domains. With PXN, a message leaves by the NIC on the receiver's
+// rail. Otherwise the GPUs use their own where the fabric joins them, and those of other GPUs where it does
+// not. Traffic reaches another GPU's NIC over the scale-up links.
 #pragma once
 
 #include <optional>
@@ -17,7 +18,7 @@ class Gateways {
     int nic = 0;
   };
 
-  explicit Gateways(const Network& network);
+  explicit Gateways(const Network& network, bool pxn = false);
 
   /// NICs of one island reach each other over live cables. A dead NIC is an island alone.
   int island_of(int nic) const { return island_of_nic_[nic]; }
@@ -25,8 +26,13 @@ class Gateways {
   /// The nearest way from a GPU's lane into an island, if its domain has any.
   std::optional<Gateway> towards(GpuId gpu, int lane, int island) const;
 
-  /// The way out of the sender's domain and into the receiver's. The sender relays if it can, as with
-  /// NCCL's PXN.
+  /// The place in the sender's node from which traffic to `receiver` would best leave; -1 without PXN.
+  int rail_of(GpuId receiver) const { return pxn_ ? receiver % network_.nodes().gpus : -1; }
+
+  /// As `towards`, but by the NIC on `rail` if the GPU can hand its traffic over to that NIC's own.
+  std::optional<Gateway> along(int rail, GpuId gpu, int lane, int island) const;
+
+  /// The way out of the sender's domain and into the receiver's. The sender relays if either must.
   std::optional<std::pair<Gateway, Gateway>> between(GpuId from, GpuId to, int lane) const;
 
  private:
@@ -34,7 +40,10 @@ class Gateways {
   template <class Accept>
   std::optional<Gateway> nearest(GpuId gpu, int lane, Accept accept) const;
 
+  bool joined_by_nvlink(GpuId one, GpuId other) const;
+
   const Network& network_;
+  bool pxn_;
   std::vector<int> island_of_nic_;
 };
 

@@ -22,11 +22,30 @@ void LinkTable::add_cable(CableId cable) {
   }
 }
 
-LinkId LinkTable::add_pool(CableId member, ByteRate capacity, bool can_limit) {
+LinkId LinkTable::add_pool(CableId member, ByteRate capacity, bool can_limit, int cables, double efficiency) {
   const auto forward = static_cast<LinkId>(links_.size());
-  links_.insert(links_.end(), 2, {capacity, network_.role_of(member), tier_of(member), can_limit});
+  links_.insert(links_.end(), 2,
+                {capacity, network_.role_of(member), tier_of(member), can_limit, cables, efficiency});
+  if (links_.back().role != LinkRole::ScaleUp) {
+    const Cable& ends = network_.cables()[member];
+    links_[forward].stage = stage_of(ends.a, ends.b);
+    links_[forward + 1].stage = stage_of(ends.b, ends.a);
+  }
   cable_of_pair_.push_back(member);
   return forward;
+}
+
+int LinkTable::stage_of(DeviceId from, DeviceId to) const {
+  constexpr int across = 16;
+  const auto height = [&](DeviceId device) {
+    return network_.kind_of(device) == DeviceKind::Nic
+               ? 0
+               : std::min(network_.switches()[device].level + 1, across);
+  };
+  if (height(from) == height(to)) {
+    return across;
+  }
+  return height(from) < height(to) ? height(from) : 2 * across - height(to);
 }
 
 int LinkTable::tier_of(CableId cable) {

@@ -27,7 +27,7 @@ class LinkTable {
   void add_cable(CableId cable);
   /// Adds the links of a pool of cables, of which `member` is one. Returns the one that runs as `member`
   /// does.
-  LinkId add_pool(CableId member, ByteRate capacity, bool can_limit);
+  LinkId add_pool(CableId member, ByteRate capacity, bool can_limit, int cables = 1, double efficiency = 1);
 
   /// The link from a cable's end `a` to its end `b`, or `none`. The next link runs the other way.
   LinkId link_of(CableId cable) const { return link_of_cable_[cable]; }
@@ -36,6 +36,7 @@ class LinkTable {
 
  private:
   int tier_of(CableId cable);
+  int stage_of(DeviceId from, DeviceId to) const;
 
   const Network& network_;
   std::vector<Link> links_;

@@ -39,17 +39,17 @@ class DomainTotals {
 
 class NetworkRouter final : public Router {
  public:
-  NetworkRouter(Network network, const FabricSpec& spec, std::uint64_t seed)
+  NetworkRouter(Network network, const FabricSpec& spec, std::uint64_t seed, bool pxn)
       : network_(std::move(network)),
         latency_(latency_of(spec)),
         table_(network_),
         domains_(network_, table_),
-        gateways_(network_) {
+        gateways_(network_, pxn) {
     for (int nic = 0; nic < network_.nics(); ++nic) {
       table_.add_cable(network_.nic_cable(nic));
     }
     switching_ = spec.routing == Routing::Ecmp ? ecmp_switching(network_, table_, spec.flows_per_pair, seed)
-                                               : adaptive_switching(network_, table_);
+                                               : adaptive_switching(network_, table_, spec);
   }
 
   const std::vector<Link>& links() const override { return table_.links(); }
@@ -62,7 +62,7 @@ class NetworkRouter final : public Router {
     return network_.cable_name(table_.cable_of(link), LinkTable::runs_backward(link));
   }
 
-  int domain_of(GpuId gpu) const override { return gpu / network_.nodes().domain_gpus; }
+  int domain_of(GpuId gpu) const override { return network_.domain_of(gpu); }
   int nic_of(GpuId gpu) const override { return network_.nic_of(gpu, 0); }
   bool domains_are_switched() const override { return network_.clique_gpus() == 1; }
 
@@ -95,10 +95,7 @@ class NetworkRouter final : public Router {
       }
     }
     for (int lane = 0; lane < network_.lanes() && slowest.leaves_domain; ++lane) {
-      for (const auto& [island, receivers] : receivers_by_island(everyone, lane)) {
-        slowest.latency = std::max(slowest.latency, route_to_island(everyone, receivers, lane, parts));
-        collect(parts);
-      }
+      slowest.latency = std::max(slowest.latency, route_between_domains(everyone, lane, parts));
     }
     collect(parts);
     sum_.move_to(loads);
@@ -136,54 +133,86 @@ class NetworkRouter final : public Router {
     return time + relay(entry.gpu, to, weight, loads);
   }
 
-  std::map<int, std::vector<Terminal>> receivers_by_island(std::span<const Participant> everyone,
-                                                           int lane) const {
-    std::map<int, std::vector<Terminal>> islands;
+  /// What crosses the switches, from every sender to every receiver of another domain.
+  struct Crossing {
+    std::vector<Terminal> senders;
+    std::vector<Terminal> receivers;
+    Seconds slowest_relay;
+  };
+
+  /// Returns the slowest path's latency.
+  Seconds route_between_domains(std::span<const Participant> everyone, int lane,
+                                std::vector<LinkLoad>& parts) {
+    // Receivers on one island and rail are reached through the same NICs.
+    std::map<std::pair<int, int>, std::vector<Terminal>> destinations;
     for (const Participant& one : everyone) {
       const int nic = network_.nic_of(one.gpu, lane);
-      islands[gateways_.island_of(nic)].push_back(
+      destinations[{gateways_.island_of(nic), gateways_.rail_of(one.gpu)}].push_back(
           terminal(one.gpu, lane, nic, one.received / network_.lanes()));
     }
-    return islands;
+    // Where a node's NICs share a leaf, all rails start at the same switches, and are routed together.
+    std::vector<Crossing> crossings;
+    Seconds slowest;
+    for (auto& [destination, receivers] : destinations) {
+      Crossing crossing{.receivers = std::move(receivers)};
+      slowest = std::max(slowest, load_nics(everyone, crossing, parts));
+      collect(parts);
+      if (!crossings.empty() && start_alike(crossings.back().senders, crossing.senders)) {
+        Crossing& joint = crossings.back();
+        joint.receivers.insert(joint.receivers.end(), crossing.receivers.begin(), crossing.receivers.end());
+        joint.slowest_relay = std::max(joint.slowest_relay, crossing.slowest_relay);
+      } else if (!crossing.senders.empty()) {
+        crossings.push_back(std::move(crossing));
+      }
+    }
+    for (const Crossing& crossing : crossings) {
+      const int switches = switching_->route_all(crossing.senders, crossing.receivers, parts);
+      slowest = std::max(slowest, crossing.slowest_relay + latency_.through(switches));
+      collect(parts);
+    }
+    return slowest;
   }
 
-  /// From everyone to the receivers of one island that are outside their domain.
-  Seconds route_to_island(std::span<const Participant> everyone, std::span<const Terminal> receivers,
-                          int lane, std::vector<LinkLoad>& loads) {
-    const int island = gateways_.island_of(receivers.front().nic);
-    const DomainTotals received(receivers);
-    std::vector<Terminal> senders;
-    Seconds slowest_relay;
-    Seconds slowest_detour;
+  static bool start_alike(const std::vector<Terminal>& some, const std::vector<Terminal>& others) {
+    return std::ranges::equal(some, others, [](const Terminal& one, const Terminal& other) {
+      return one.gpu == other.gpu && one.leaf == other.leaf;
+    });
+  }
+
+  /// Finds the senders of a crossing, and loads the links between its GPUs and its leaves. Returns the
+  /// latency of the slowest pair that cannot take part, and is routed alone.
+  Seconds load_nics(std::span<const Participant> everyone, Crossing& crossing, std::vector<LinkLoad>& loads) {
+    const Terminal& first = crossing.receivers.front();
+    const DomainTotals received(crossing.receivers);
+    Seconds slowest_alone;
     for (const Participant& one : everyone) {
       const int domain = domain_of(one.gpu);
       if (!received.any_outside(domain)) {
         continue;
       }
-      if (const auto exit = gateways_.towards(one.gpu, lane, island)) {
+      if (const auto exit = gateways_.along(gateways_.rail_of(first.gpu), one.gpu, first.lane,
+                                            gateways_.island_of(first.nic))) {
         const double weight = one.sent * received.outside(domain);
-        slowest_relay = std::max(slowest_relay, relay(one.gpu, exit->gpu, weight, loads));
+        crossing.slowest_relay = std::max(crossing.slowest_relay, relay(one.gpu, exit->gpu, weight, loads));
         loads.push_back({uplink(exit->nic), weight});
-        senders.push_back(terminal(one.gpu, lane, exit->nic, one.sent));
+        crossing.senders.push_back(terminal(one.gpu, first.lane, exit->nic, one.sent));
         continue;
       }
-      // Only dead cables leave a sender without a way in, so these few pairs are routed one by one.
-      for (const Terminal& to : receivers) {
+      // Only dead cables leave a sender without a way in, so these pairs are few.
+      for (const Terminal& to : crossing.receivers) {
         if (to.domain != domain) {
-          slowest_detour =
-              std::max(slowest_detour, route_lane(one.gpu, to.gpu, lane, one.sent * to.amount, loads));
+          slowest_alone =
+              std::max(slowest_alone, route_lane(one.gpu, to.gpu, first.lane, one.sent * to.amount, loads));
         }
       }
     }
-    if (senders.empty()) {
-      return slowest_detour;
+    const DomainTotals sent(crossing.senders);
+    for (const Terminal& to : crossing.receivers) {
+      if (sent.any_outside(to.domain)) {
+        loads.push_back({uplink(to.nic) + 1, to.amount * sent.outside(to.domain)});
+      }
     }
-    const DomainTotals sent(senders);
-    for (const Terminal& to : receivers) {
-      loads.push_back({uplink(to.nic) + 1, to.amount * sent.outside(to.domain)});
-    }
-    return std::max(slowest_detour,
-                    slowest_relay + latency_.through(switching_->route_all(senders, receivers, loads)));
+    return slowest_alone;
   }
 
   /// Moves loads into the running sum.
@@ -205,8 +234,8 @@ class NetworkRouter final : public Router {
 
 }  // namespace
 
-std::unique_ptr<Router> make_router(Network network, const FabricSpec& spec, std::uint64_t seed) {
-  return std::make_unique<NetworkRouter>(std::move(network), spec, seed);
+std::unique_ptr<Router> make_router(Network network, const FabricSpec& spec, std::uint64_t seed, bool pxn) {
+  return std::make_unique<NetworkRouter>(std::move(network), spec, seed, pxn);
 }
 
 }  // namespace lockstep::topology

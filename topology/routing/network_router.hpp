@@ -12,6 +12,7 @@ namespace lockstep::topology {
 
 /// Routes around what is dead in `network`, by the routing and with the latencies of `spec`. A network of
 /// several domains must have NICs.
-std::unique_ptr<Router> make_router(Network network, const FabricSpec& spec, std::uint64_t seed);
+std::unique_ptr<Router> make_router(Network network, const FabricSpec& spec, std::uint64_t seed,
+                                    bool pxn = true);
 
 }  // namespace lockstep::topology

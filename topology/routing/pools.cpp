@@ -1,6 +1,7 @@
 #include "topology/routing/pools.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <utility>
@@ -44,8 +45,27 @@ std::vector<int> merge_switches(const Network& network, std::vector<std::vector<
   return pool_of;
 }
 
-std::vector<Pools::Bundle> bundle_cables(const Network& network, const std::vector<int>& pool_of) {
+/// Sums up a bundle from the rates of its live cables.
+void settle(Pools::Bundle& bundle, const std::vector<double>& rates, const Spreading& spreading) {
+  const auto [slowest, fastest] = std::ranges::minmax(rates);
+  const double most =
+      std::min(fastest, spreading.blind_overload ? *spreading.blind_overload * slowest : fastest);
+  double capacity = 0;
+  double offered = 0;
+  for (const double rate : rates) {
+    capacity += rate;
+    offered += std::min(rate, most);
+  }
+  bundle.capacity.value = rounded(capacity);
+  bundle.cables = static_cast<int>(rates.size());
+  bundle.efficiency = rounded(std::lerp(most, offered, spreading.efficiency) / capacity);
+  bundle.width = spreading.blind_overload ? bundle.cables : bundle.capacity.value;
+}
+
+std::vector<Pools::Bundle> bundle_cables(const Network& network, const std::vector<int>& pool_of,
+                                         const Spreading& spreading) {
   std::vector<Pools::Bundle> bundles;
+  std::vector<std::vector<double>> rates;
   std::map<std::pair<int, int>, size_t> bundle_between;
   const std::span<const Cable> cables = network.fabric_cables();
   for (CableId id = 0; id < static_cast<CableId>(cables.size()); ++id) {
@@ -57,11 +77,12 @@ std::vector<Pools::Bundle> bundle_cables(const Network& network, const std::vect
     const auto [entry, is_new] = bundle_between.try_emplace(std::minmax(a, b), bundles.size());
     if (is_new) {
       bundles.push_back({a, b, id});
+      rates.emplace_back();
     }
-    bundles[entry->second].capacity += cables[id].capacity();
+    rates[entry->second].push_back(cables[id].capacity().value);
   }
-  for (Pools::Bundle& bundle : bundles) {
-    bundle.capacity.value = rounded(bundle.capacity.value);
+  for (size_t index = 0; index < bundles.size(); ++index) {
+    settle(bundles[index], rates[index], spreading);
   }
   return bundles;
 }
@@ -84,7 +105,7 @@ void mark_unlimiting(const Network& network, Pools& pools) {
     }
     const Graph::Arc& up = *std::find_if(arcs.begin(), arcs.end(), leads_on);
     Pools::Bundle& bundle = pools.bundles[up.link / 2];
-    bundle.can_limit = bundle.capacity < feed[pool] * (1 - tolerance);
+    bundle.can_limit = bundle.capacity * bundle.efficiency < feed[pool] * (1 - tolerance);
     feed[up.to] += std::min(bundle.capacity, feed[pool]);
     climbed[pool] = true;
   }
@@ -103,15 +124,14 @@ std::string Pools::name(int pool, const Network& network) const {
 Graph Pools::graph(LinkId first_link) const {
   std::vector<Graph::Edge> edges;
   for (const Bundle& bundle : bundles) {
-    edges.push_back(
-        {bundle.a, bundle.b, first_link + 2 * static_cast<int>(edges.size()), bundle.capacity.value});
+    edges.push_back({bundle.a, bundle.b, first_link + 2 * static_cast<int>(edges.size()), bundle.width});
   }
   return {static_cast<int>(members.size()), edges};
 }
 
-Pools pool_switches(const Network& network) {
+Pools pool_switches(const Network& network, const Spreading& spreading) {
   Pools pools;
-  pools.bundles = bundle_cables(network, merge_switches(network, pools.members));
+  pools.bundles = bundle_cables(network, merge_switches(network, pools.members), spreading);
   mark_unlimiting(network, pools);
   return pools;
 }

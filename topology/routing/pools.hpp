@@ -3,6 +3,7 @@
 // size becomes a tree.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,15 @@
 #include "topology/network/network.hpp"
 
 namespace lockstep::topology {
+
+/// How well a routing fills parallel cables. The initial values are perfect.
+struct Spreading {
+  /// The share of its rate that each cable after the first adds.
+  double efficiency = 1;
+  /// Set if every cable is offered the same traffic, however slow it is: the most that the slowest can be
+  /// offered, as a multiple of its rate.
+  std::optional<double> blind_overload;
+};
 
 struct Pools {
   struct Bundle {
@@ -21,6 +31,11 @@ struct Pools {
     ByteRate capacity;
     /// False if what lies behind it can never fill it.
     bool can_limit = true;
+    int cables = 0;
+    /// The share of `capacity` that the routing can fill.
+    double efficiency = 1;
+    /// Its claim on traffic that has a choice of bundles.
+    double width = 0;
   };
 
   /// The switches of each pool, lower pools first. A leaf is a pool alone, and keeps its number.
@@ -30,11 +45,11 @@ struct Pools {
   /// Its switches as a hostlist: "spine[0-31]".
   std::string name(int pool, const Network& network) const;
 
-  /// An edge for each bundle, as wide as its capacity. Their links are numbered in pairs from `first_link`.
+  /// An edge for each bundle. Their links are numbered in pairs from `first_link`.
   Graph graph(LinkId first_link = 0) const;
 };
 
 /// Switches merge as they were designed, so that degraded cables change only capacities.
-Pools pool_switches(const Network& network);
+Pools pool_switches(const Network& network, const Spreading& spreading = {});
 
 }  // namespace lockstep::topology

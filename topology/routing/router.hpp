@@ -11,16 +11,26 @@
 
 namespace lockstep::topology {
 
-/// One direction of a cable or, under adaptive routing, of a pool of parallel cables.
+/// One direction of a cable or, where traffic is spread, of a pool of parallel cables.
 struct Link {
   /// The line rate of what is alive, after any slowdown.
   ByteRate capacity;
   LinkRole role = LinkRole::ScaleUp;
   /// An index into Router::tier_names().
   int tier = 0;
-  /// False if the links that feed this one can never fill it, as in a non-blocking tier under adaptive
-  /// routing.
+  /// False if the links that feed this one can never fill it, as in a non-blocking tier that is spread
+  /// over perfectly.
   bool can_limit = true;
+  /// More than one in a pool.
+  int cables = 1;
+  /// The share of `capacity` that the routing can fill.
+  double efficiency = 1;
+  /// Rises along every route: 0 out of the sender's NIC, then up the tiers, across, down, and into a NIC.
+  /// Scale-up links have none.
+  int stage = no_stage;
+
+  static constexpr int no_stage = -1;
+  bool leaves_nic() const { return stage == 0; }
 };
 
 /// The bytes that cross a link for each byte of some transfer. A link may appear in a list many times.

@@ -40,7 +40,8 @@ class Switching {
 };
 
 /// These add the fabric's links to `table`. It and the network must outlive them.
-std::unique_ptr<Switching> adaptive_switching(const Network& network, LinkTable& table);
+std::unique_ptr<Switching> adaptive_switching(const Network& network, LinkTable& table,
+                                              const FabricSpec& spec = {});
 std::unique_ptr<Switching> ecmp_switching(const Network& network, LinkTable& table, int flows_per_pair,
                                           std::uint64_t seed);
 

@@ -83,10 +83,12 @@ Groups pipeline_ends(const Plan& plan) {
   return groups;
 }
 
+std::vector<Axis> expert_axes(const Plan& plan) {
+  return plan.split_experts ? std::vector{Axis::Cp, Axis::Dp} : std::vector{Axis::Tp, Axis::Cp, Axis::Dp};
+}
+
 Groups groups_of(const Plan& plan, Group group) {
   const std::vector weight_holders = {Axis::Cp, Axis::Dp};
-  const std::vector expert_axes =
-      plan.split_experts ? weight_holders : std::vector{Axis::Tp, Axis::Cp, Axis::Dp};
   const auto within = [&](const std::vector<Axis>& axes, int stride) {
     return subdivide(groups_along(plan, axes), stride, group_size(plan, group));
   };
@@ -96,15 +98,15 @@ Groups groups_of(const Plan& plan, Group group) {
     case Group::Cp:
       return groups_along(plan, {Axis::Cp});
     case Group::Ep:
-      return within(expert_axes, 1);
+      return within(expert_axes(plan), 1);
     case Group::Shards:
       return within(weight_holders, 1);
     case Group::Replicas:
       return within(weight_holders, group_size(plan, Group::Shards));
     case Group::ExpertShards:
-      return within(expert_axes, plan.ep);
+      return within(expert_axes(plan), plan.ep);
     case Group::ExpertReplicas:
-      return within(expert_axes, plan.ep * group_size(plan, Group::ExpertShards));
+      return within(expert_axes(plan), plan.ep * group_size(plan, Group::ExpertShards));
     case Group::Pipeline:
       return groups_along(plan, {Axis::Pp});
     case Group::PipelineEnds:
@@ -173,6 +175,35 @@ Communicator communicator_of(const Plan& plan, Group group) {
   return {.name = name_of(group),
           .pairs = group == Group::NextStage || group == Group::PreviousStage,
           .groups = groups_of(plan, group)};
+}
+
+int run_length(const Plan& plan, Group group) {
+  const std::vector<Axis> axes = group == Group::Tp ? std::vector{Axis::Tp} : expert_axes(plan);
+  // Go outwards along the axes until the run holds a whole number of groups.
+  int missing = group_size(plan, group);
+  int length = 1;
+  for (const Axis axis : parse_order(plan.order)) {
+    const bool inside = std::find(axes.begin(), axes.end(), axis) != axes.end();
+    if (missing == 1 || (inside && degree(plan, axis) % missing == 0)) {
+      return length * missing;
+    }
+    missing /= inside ? std::gcd(missing, degree(plan, axis)) : 1;
+    length *= degree(plan, axis);
+  }
+  return length;
+}
+
+std::vector<int> runs_to_keep_whole(Plan plan, int gpus) {
+  const double replica = 1.0 * plan.tp * plan.cp * plan.pp;
+  Problems in_order;
+  in_order.attempt([&] { parse_order(plan.order); });
+  if (gpus < replica || gpus % static_cast<int>(replica) != 0 || in_order.count() > 0) {
+    return {};
+  }
+  plan.dp = gpus / static_cast<int>(replica);
+  const int tensor = run_length(plan, Group::Tp);
+  const int expert = expert_holders(plan) % plan.ep == 0 ? run_length(plan, Group::Ep) : 1;
+  return {std::lcm(tensor, expert), tensor, expert};
 }
 
 std::vector<int> stage_of_each_rank(const Plan& plan) {

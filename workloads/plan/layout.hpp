@@ -54,6 +54,14 @@ int group_size(const Plan& plan, Group group);
 /// All groups of one kind, each in the order of its ranks.
 Communicator communicator_of(const Plan& plan, Group group);
 
+/// The ranks fall into runs of this length, none of which shares a group with another. `group` is Tp or Ep.
+int run_length(const Plan& plan, Group group);
+
+/// The lengths of the runs of ranks that should share a scale-up domain, best first: those that hold both the
+/// tensor-parallel and the expert groups, and then those that hold one kind. The plan need not be resolved,
+/// and has none if it cannot run on `gpus`.
+std::vector<int> runs_to_keep_whole(Plan plan, int gpus);
+
 std::vector<int> stage_of_each_rank(const Plan& plan);
 
 /// The ranks of a stage over which whole experts can be spread. `ep` must divide it.

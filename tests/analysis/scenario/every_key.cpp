@@ -42,7 +42,15 @@ const std::map<std::string, Settings> base_scenarios = {
 
 std::map<std::string, std::vector<std::string>> particular_values(const ScratchFolder& folder) {
   const std::string distribution = R"({"values": [3, 700]})";
+  // Forcing the algorithm that would be chosen anyway changes nothing.
+  const std::vector<std::string> algorithms = {"ring", "tree"};
   return {
+      {"algorithms.tp", algorithms},
+      {"algorithms.cp", algorithms},
+      {"algorithms.dp", algorithms},
+      {"algorithms.all_reduce", algorithms},
+      {"algorithms.all_gather", algorithms},
+      {"algorithms.reduce_scatter", algorithms},
       // The two 16-bit formats have the same size and the same rate.
       {"training.precision", {"fp32"}},
       {"inference.precision", {"fp8"}},
@@ -78,6 +86,7 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
                                R"(inference.output_tokens={"median": 2, "sigma": 0.5})"};
   const Settings log = {"failures=null", "failures.trace=" + project_file("examples/own-faults/faults.csv")};
   const std::string numeric_log = folder.write("faults.csv", "node,start,end\na,1,2\nb,5,9\n");
+  const std::string slow_uplink = R"(degraded.slow_links=[{"link": "leaf0 -> spine0", "slowdown": 30}])";
   return {
       // These are refused unless another key is set, or is not.
       {"model.dense_ffn", {"model.dense_layers=1"}},
@@ -98,6 +107,8 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
        {"plan.zero=0", "plan.pp=1", "plan.ep=1", "cluster.domain_gpus=32",
         "cluster.scale_up_bandwidth=1GB/s"}},
       {"cluster.fabric.sharp", {"cluster.nic_bandwidth=1GB/s"}},
+      {"cluster.fabric.routing", {slow_uplink}},
+      {"cluster.fabric.flow_control", {slow_uplink, "cluster.fabric.routing=spray"}},
       {"cluster.fabric.spine_ports", {"cluster.fabric.routing=ecmp"}},
       {"cluster.installed_gpus", {"cluster.placement=random"}},
       {"cluster.placement", {"cluster.installed_gpus=64", "seed=2"}},
@@ -150,6 +161,12 @@ TEST_CASE("changing any key changes the result, draws a warning or is refused", 
     if (source.has("training") && !source.has("training.tokens")) {
       // The price of a single step belongs to `lockstep search`, which ranks plans by it.
       rules.exempt.insert({"cluster.price_per_gpu_hour", "cluster.gpu.price_per_gpu_hour"});
+    }
+    if (!source.has("model.experts")) {
+      rules.exempt.insert("cluster.pxn");  // Nothing else here sends from one rail to another.
+    }
+    if (name == "one switch") {
+      rules.exempt.insert("cluster.fabric.flow_control");  // A lone ring has no victim to pause.
     }
     rules.exempt.merge(covered_elsewhere(source));
     change_every_key(source, rules, findings);

@@ -1,6 +1,7 @@
 #include "analysis/step/literal_replay.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <map>
 #include <stdexcept>
@@ -19,8 +20,9 @@ class Tasks {
  public:
   explicit Tasks(sim::Machine& machine) : machine_(machine) {
     for (const topology::Link& link : machine.router->links()) {
-      flows_.add_link(link.capacity);
+      flows_.add_link(link.capacity * link.efficiency);
     }
+    flows_.before_moving_on([this] { weigh(); });
   }
 
   int timed(Seconds duration) {
@@ -35,6 +37,7 @@ class Tasks {
     tasks_[task].size = size;
     for (const topology::LinkLoad& load : loads) {
       tasks_[task].route.push_back({load.link, load.weight});
+      tasks_[task].nic = machine_.router->links()[load.link].leaves_nic() ? load.link : tasks_[task].nic;
     }
     return task;
   }
@@ -64,10 +67,22 @@ class Tasks {
     std::vector<sim::Flows::Use> route;
     std::vector<int> successors;
     int missing = 0;
+    /// The link by which it leaves a NIC, if it does.
+    int nic = -1;
   };
+
+  /// Each of a NIC's n flows weighs 1/√n.
+  void weigh() {
+    for (const auto& [nic, flows] : flows_of_nic_) {
+      for (const auto& [task, flow] : flows) {
+        flows_.change_share(flow, {nic < 0 ? 1 : 1 / std::sqrt(flows.size())});
+      }
+    }
+  }
 
   void start(const Task& task) {
     const auto end = [this, &task] {
+      flows_of_nic_[task.nic].erase(&task);
       for (const int successor : task.successors) {
         if (--tasks_[successor].missing == 0) {
           start(tasks_[successor]);
@@ -75,7 +90,7 @@ class Tasks {
       }
     };
     if (task.size.value > 0) {
-      flows_.start({task.route}, task.size, {1e15}, end);
+      flows_of_nic_[task.nic][&task] = flows_.start({task.route}, task.size, {1e15}, {}, end);
     } else {
       flows_.at(flows_.now() + task.duration, end);
     }
@@ -84,6 +99,7 @@ class Tasks {
   sim::Machine& machine_;
   sim::Flows flows_;
   std::deque<Task> tasks_;
+  std::map<int, std::map<const Task*, sim::Flows::Flow*>> flows_of_nic_;
 };
 
 /// The first and last task of an operation.

@@ -95,7 +95,9 @@ TEST_CASE("any valid scenario gives finite numbers that add up", "[random]") {
       }
       fullest = std::max(fullest, bytes / (router.links()[link].capacity * step.time).value);
     }
-    CHECK(std::abs(unbalanced) <= 1e-9 * carried);
+    // Switches that sum or multicast give out less or more than they take in.
+    CHECK((std::abs(unbalanced) <= 1e-9 * carried ||
+           std::ranges::count(step.algorithms, sim::Algorithm::Sharp) > 0));
     CHECK(fullest <= 1 + 1e-9);
   }
 }
@@ -110,6 +112,33 @@ TEST_CASE("more bandwidth or a faster GPU does not materially lengthen a step", 
       INFO(better);
       CHECK(step_of(with(settings, {better})).time / before <= 1.02);
     }
+  }
+}
+
+TEST_CASE("adding a link, a spine or bandwidth to a fabric does not materially lengthen a step", "[random]") {
+  const Settings tree = {
+      "cluster.fabric.switch_ports=16",  "cluster.nics_per_node=2",           "cluster.fabric.spine_ports=26",
+      "cluster.fabric.nodes_per_leaf=2", "cluster.fabric.oversubscription=1", "cluster.fabric.planes=1",
+      "degraded.dead_links=null",        "degraded.dead_switches=null",       "degraded.slow_links=null"};
+  for (int seed = 3000; seed < 3040; ++seed) {
+    Settings whole = with(random_job(seed), tree);
+    whole.emplace_back(seed % 2 == 0 ? "cluster.fabric.kind=rail-optimized" : "cluster.fabric.kind=fat-tree");
+    // Under ECMP any change of cables is also another draw of the collisions.
+    whole.emplace_back(seed % 3 == 0 ? "cluster.fabric.routing=spray" : "cluster.fabric.routing=adaptive");
+    INFO(join(whole, " "));
+    const Seconds with_everything = step_of(whole).time;
+    for (const char* less :
+         {R"(degraded.dead_links=["leaf0 -> spine0"])", R"(degraded.dead_switches=["spine1"])",
+          R"(degraded.slow_links=[{"link": "leaf1 -> spine1", "slowdown": 3}])",
+          "cluster.fabric.oversubscription=2"}) {
+      INFO(less);
+      CHECK(with_everything / step_of(with(whole, {less})).time <= 1.02);
+    }
+    const Settings rails =
+        with(whole, {"cluster.scale_up=switch", "cluster.pxn=true", "degraded.slow_switches=null"});
+    CHECK(step_of(with(rails, {"cluster.fabric.kind=rail-optimized"})).time /
+              step_of(with(rails, {"cluster.fabric.kind=rail-only"})).time <=
+          1.02);
   }
 }
 

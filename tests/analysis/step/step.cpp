@@ -78,8 +78,12 @@ TEST_CASE("tensor parallelism beyond a node crosses the NICs and is slower for i
 }
 
 TEST_CASE("one slow GPU sets everyone's pace, and is named", "[step]") {
-  const Settings job = {"cluster.gpus=64", "training.global_batch=64", "plan.tp=2",
-                        "cluster.nic_bandwidth=1PB/s", "cluster.scale_up_bandwidth=1PB/s"};
+  const Settings job = {"cluster.gpus=64",
+                        "training.global_batch=64",
+                        "plan.tp=2",
+                        "cluster.nic_bandwidth=1PB/s",
+                        "cluster.gpu.host_link=1PB/s",
+                        "cluster.scale_up_bandwidth=1PB/s"};
   Settings slow = job;
   slow.emplace_back(R"(degraded.slow_gpus=[{"rank": 37, "slowdown": 1.5}])");
   const RunResult healthy = result_of(job);

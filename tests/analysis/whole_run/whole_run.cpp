@@ -163,9 +163,10 @@ TEST_CASE("spares are paid for and idle", "[whole-run]") {
 TEST_CASE("with no spares, going on with three replicas of four keeps about three quarters", "[whole-run]") {
   const test::ScratchFolder folder;
   const std::string log = folder.write("log.csv", "node,start,end,cause\nn0,1d,41d,=fan\nn1,9000d,9000d,\n");
-  std::vector<std::string> settings = {"failures.trace=" + log,   "failures.trace_nodes=4",
-                                       "failures.trace_start=0s", "failures.spares=0",
-                                       "checkpoint.interval=1h",  "cluster.nic_bandwidth=1000Tb/s"};
+  std::vector<std::string> settings = {"failures.trace=" + log,         "failures.trace_nodes=4",
+                                       "failures.trace_start=0s",       "failures.spares=0",
+                                       "checkpoint.interval=1h",        "cluster.nic_bandwidth=1000Tb/s",
+                                       "cluster.gpu.host_link=1000Tb/s"};
   CHECK_THAT(at(whole_run_with(settings), "/split_days/waiting"), near(40, 1e-3));
 
   settings.emplace_back("failures.without_spares=shrink");

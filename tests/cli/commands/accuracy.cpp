@@ -66,10 +66,26 @@ TEST_CASE("published training runs are reproduced", "[accuracy]") {
 TEST_CASE("published collectives and inference runs are reproduced", "[accuracy]") {
   const Json result = json_from({"validate", "--only", "collectives,inference"});
   CHECK(result["collectives"].at("rows") == 541);
-  CHECK(mean(result["collectives"]["by_size"]["from 16 MiB"]) < 0.068);
+  CHECK(mean(result["collectives"]["by_size"]["from 16 MiB"]) < 0.063);
   CHECK(mean(result["collectives"]["by_size"]["below 16 MiB"]) < 0.105);
   CHECK(result["inference"].at("rows") == 30);
   CHECK(mean(result["inference"]) < 0.072);
+}
+
+TEST_CASE("congestion comes close to a packet-level simulator's", "[accuracy]") {
+  const Json cases = json_from({"validate", "--only", "contention"})["contention"];
+  CHECK(cases["simulated"] == true);
+  CHECK(cases["rows"] == 39);
+  CHECK(cases["mean_error"] < 0.07);
+  CHECK(std::abs(cases["worst_error"].get<double>()) < 0.4);
+}
+
+TEST_CASE("single reports of collectives are reproduced, but for one timed iteration", "[accuracy]") {
+  const Json reports = json_from({"validate", project_file("analysis/measured/collectives-reported.csv")});
+  for (const Json& row : reports["collectives"]["comparisons"]) {
+    CAPTURE(row.dump());
+    CHECK(std::abs(row["error"].get<double>()) < (row["source"] == "nccl-1218" ? 0.45 : 0.16));
+  }
 }
 
 TEST_CASE("the headline example has Meta's throughput, and more on half the GPUs", "[accuracy]") {

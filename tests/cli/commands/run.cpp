@@ -112,6 +112,36 @@ TEST_CASE("a collective needs only a cluster, and reports nccl-tests' bus bandwi
   CHECK_THAT(result["busbw_bytes_per_s"].get<double>(), near(450e9));
 }
 
+TEST_CASE("a collective is swept over sizes and algorithms, and drawn", "[run]") {
+  const ScratchFolder folder;
+  const std::string out = folder.path() / "out";
+  const std::string scenario = folder.write("s.json", scenario_text);
+  REQUIRE(run_lockstep({"sweep", scenario, "--set", "software=ideal", "--vary",
+                        "collective.bytes=512KiB..2MiB:x2", "--vary", "collective.algorithm=ring,tree",
+                        "--out", out})
+              .status == 0);
+  const Json last_ring = read_json(out + "/points/00004.json")["collective"];
+  CHECK(last_ring["bytes"] == 2 << 20);
+  CHECK_THAT(last_ring["busbw_bytes_per_s"].get<double>(), near(8 * 50e9));
+  CHECK_THAT(run_lockstep({"plot", out}).out, contains("lines-collective-busbw"));
+
+  const std::string one = folder.path() / "one";
+  CHECK_THAT(run_lockstep({"run", out + "/points/00004.json", "--out", one}).out, contains("Bus bandwidth"));
+  CHECK(run_lockstep({"plot", one}).status == 0);
+}
+
+TEST_CASE("the summary names the tier that was thinned, and links are counted as cables", "[run]") {
+  const ScratchFolder folder;
+  const std::string scenario = folder.write("s.json", R"({"collective": {"op": "all_to_all", "bytes": "1GB"},
+      "cluster": {"gpu": "h100-sxm", "gpus": 128, "fabric": {"oversubscription": 4}}})");
+  CHECK_THAT(run_lockstep({"run", scenario}).out, contains("leaf-spine tier is oversubscribed 4:1"));
+  CHECK_THAT(run_lockstep({"topology", scenario, "--set", "cluster.gpus=4096"}).out,
+             contains("the spine-core tier, 4:1"));
+  // Four leaves have eight uplinks each, and a link is one direction of a cable.
+  CHECK(parse_json(run_lockstep({"run", scenario, "--json"}).out, "output")["network"]["tiers"][2]["links"] ==
+        4 * 8 * 2);
+}
+
 TEST_CASE("the headline example fits in memory", "[run]") {
   const Outcome outcome = run_lockstep({"run", project_file("examples/llama3-405b-16k.json"), "--json"});
   CHECK(parse_json(outcome.out, "output")["memory"]["fits"] == true);

@@ -77,6 +77,25 @@ TEST_CASE("other tools' Chakra traces replay, no faster than their links allow",
   CHECK_THAT(recorded["warnings"].dump(), contains("recorded"));
 }
 
+TEST_CASE("a replay's folder says when each rank and each transfer ended", "[traces]") {
+  const ScratchFolder folder;
+  const std::string trace = folder.write("trace.json", R"({"ranks": 3,
+      "communicators": [{"name": "pair", "pairs": [[2, 0]]}],
+      "programs": [{"block": "take", "ranks": "0"}, {"block": "rest", "ranks": "1"}, {"block": "give", "ranks": "2"}],
+      "blocks": [{"name": "take", "operations": [{"op": "receive", "communicator": "pair", "bytes": "900GB"}]},
+                 {"name": "rest", "operations": [{"op": "timed", "duration": "5s"}]},
+                 {"name": "give", "operations": [{"op": "timed", "duration": "1s"},
+                    {"op": "send", "name": "=late", "communicator": "pair", "bytes": "900GB"}]}]})");
+  const std::string cluster =
+      folder.write("s.json", R"({"cluster": {"gpu": "h100-sxm", "gpus": 3}, "software": "ideal"})");
+  const std::string out = folder.path() / "out";
+  result_of({"replay", trace, "--on", cluster, "--out", out});
+  CHECK(read_bytes(out + "/ranks.csv") ==
+        "rank,gpu,end_s\n0,0,3.000000000\n1,1,5.000000000\n2,2,3.000000000\n");
+  CHECK_THAT(read_bytes(out + "/transfers.csv"),
+             contains("\n'=late,send,pair,2,0,2,900000000000,1.000000000,3.000000000\n"));
+}
+
 TEST_CASE("a timeline shows one rank of each stage, and its kernels add up to the breakdown's", "[traces]") {
   const ScratchFolder folder;
   const std::string file = folder.path() / "timeline.json";

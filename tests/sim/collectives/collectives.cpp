@@ -113,6 +113,39 @@ TEST_CASE("a GPU drives several NICs only as far as its host link allows", "[col
   CHECK_THAT(time(8, "400Gb/s"), near(time(1, "400Gb/s"), 0.02));
 }
 
+TEST_CASE("so it does one NIC, with a warning", "[collectives]") {
+  const std::string node = R"("gpus_per_node": 1, "nic_bandwidth": "800Gb/s")";
+  CHECK_THAT(time_of(Kind::AllGather, 126e9, h100_machine(gpus(2, node))), near(1));
+  for (const char* software : {"ideal", "megatron-core"}) {
+    CHECK_THAT(h100_machine(gpus(2, node), software).warnings.at(0), contains("host link"));
+    CHECK(h100_machine(gpus(16), software).warnings.empty());
+  }
+}
+
+TEST_CASE("rings and trees use at most 32 of a rack's NICs", "[collectives]") {
+  const std::string racks = R"("gpus_per_node": 4, "domain_gpus": 72, "nic_bandwidth": "10Gb/s",
+                               "fabric": {"spreading_efficiency": 1})";
+  CHECK_THAT(time_of(Kind::AllGather, 144e9, h100_machine(gpus(144, racks))), near(143 / (32 * 1.25)));
+  CHECK_THAT(time_of(Kind::AllReduce, 1e9, h100_machine(gpus(144, racks)), Algorithm::Tree),
+             near(1 / (32 * 1.25)));
+}
+
+TEST_CASE("with SHARP an all-gather and a reduce-scatter fill opposite ways, and so overlap",
+          "[collectives]") {
+  const std::string cluster = gpus(8, R"("gpus_per_node": 1, "fabric": {"sharp": true})");
+  CHECK_THAT(time_of(Kind::AllGather, nic_rate, h100_machine(cluster), Algorithm::Sharp), near(1));
+  sim::Machine machine = h100_machine(cluster);
+  const auto both = TraceBuilder(8)
+                        .collective(Kind::AllGather, nic_rate, {}, 1)
+                        .collective(Kind::ReduceScatter, nic_rate, {}, 2)
+                        .trace;
+  CHECK_THAT(sim::replay(both, machine, {.algorithm = Algorithm::Sharp}).time.value, near(1 + 1.0 / 8));
+  CHECK_THAT(sim::replay(both, machine, {.algorithm = Algorithm::Ring}).time.value, near(2 * 7.0 / 8));
+  const std::string shared_nics = gpus(16, R"("nics_per_node": 4, "fabric": {"sharp": true})");
+  CHECK_THAT(refusal([&] { time_of(Kind::AllGather, 1, h100_machine(shared_nics), Algorithm::Sharp); }),
+             contains("cannot run"));
+}
+
 TEST_CASE("unusual nodes share their links as wired", "[collectives]") {
   const auto gather = [](int ranks, const std::string& keys) {
     return time_of(Kind::AllGather, 1e9, h100_machine(gpus(ranks, keys))) / (1e9 * (ranks - 1) / ranks);

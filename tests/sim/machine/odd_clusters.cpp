@@ -36,7 +36,7 @@ TEST_CASE("a ring across nodes runs at the rate of a node's NICs together", "[od
 }
 
 TEST_CASE("two GPUs on one NIC share it", "[odd-clusters]") {
-  Machine machine = h100_machine(R"("gpus": 16, "nics_per_node": 4)");
+  Machine machine = h100_machine(R"("gpus": 16, "nics_per_node": 4, "pxn": false)");
   const auto seconds_beside = [&](int neighbour) {
     return replay(TraceBuilder(16).send(0, 8, nic_rate).send(neighbour, 12, nic_rate).trace, machine)
         .time.value;

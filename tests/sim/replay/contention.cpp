@@ -40,11 +40,12 @@ TEST_CASE("two flows hashed to one link take twice as long", "[contention]") {
 }
 
 TEST_CASE("a 4:1 core limits an all-to-all", "[contention]") {
-  // Each of a leaf's 8 GPUs sends 24/32 of its buffer through the leaf's 2 uplinks.
+  // Each of a leaf's 8 GPUs sends 24/32 of its buffer through the leaf's 2 uplinks, of which the second adds
+  // 90%.
   sim::Machine machine =
       h100_machine(single + R"("gpus": 32, "fabric": {"nodes_per_leaf": 8, "oversubscription": 4})");
   const auto trace = TraceBuilder(32).collective(Kind::AllToAll, second).trace;
-  CHECK_THAT(sim::replay(trace, machine).time.value, near(8 * 24.0 / 32 / 2));
+  CHECK_THAT(sim::replay(trace, machine).time.value, near(8 * 24.0 / 32 / 1.9));
 }
 
 TEST_CASE("data-parallel and pipeline traffic share a NIC evenly", "[contention]") {
@@ -59,14 +60,14 @@ TEST_CASE("data-parallel and pipeline traffic share a NIC evenly", "[contention]
 }
 
 TEST_CASE("sends beside an all-to-all delay only the links that they cross", "[contention]") {
-  // Alone it takes 3 s. Each send adds 1 s to one NIC, at different times: 4 s, where lock step would give 5.
+  // Alone it takes 3 s. Each send adds 0.5 s to one NIC, at different times. Lock step would give 4 s.
   sim::Machine machine = h100_machine(single + R"("gpus": 5)");
   const auto trace = TraceBuilder(5)
                          .collective(Kind::AllToAll, 4 * second, {0, 1, 2, 3}, 1)
-                         .send(0, 4, second)
-                         .send(1, 4, second)
+                         .send(0, 4, second / 2)
+                         .send(1, 4, second / 2)
                          .trace;
-  CHECK_THAT(sim::replay(trace, machine).time.value, near(4));
+  CHECK_THAT(sim::replay(trace, machine).time.value, near(3.5));
 }
 
 TEST_CASE("traffic between the rails of a rail-only fabric is charged to NVLink", "[contention]") {

@@ -105,8 +105,8 @@ TEST_CASE("one tree reads the same from Slurm, JSON and GraphML", "[files]") {
   const FileDesign design(GENERATE(slurm_tree, json_graph, graphml));
   CHECK(cables_of(design.network()) == cables_of(FileDesign(slurm_tree).network()));
   CHECK(design.summary().cables == 8 + 8);
-  CHECK(test::route(*design.router(), 1, 6) ==
-        test::Loads{{"dev0/nic1 -> s0", 1}, {"s0 -> top", 1}, {"top -> s1", 1}, {"s1 -> dev3/nic0", 1}});
+  CHECK(test::route(*design.router(), 1, 7) ==
+        test::Loads{{"dev0/nic1 -> s0", 1}, {"s0 -> top", 1}, {"top -> s1", 1}, {"s1 -> dev3/nic1", 1}});
 }
 
 TEST_CASE("Slurm's tree gets the cables that the scenario asks for, and says so", "[files]") {

@@ -95,7 +95,7 @@ TEST_CASE("GPUs map evenly onto NICs", "[routing]") {
     for (GpuId gpu = 0; gpu < 12; ++gpu) {
       CHECK(router->nic_of(gpu) == gpu / 2);
     }
-    CHECK(test::route(*router, 3, 11) == Loads{{"node0/nic1 -> leaf0", 1}, {"leaf0 -> node1/nic2", 1}});
+    CHECK(test::route(*router, 3, 8) == Loads{{"node0/nic1 -> leaf0", 1}, {"leaf0 -> node1/nic1", 1}});
   }
   SECTION("six GPUs stripe over eight") {
     design.nodes.nics = 8;
@@ -115,9 +115,10 @@ TEST_CASE("GPUs map evenly onto NICs", "[routing]") {
 TEST_CASE("adaptive routing sees a SuperPOD as a tree", "[routing]") {
   Design design(FabricKind::RailOptimized, 2048);
   design.spec.oversubscription = 4;
+  design.spec.spreading_efficiency = 1;
   const auto router = design.router();
-  CHECK(test::route(*router, 0, 16383) == Loads{{"node0/nic0 -> leaf0", 1},
-                                                {"leaf0 -> spine[0-31]", 1},
+  CHECK(test::route(*router, 7, 16383) == Loads{{"node0/nic7 -> leaf7", 1},
+                                                {"leaf7 -> spine[0-31]", 1},
                                                 {"spine[0-31] -> core[0-63]", 1},
                                                 {"core[0-63] -> spine[480-511]", 1},
                                                 {"spine[480-511] -> leaf511", 1},

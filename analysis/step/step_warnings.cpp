@@ -1,0 +1,162 @@
+#include "analysis/step/step_warnings.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/text.hpp"
+#include "workloads/plan/layout.hpp"
+#include "topology/network/nodes.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+using Groups = std::vector<std::vector<int>>;
+
+/// Groups that exchange so much that they belong inside one domain.
+struct TightGroups {
+  workloads::Purpose purpose;
+  workloads::Group group;
+  const char* name;
+  const char* key;
+};
+
+constexpr std::array tight_groups = {
+    TightGroups{workloads::Purpose::Tp, workloads::Group::Tp, "tensor-parallel", "plan.tp"},
+    TightGroups{workloads::Purpose::Ep, workloads::Group::Ep, "expert", "plan.ep"}};
+
+/// Megatron's default. It keeps each stage's ranks together, so no order has closer groups.
+constexpr const char* closest_order = "tp-cp-dp-pp";
+
+const Groups* groups_for(workloads::Purpose purpose, const workloads::Trace& trace) {
+  for (const workloads::Block& block : trace.blocks) {
+    for (const workloads::Operation& operation : block.operations) {
+      const auto* collective = std::get_if<workloads::Collective>(&operation.action);
+      if (collective != nullptr && operation.purpose == purpose) {
+        return &trace.communicators[collective->communicator].groups;
+      }
+    }
+  }
+  return nullptr;
+}
+
+struct Spread {
+  int gpus = 0;
+  int domains = 0;
+};
+
+Spread widest_of(const Groups& groups, const sim::Machine& machine) {
+  Spread widest;
+  std::vector<int> domains;
+  for (const std::vector<int>& group : groups) {
+    domains.clear();
+    for (const int rank : group) {
+      domains.push_back(machine.router->domain_of(machine.gpu_of_rank[rank]));
+    }
+    std::sort(domains.begin(), domains.end());
+    const auto count = static_cast<int>(std::unique(domains.begin(), domains.end()) - domains.begin());
+    widest = count > widest.domains ? Spread{static_cast<int>(group.size()), count} : widest;
+  }
+  return widest;
+}
+
+/// What would put the groups in fewer domains; empty if they are spread as such groups usually are.
+std::string remedy_for(const TightGroups& kind, Spread spread, const Scenario& scenario,
+                       const sim::Machine& machine) {
+  const topology::Nodes nodes = nodes_of(machine.cluster);
+  int run = spread.gpus;
+  if (workloads::Plan plan = scenario.plan; plan.dp && plan.ranks() == machine.cluster.gpus) {
+    run = run_length(plan, kind.group);
+    plan.order = closest_order;
+    const int closest_run = run_length(plan, kind.group);
+    const int fewest = closest_run <= nodes.domain_gpus
+                           ? 1
+                           : widest_of(communicator_of(plan, kind.group).groups, machine).domains;
+    if (closest_run < run && fewest < spread.domains) {
+      return fmt::format("with plan.order={} each would span {}", closest_order, fewest);
+    }
+  }
+  if (run <= nodes.domain_gpus) {
+    return fmt::format(
+        "to keep them whole, set cluster.segment_gpus to a multiple of {}, and give the job enough domains "
+        "with cluster.{}",
+        run,
+        lists_nodes(machine.cluster) ? (machine.cluster.nodelist ? "nodelist" : "placement")
+                                     : "installed_gpus");
+  }
+  // Experts are commonly spread over several nodes, but a rack is bought to hold them.
+  if (kind.purpose == workloads::Purpose::Ep && nodes.domain_gpus == nodes.gpus) {
+    return "";
+  }
+  return fmt::format(
+      "a group reaches over {} ranks and a domain holds {}, so lower {} or raise cluster.domain_gpus, or use "
+      "cluster.segment_gpus to divide the groups evenly",
+      run, nodes.domain_gpus, kind.key);
+}
+
+void warn_of_split_groups(const Scenario& scenario, const Step& step, Warnings& warnings) {
+  for (const TightGroups& kind : tight_groups) {
+    const Groups* groups = groups_for(kind.purpose, *step.trace);
+    const Spread spread = groups != nullptr ? widest_of(*groups, *step.machine) : Spread{};
+    const std::string remedy = spread.domains > 1 ? remedy_for(kind, spread, scenario, *step.machine) : "";
+    if (!remedy.empty()) {
+      warnings.push_back(fmt::format("{} groups of {} GPUs are split over up to {} NVLink domains; {}",
+                                     kind.name, spread.gpus, spread.domains, remedy));
+    }
+  }
+}
+
+/// `covers` tells which of the step's collectives the key is about.
+template <class Covers>
+void warn_if_unmet(const std::string& key, sim::Algorithm forced, const Step& step, Covers covers,
+                   Warnings& warnings) {
+  if (forced == sim::Algorithm::Auto) {
+    return;
+  }
+  bool is_used = false;
+  std::set<std::string> others;
+  for (const sim::AlgorithmUse& use : step.algorithm_uses) {
+    if (covers(use)) {
+      is_used = is_used || use.algorithm == forced;
+      if (use.algorithm != forced) {
+        others.insert(fmt::format("{} as {}", name_of(use.kind), name_of(use.algorithm)));
+      }
+    }
+  }
+  if (!others.empty()) {
+    warnings.push_back(
+        fmt::format("algorithms.{} is {}, which cannot run {} of those collectives; they ran {}", key,
+                    name_of(forced), is_used ? "some" : "any", join({others.begin(), others.end()})));
+  } else if (!is_used) {
+    warnings.push_back(
+        fmt::format("algorithms.{} has no effect, since it decides none of the step's collectives", key));
+  }
+}
+
+void warn_of_unmet_algorithms(const Step& step, Warnings& warnings) {
+  const sim::ForcedAlgorithms& forced = step.machine->algorithms;
+  for (size_t index = 0; index < forced.by_purpose.size(); ++index) {
+    const auto purpose = static_cast<workloads::Purpose>(index);
+    const auto covers = [&](const sim::AlgorithmUse& use) { return use.purpose == purpose; };
+    warn_if_unmet(name_of(purpose), forced.by_purpose[index], step, covers, warnings);
+  }
+  for (size_t index = 0; index < forced.by_kind.size(); ++index) {
+    const auto kind = static_cast<workloads::CollectiveKind>(index);
+    const auto covers = [&](const sim::AlgorithmUse& use) {
+      return use.kind == kind && use.algorithm != forced.wishes(use.purpose, kind).front();
+    };
+    warn_if_unmet(name_of(kind), forced.by_kind[index], step, covers, warnings);
+  }
+}
+
+}  // namespace
+
+Warnings step_warnings(const Scenario& scenario, const Step& step) {
+  Warnings warnings = step.machine->warnings;
+  warn_of_split_groups(scenario, step, warnings);
+  warn_of_unmet_algorithms(step, warnings);
+  return warnings;
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,89 @@
+#include "sim/replay/footprint.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace lockstep::sim {
+namespace {
+
+/// Sums the weights of equal links.
+void merge(std::vector<Flows::Use>& uses) {
+  std::stable_sort(uses.begin(), uses.end(), [](const auto& a, const auto& b) { return a.link < b.link; });
+  size_t distinct = 0;
+  for (const Flows::Use use : uses) {
+    if (distinct > 0 && uses[distinct - 1].link == use.link) {
+      uses[distinct - 1].weight += use.weight;
+    } else {
+      uses[distinct++] = use;
+    }
+  }
+  uses.resize(distinct);
+  uses.shrink_to_fit();
+}
+
+/// The links at which a pattern's traffic would back up first: the tightest of each stage past the sender's.
+/// An all-to-all has so many links that only those count which are tighter than its senders.
+std::vector<topology::LinkId> bottlenecks_of(const Pattern& pattern, const Channels& channels,
+                                             const std::vector<topology::Link>& links) {
+  const auto tightness = [&](const Pattern::Use& use) {
+    return use.weight / channels.capacities[use.link].value;
+  };
+  std::map<int, double> tightest;
+  for (const Pattern::Use& use : pattern.uses) {
+    double& of_stage = tightest[links[use.link].stage];
+    of_stage = std::max(of_stage, use.held ? tightness(use) : 0);
+  }
+  constexpr double rounding = 1e-6;
+  const double least = pattern.independent ? tightest[0] * (1 + rounding) : 0;
+  std::vector<topology::LinkId> bottlenecks;
+  for (const Pattern::Use& use : pattern.uses) {
+    const int stage = links[use.link].stage;
+    if (use.held && stage > 0 && tightness(use) >= std::max(least, tightest[stage] * (1 - rounding))) {
+      bottlenecks.push_back(use.link);
+    }
+  }
+  return bottlenecks;
+}
+
+}  // namespace
+
+Footprint footprint_of(const Channel& channel, const Pattern& pattern, int members, const Channels& channels,
+                       const Partition& link_classes, const std::vector<topology::Link>& links) {
+  Footprint footprint{.independent = pattern.independent, .connections = pattern.connections};
+  for (const Pattern::Use& use : pattern.uses) {
+    const int link = link_classes.class_of[use.link];
+    (use.held ? footprint.held : footprint.watched)
+        .push_back({link, use.weight * members / link_classes.size[link]});
+  }
+  merge(footprint.held);
+  merge(footprint.watched);
+
+  int last_stage = topology::Link::no_stage;
+  if (channels.pauses) {
+    for (const topology::LinkId link : bottlenecks_of(pattern, channels, links)) {
+      footprint.bottlenecks.push_back(link_classes.class_of[link]);
+      last_stage = std::max(last_stage, links[link].stage);
+    }
+    std::vector<int>& classes = footprint.bottlenecks;
+    std::sort(classes.begin(), classes.end());
+    classes.erase(std::unique(classes.begin(), classes.end()), classes.end());
+  }
+  // The edges of a ring or a tree wait for each other, so most of its NICs have nothing queued.
+  const bool queues_at_nics = pattern.independent || channel.ranks.size() == 2;
+  for (const auto& [link_class, weight] : footprint.held) {
+    const topology::Link& link = links[link_classes.first_member[link_class]];
+    if (link.leaves_nic() || (channels.pauses && link.role == topology::LinkRole::Fabric)) {
+      footprint.contacts.push_back({link_class, link.leaves_nic() ? weight * pattern.connections : 0,
+                                    link.stage < last_stage && (queues_at_nics || !link.leaves_nic())});
+    }
+  }
+
+  const auto rate_through = [&](const Flows::Use& use) {
+    return channels.capacities[link_classes.first_member[use.link]] / use.weight;
+  };
+  std::stable_sort(footprint.held.begin(), footprint.held.end(),
+                   [&](const auto& a, const auto& b) { return rate_through(a) < rate_through(b); });
+  return footprint;
+}
+
+}  // namespace lockstep::sim
