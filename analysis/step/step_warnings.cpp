@@ -6,8 +6,8 @@
 #include <set>
 
 #include "common/text.hpp"
-#include "workloads/plan/layout.hpp"
 #include "topology/network/nodes.hpp"
+#include "workloads/plan/layout.hpp"
 
 namespace lockstep::analysis {
 namespace {
