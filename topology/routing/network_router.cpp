@@ -7,6 +7,7 @@
 #include "topology/network/latency.hpp"
 #include "topology/routing/domain_routes.hpp"
 #include "topology/routing/gateways.hpp"
+#include "topology/routing/lanes.hpp"
 #include "topology/routing/link_table.hpp"
 #include "topology/routing/switching.hpp"
 
@@ -44,7 +45,8 @@ class NetworkRouter final : public Router {
         latency_(latency_of(spec)),
         table_(network_),
         domains_(network_, table_),
-        gateways_(network_, pxn) {
+        gateways_(network_, pxn),
+        lanes_(network_, spec.routing) {
     for (int nic = 0; nic < network_.nics(); ++nic) {
       table_.add_cable(network_.nic_cable(nic));
     }
@@ -73,7 +75,9 @@ class NetworkRouter final : public Router {
     }
     Seconds slowest;
     for (int lane = 0; lane < network_.lanes(); ++lane) {
-      slowest = std::max(slowest, route_lane(from, to, lane, weight / network_.lanes(), loads));
+      if (const double share = lanes_.share(from, to, lane); share > 0) {
+        slowest = std::max(slowest, route_lane(from, to, lane, weight * share, loads));
+      }
     }
     return {true, slowest};
   }
@@ -94,8 +98,8 @@ class NetworkRouter final : public Router {
         slowest.latency = scale_up_latency;
       }
     }
-    for (int lane = 0; lane < network_.lanes() && slowest.leaves_domain; ++lane) {
-      slowest.latency = std::max(slowest.latency, route_between_domains(everyone, lane, parts));
+    if (slowest.leaves_domain) {
+      slowest.latency = std::max(slowest.latency, route_between_domains(std::move(everyone), parts));
     }
     collect(parts);
     sum_.move_to(loads);
@@ -140,15 +144,44 @@ class NetworkRouter final : public Router {
     Seconds slowest_relay;
   };
 
-  /// Returns the slowest path's latency.
-  Seconds route_between_domains(std::span<const Participant> everyone, int lane,
-                                std::vector<LinkLoad>& parts) {
+  /// GPUs whose lanes are alike are routed together, and the other pairs one by one. Returns the slowest
+  /// path's latency.
+  Seconds route_between_domains(std::vector<Participant> everyone, std::vector<LinkLoad>& parts) {
+    Seconds slowest;
+    for (std::span<Participant> left = everyone; !left.empty();) {
+      const GpuId first = left.front().gpu;
+      const std::span<Participant> others = {
+          std::stable_partition(left.begin(), left.end(),
+                                [&](const Participant& one) { return lanes_.alike(one.gpu, first); }),
+          left.end()};
+      const std::span<Participant> alike = left.first(left.size() - others.size());
+      for (int lane = 0; lane < network_.lanes(); ++lane) {
+        if (const double share = lanes_.share(first, first, lane); share > 0) {
+          slowest = std::max(slowest, route_all_on_lane(alike, lane, share, parts));
+        }
+      }
+      for (const Participant& other : others) {
+        for (const Participant& one : alike) {
+          if (domain_of(one.gpu) != domain_of(other.gpu)) {
+            slowest = std::max({slowest, route(one.gpu, other.gpu, one.sent * other.received, parts).latency,
+                                route(other.gpu, one.gpu, other.sent * one.received, parts).latency});
+          }
+        }
+        collect(parts);
+      }
+      left = others;
+    }
+    return slowest;
+  }
+
+  Seconds route_all_on_lane(std::span<const Participant> everyone, int lane, double share,
+                            std::vector<LinkLoad>& parts) {
     // Receivers on one island and rail are reached through the same NICs.
     std::map<std::pair<int, int>, std::vector<Terminal>> destinations;
     for (const Participant& one : everyone) {
       const int nic = network_.nic_of(one.gpu, lane);
       destinations[{gateways_.island_of(nic), gateways_.rail_of(one.gpu)}].push_back(
-          terminal(one.gpu, lane, nic, one.received / network_.lanes()));
+          terminal(one.gpu, lane, nic, one.received * share));
     }
     // Where a node's NICs share a leaf, all rails start at the same switches, and are routed together.
     std::vector<Crossing> crossings;
@@ -228,6 +261,7 @@ class NetworkRouter final : public Router {
   LinkTable table_;
   DomainRoutes domains_;
   Gateways gateways_;
+  Lanes lanes_;
   std::unique_ptr<Switching> switching_;
   LoadSum sum_;
 };

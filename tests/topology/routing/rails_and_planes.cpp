@@ -61,6 +61,24 @@ TEST_CASE("planes are copies of the fabric that share each NIC's bandwidth", "[r
   CHECK(ports == 4);
 }
 
+TEST_CASE("the other planes take over from a dead port evenly", "[routing]") {
+  Design design(FabricKind::FatTree, 3, 1);
+  design.spec.planes = 4;
+  design.dead = {"node1/nic0/port0 -> leaf0"};
+  const auto router = design.router();
+  const std::vector<GpuId> everyone = {0, 1, 2};
+  const std::vector<double> ones(3, 1);
+  std::vector<LinkLoad> loads;
+  router->route_all_pairs(everyone, ones, ones, loads);
+  const Loads all_pairs = test::by_name(*router, loads);
+  CHECK_THAT(all_pairs.at("node0/nic0/port0 -> leaf0"), near(1.0 / 4));
+  for (const char* port : {"port1 -> leaf1", "port2 -> leaf2", "port3 -> leaf3"}) {
+    CHECK_THAT(route(*router, 1, 2).at(std::string("node1/nic0/") + port), near(1.0 / 3));
+    CHECK_THAT(all_pairs.at(std::string("node1/nic0/") + port), near(2.0 / 3));
+    CHECK_THAT(all_pairs.at(std::string("node0/nic0/") + port), near(1.0 / 3 + 1.0 / 4));
+  }
+}
+
 TEST_CASE("a slow cable costs adaptive routing its lost rate, and spraying far more", "[routing]") {
   Design design(FabricKind::FatTree, 32, 1);
   design.spec.switch_ports = 16;
