@@ -107,8 +107,8 @@ class RankPricer {
         network_(network),
         rank_(rank),
         shallowest_(detail == Detail::Rough ? depth_of_parts : 0),
-        slowdown_(machine.slowdown_of_rank[rank]),
-        pace_(sim::pace_of_slowest(machine, trace.ranks())) {}
+        slowdown_(sim::slowdowns_beyond_pace(machine, trace)[rank]),
+        pace_(sim::pace_of_slowest(machine, trace)) {}
 
   const Work& work_of(int block, int depth = 0) {
     if (!blocks_.contains(block)) {

@@ -102,10 +102,11 @@ void find_rank(const sim::Replay& replay, const workloads::Trace& trace, const s
     mean_of_program[program] += (times[rank] - mean_of_program[program]) / ++ranks_of_program[program];
     ranks.push_back(rank);
   }
+  const std::vector<double> slowdowns = sim::slowdowns_beyond_pace(machine, trace);
   // A rank without peers is compared with itself at full speed.
   const auto excess = [&](int rank) {
     const Seconds usual = mean_of_program[trace.program_of_rank[rank]];
-    return times[rank] - std::min(usual, times[rank] / machine.slowdown_of_rank[rank]);
+    return times[rank] - std::min(usual, times[rank] / slowdowns[rank]);
   };
   const int outlier =
       highest(ranks, 1, [&](int rank) { return rounded_share(excess(rank), replay.time); })[0];

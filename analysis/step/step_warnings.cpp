@@ -74,7 +74,7 @@ std::string remedy_for(const TightGroups& kind, Spread spread, const Scenario& s
                            ? 1
                            : widest_of(communicator_of(plan, kind.group).groups, machine).domains;
     if (closest_run < run && fewest < spread.domains) {
-      return fmt::format("with plan.order={} each would span {}", closest_order, fewest);
+      return fmt::format("with plan.order={} each could fit in {}", closest_order, fewest);
     }
   }
   if (run <= nodes.domain_gpus) {
@@ -85,8 +85,10 @@ std::string remedy_for(const TightGroups& kind, Spread spread, const Scenario& s
         lists_nodes(machine.cluster) ? (machine.cluster.nodelist ? "nodelist" : "placement")
                                      : "installed_gpus");
   }
-  // Experts are commonly spread over several nodes, but a rack is bought to hold them.
-  if (kind.purpose == workloads::Purpose::Ep && nodes.domain_gpus == nodes.gpus) {
+  // Experts are commonly spread over several nodes, and may be divided evenly among racks on purpose.
+  const std::optional<int> segment = machine.cluster.segment_gpus;
+  if (kind.purpose == workloads::Purpose::Ep &&
+      (nodes.domain_gpus == nodes.gpus || (segment && run % *segment == 0))) {
     return "";
   }
   return fmt::format(
@@ -125,9 +127,11 @@ void warn_if_unmet(const std::string& key, sim::Algorithm forced, const Step& st
     }
   }
   if (!others.empty()) {
-    warnings.push_back(
-        fmt::format("algorithms.{} is {}, which cannot run {} of those collectives; they ran {}", key,
-                    name_of(forced), is_used ? "some" : "any", join({others.begin(), others.end()})));
+    warnings.push_back(fmt::format(
+        "algorithms.{} is {}, which cannot run {} of those collectives; they ran {}{}", key, name_of(forced),
+        is_used ? "some" : "any", join({others.begin(), others.end()}),
+        forced == sim::Algorithm::Sharp && !step.machine->cluster.fabric.sharp ? "; set cluster.fabric.sharp"
+                                                                               : ""));
   } else if (!is_used) {
     warnings.push_back(
         fmt::format("algorithms.{} has no effect, since it decides none of the step's collectives", key));
@@ -150,12 +154,24 @@ void warn_of_unmet_algorithms(const Step& step, Warnings& warnings) {
   }
 }
 
+void warn_of_hidden_jitter(const Step& step, Warnings& warnings) {
+  const std::vector<double>& drawn = step.machine->jitter_of_rank;
+  const double pace = sim::pace_of_slowest(*step.machine, *step.trace);
+  if (!drawn.empty() && pace > 1 && std::ranges::max(drawn) <= pace) {
+    warnings.emplace_back(
+        "degraded.jitter has no effect: no GPU was drawn slower than the pace that software.speed_spread "
+        "already "
+        "sets; raise it, or set speed_spread to 0");
+  }
+}
+
 }  // namespace
 
 Warnings step_warnings(const Scenario& scenario, const Step& step) {
   Warnings warnings = step.machine->warnings;
   warn_of_split_groups(scenario, step, warnings);
   warn_of_unmet_algorithms(step, warnings);
+  warn_of_hidden_jitter(step, warnings);
   return warnings;
 }
 

@@ -18,17 +18,17 @@ namespace {
 constexpr double least_speed = 0.1;
 
 /// Jitter belongs to the GPU, not to the rank, so that placements are compared on the same machine.
-std::vector<double> draw_slowdowns(const platforms::Degraded& degraded,
-                                   const std::vector<topology::GpuId>& gpus, std::uint64_t seed) {
-  std::vector<double> slowdowns(gpus.size(), 1);
+void draw_slowdowns(const platforms::Degraded& degraded, std::uint64_t seed, Machine& machine) {
+  const std::vector<topology::GpuId>& gpus = machine.gpu_of_rank;
   for (size_t rank = 0; rank < gpus.size() && degraded.jitter > 0; ++rank) {
     const double speed = 1 + degraded.jitter * Random(seed, "jitter", gpus[rank]).normal();
-    slowdowns[rank] = 1 / std::max(speed, least_speed);
+    machine.jitter_of_rank.push_back(1 / std::max(speed, least_speed));
   }
+  machine.slowdown_of_rank = machine.jitter_of_rank;
+  machine.slowdown_of_rank.resize(gpus.size(), 1);
   for (const platforms::SlowGpu& slow : degraded.slow_gpus) {
-    slowdowns[slow.rank] *= slow.slowdown;
+    machine.slowdown_of_rank[slow.rank] *= slow.slowdown;
   }
-  return slowdowns;
 }
 
 void warn_of_unused_nics(const platforms::Degraded& degraded, Machine& machine) {
@@ -50,9 +50,9 @@ void warn_of_host_link(Machine& machine) {
   const Protocol protocol(cluster, tuning_for(machine.software, cluster.gpu));
   if (cluster.gpus > nodes.domain_gpus && protocol.host_link_limits_nics()) {
     machine.warnings.push_back(fmt::format(
-        "cluster.nic_bandwidth gives a GPU {} of NICs, but its host link of {} lets only {} through; lower "
+        "cluster.nic_bandwidth gives a GPU {} of NICs, but its host link lets only {} through; lower "
         "it, or raise cluster.gpu.host_link",
-        pretty(protocol.nic_rate_of_gpu()), pretty(cluster.gpu.host_link), pretty(protocol.host_feed())));
+        pretty(protocol.nic_rate_of_gpu()), pretty(protocol.host_feed())));
   }
   if (nodes.scale_up_rate < *cluster.scale_up_bandwidth) {
     machine.warnings.push_back(
@@ -67,15 +67,14 @@ void warn_of_host_link(Machine& machine) {
 Machine build_machine(const platforms::Cluster& cluster, const platforms::Software& software,
                       const platforms::Degraded& degraded, std::uint64_t seed) {
   topology::Network network = platforms::build_network(cluster, degraded);
-  Machine machine{
-      .cluster = cluster, .software = software, .warnings = network.notes(), .jitter = degraded.jitter};
+  Machine machine{.cluster = cluster, .software = software, .warnings = network.notes()};
   Allocation allocation = allocate(cluster, network, seed, machine.warnings);
   machine.gpu_of_rank = std::move(allocation.gpu_of_rank);
   machine.idle_gpus = allocation.idle_gpus;
   machine.oversubscribed_tier = network.oversubscribed_tier(cluster.fabric);
   warn_of_host_link(machine);
   warn_of_unused_nics(degraded, machine);
-  machine.slowdown_of_rank = draw_slowdowns(degraded, machine.gpu_of_rank, seed);
+  draw_slowdowns(degraded, seed, machine);
   machine.router = topology::make_router(std::move(network), cluster.fabric, seed, cluster.pxn);
   return machine;
 }

@@ -26,8 +26,8 @@ struct Machine {
   std::vector<double> slowdown_of_rank;
   /// What had to be assumed about the fabric.
   Warnings warnings;
-  /// The standard deviation of the speeds that were drawn for `slowdown_of_rank`.
-  double jitter = 0;
+  /// The part of `slowdown_of_rank` that was drawn at random. Empty without jitter.
+  std::vector<double> jitter_of_rank;
   /// Those that the job's segments pass over.
   int idle_gpus = 0;
   ForcedAlgorithms algorithms;

@@ -45,7 +45,7 @@ std::vector<Program> compile_programs(const workloads::Trace& trace, const Machi
   for (const int rank : recorded_ranks) {
     recorded[exchanges.program_of_rank[rank]] = true;
   }
-  Pricing pricing{machine.cluster.gpu, tuning, pace_of_slowest(machine, trace.ranks())};
+  Pricing pricing{machine.cluster.gpu, tuning, pace_of_slowest(machine, trace)};
   std::vector<Program> programs;
   for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
     pricing.estimate = [&](int port, int exchange) {
@@ -107,9 +107,25 @@ double pace_of_slowest(double spread, int ranks) {
   return ranks > 1 ? 1 + spread * normal_quantile((ranks - 0.375) / (ranks + 0.25)) : 1;
 }
 
-double pace_of_slowest(const Machine& machine, int ranks) {
+double pace_of_slowest(const Machine& machine, const workloads::Trace& trace) {
+  const auto is_modelled = [](const workloads::Operation& operation) {
+    const auto* compute = std::get_if<workloads::Compute>(&operation.action);
+    return compute != nullptr && !std::holds_alternative<Timed>(compute->kernel);
+  };
+  const bool any_modelled = std::ranges::any_of(trace.blocks, [&](const workloads::Block& block) {
+    return std::ranges::any_of(block.operations, is_modelled);
+  });
   const double spread = platforms::tuning_for(machine.software, machine.cluster.gpu).speed_spread;
-  return pace_of_slowest(std::max(0.0, spread - machine.jitter), ranks);
+  return any_modelled ? pace_of_slowest(spread, trace.ranks()) : 1;
+}
+
+std::vector<double> slowdowns_beyond_pace(const Machine& machine, const workloads::Trace& trace) {
+  const double pace = pace_of_slowest(machine, trace);
+  std::vector<double> slowdowns = machine.slowdown_of_rank;
+  for (size_t rank = 0; rank < machine.jitter_of_rank.size() && pace > 1; ++rank) {
+    slowdowns[rank] /= std::min(machine.jitter_of_rank[rank], pace);
+  }
+  return slowdowns;
 }
 
 Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptions& options) {
@@ -123,7 +139,8 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
       lay_channels(trace, exchanges, machine, protocol, options.algorithm, options.background_per_nic);
   const std::vector<Program> programs =
       compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
-  const ReplaySetup setup{trace, machine, exchanges, channels, programs};
+  const ReplaySetup setup{trace,    machine,  exchanges,
+                          channels, programs, slowdowns_beyond_pace(machine, trace)};
 
   // The folded size decides even for a replay that does not fold, so that both give one answer.
   Folding folding = fold(trace, machine, channels);

@@ -114,8 +114,12 @@ struct Replay {
 /// have a standard deviation of `spread`.
 double pace_of_slowest(double spread, int ranks);
 
-/// The same for a job on `machine`, less the part of the spread that its jitter already gives each GPU.
-double pace_of_slowest(const Machine& machine, int ranks);
+/// The same for a job on `machine`. It is 1 for a trace of measured times, which have the spread in them.
+double pace_of_slowest(const Machine& machine, const workloads::Trace& trace);
+
+/// Each rank's factor on top of that pace. Jitter and the pace describe the same spread, so a GPU runs at the
+/// slower of the two, and not at their product.
+std::vector<double> slowdowns_beyond_pace(const Machine& machine, const workloads::Trace& trace);
 
 /// Rank r runs on machine.gpu_of_rank[r]. Throws InputError for a trace whose ranks disagree about an
 /// operation, and RunError for one that deadlocks or needs a route that does not exist.

@@ -16,12 +16,14 @@ struct ReplaySetup {
   const Channels& channels;
   /// Indexed as Exchanges::programs.
   const std::vector<Program>& programs;
+  /// From slowdowns_beyond_pace.
+  std::vector<double> slowdown_of_rank;
 
   const Program& program_of(int rank) const { return programs[exchanges.program_of_rank[rank]]; }
 
   /// The factor on a rank's kernels that have this load.
   double scale(int rank, int load) const {
-    return machine.slowdown_of_rank[rank] * (load == Program::none ? 1 : trace.loads[load].of_rank[rank]);
+    return slowdown_of_rank[rank] * (load == Program::none ? 1 : trace.loads[load].of_rank[rank]);
   }
 };
 

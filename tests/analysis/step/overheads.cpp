@@ -30,15 +30,18 @@ TEST_CASE("keeping the pace of the slowest GPU is waiting, not compute", "[overh
   CHECK_THAT((spread.breakdown[Purpose::Compute] + spread.breakdown.wait).value, near(spread.time.value));
 }
 
-TEST_CASE("jitter takes the place of as much of the profile's spread", "[overheads]") {
+TEST_CASE("a GPU runs at the slower of its own jitter and the job's pace", "[overheads]") {
   const auto time_with = [](const std::string& spread, const std::string& jitter) {
     const test::Settings settings = {R"(software={"speed_spread": )" + spread + "}",
                                      "degraded.jitter=" + jitter};
     return replay_of(version_2, a_matmul, settings).time;
   };
-  CHECK(time_with("0.05", "0.05") == time_with("0", "0.05"));
-  CHECK(time_with("0.02", "0.05") == time_with("0", "0.05"));
-  CHECK_THAT(time_with("0.05", "0.02") / time_with("0", "0.02") - 1, near(0.03 * 1.4236, 0.01));
+  for (const char* spread : {"0.02", "0.05"}) {
+    for (const char* jitter : {"0.01", "0.05", "0.2"}) {
+      CHECK_THAT(time_with(spread, jitter).value,
+                 near(std::max(time_with(spread, "0"), time_with("0", jitter)).value));
+    }
+  }
 }
 
 TEST_CASE("a trace pays the step's overhead where it says, and an old one at its end", "[overheads]") {
