@@ -72,6 +72,7 @@ RunResult run(const Scenario& scenario, const sim::ReplayOptions& options) {
   if (scenario.collective) {
     return run_collective(scenario, options);
   }
+  require_workload(scenario);
   return scenario.inference ? run_inference(scenario, options) : run_training(scenario, options);
 }
 

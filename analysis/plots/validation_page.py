@@ -22,7 +22,7 @@ def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, d
     unit = rows["unit"].iloc[0].replace("_per_", "/")
     if unit == "bytes":
         unit, rows = "GB", rows.assign(measured=rows["measured"] / 1e9, predicted=rows["predicted"] / 1e9)
-    origin = "Simulated with packets" if name == "contention" else "Measured"
+    origin = "Simulated" if name == "contention" else "Measured"
     values = pandas.concat([rows["measured"], rows["predicted"]])
     ends = pandas.Series([values.min() / 1.3, values.max() * 1.3])
     axes.fill_between(ends, ends * (1 - BAND), ends * (1 + BAND), color=BAND_COLOUR, linewidth=0)

@@ -140,6 +140,9 @@ void set_job_aside(Scenario& scenario) {
   if (scenario.training || scenario.inference) {
     scenario.warnings.push_back(fmt::format("the scenario has a collective, so its {} is not simulated",
                                             scenario.training ? "training" : "inference"));
+  } else if (scenario.model || scenario.failures || scenario.checkpoint) {
+    scenario.warnings.emplace_back(
+        "the scenario has a collective, so its model, plan, failures and checkpoint have no effect");
   }
   scenario.training.reset();
   scenario.inference.reset();
@@ -167,6 +170,18 @@ void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
     set_job_aside(scenario);
   } else if (needs == Needs::Workload) {
     check_workload(scenario, checker, problems);
+  }
+}
+
+/// `--set software.NUMBER=...` on a scenario that names no profile replaces the default profile as a whole.
+void warn_of_bare_software(const ScenarioSource& source, Warnings& warnings) {
+  const Json* software = find_member(source.document(), "software");
+  if (software != nullptr && software->is_object() && !source.has("software.preset") &&
+      !source.has("software.name")) {
+    warnings.emplace_back(
+        "software has no preset, so the numbers that it leaves out are generic ones; to change a fitted "
+        "profile, "
+        "also set software.preset, for example to megatron-core");
   }
 }
 
@@ -199,11 +214,20 @@ Scenario resolve(const ScenarioSource& source, Needs needs) {
   keys.read(document, "", problems);
   check_sections(scenario, needs, problems);
   problems.throw_if_any(source.name());
+  scenario.workload_unchecked = needs == Needs::Cluster;
   if (needs == Needs::Workload) {
+    warn_of_bare_software(source, scenario.warnings);
     const Warnings unused = unused_key_warnings(scenario, {document, source.name(), source.folder()});
     scenario.warnings.insert(scenario.warnings.end(), unused.begin(), unused.end());
   }
   return scenario;
+}
+
+void require_workload(const Scenario& scenario) {
+  if (scenario.workload_unchecked || !scenario.model || !(scenario.training || scenario.inference)) {
+    throw InputError(
+        "the scenario has no checked workload; resolve it with Needs::Workload, or pass a trace");
+  }
 }
 
 Json to_json(const Scenario& scenario) {

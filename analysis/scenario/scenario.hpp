@@ -52,6 +52,8 @@ struct Scenario {
   sim::ForcedAlgorithms algorithms;
   /// It takes the place of training and inference.
   std::optional<CollectiveRun> collective;
+  /// It was resolved with Needs::Cluster, so its plan may be incomplete or impossible.
+  bool workload_unchecked = false;
 };
 
 void describe(Keys& keys, CollectiveRun& collective);
@@ -66,6 +68,9 @@ enum class Needs {
 
 /// Throws an InputError that lists all of the scenario's problems.
 Scenario resolve(const ScenarioSource& source, Needs needs = Needs::Workload);
+
+/// Throws an InputError unless the scenario has training or inference, and was resolved for it.
+void require_workload(const Scenario& scenario);
 
 /// Itself a valid scenario, which gives the same result.
 Json to_json(const Scenario& scenario);

@@ -49,7 +49,8 @@ Scenario open_scenario(const ScenarioSource& source, Objective objective) {
   Scenario scenario = resolve(source, Needs::Cluster);
   if (!scenario.model || !scenario.training || scenario.inference) {
     throw InputError(
-        "a search ranks training plans, so it needs \"model\" and \"training\"; for inference, "
+        "a search ranks training plans, so it needs \"model\" and \"training\"; for inference or a "
+        "collective, "
         "use lockstep sweep");
   }
   if (objective == Objective::Cost && !price_per_gpu_hour(scenario.cluster)) {

@@ -39,8 +39,12 @@ Step collective_step(const Scenario& scenario, const CollectiveRun& collective, 
     throw InputError("the algorithm " + name_of(options.algorithm) +
                      " cannot run all_to_all; choose from auto, direct");
   }
-  return simulate_step(trace_of(collective.kind, collective.bytes, scenario.cluster.gpus),
-                       machine_of(scenario), options);
+  sim::Machine machine = machine_of(scenario);
+  if (collective.algorithm != sim::Algorithm::Auto) {
+    machine.algorithms = {};
+  }
+  return simulate_step(trace_of(collective.kind, collective.bytes, scenario.cluster.gpus), std::move(machine),
+                       options);
 }
 
 CollectiveResult collective_result(const Scenario& scenario, const CollectiveRun& collective,

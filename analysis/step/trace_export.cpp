@@ -37,6 +37,7 @@ TraceExport export_trace(const Scenario& scenario, workloads::TraceFormat format
     throw InputError(
         "a trace is one step of training, so it needs a scenario with training, and no collective");
   }
+  require_workload(scenario);
   const workloads::Trace trace = training_trace(scenario);
   TraceExport exported{.format = format, .ranks = trace.ranks(), .warnings = scenario.warnings};
   exported.size = format == workloads::TraceFormat::Native ? write_native(trace, folder)

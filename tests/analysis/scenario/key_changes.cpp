@@ -53,13 +53,13 @@ std::optional<Ran> run_changed(const Ran& before, const Settings& settings) {
 }
 
 /// Mild changes come first, since they are the quickest to simulate. The drastic ones make a limit bind.
-std::vector<double> scaled(double current, std::vector<double> if_unset) {
+std::vector<double> scaled(double current, const std::vector<double>& if_unset) {
   return current > 0 ? std::vector{current * 2, current / 2, current / 1000, current * 1000} : if_unset;
 }
 
 template <class Quantity>
 std::vector<Json> quantities(const Json& current, Quantity (*parse)(std::string_view),
-                             std::vector<double> if_unset) {
+                             const std::vector<double>& if_unset) {
   const bool is_set = current.is_string() && current != "auto";
   std::vector<Json> values;
   for (const double value : scaled(is_set ? parse(current.get<std::string>()).value : 0, if_unset)) {

@@ -3,6 +3,7 @@
 
 #include "analysis/run.hpp"
 #include "analysis/scenarios.hpp"
+#include "support/files.hpp"
 #include "support/test.hpp"
 
 namespace lockstep::test {
@@ -94,6 +95,13 @@ TEST_CASE("one slow GPU sets everyone's pace, and is named", "[step]") {
   CHECK(result.step->diagnosis.held_back_by == Culprit::Rank);
   CHECK(result.step->diagnosis.rank == 37);
   CHECK(healthy.step->classes == 1);
+}
+
+TEST_CASE("a scenario that was not resolved for its workload is refused", "[step]") {
+  using namespace analysis;
+  const auto source = ScenarioSource::from_file(test::project_file("examples/tutorial.json"));
+  CHECK_THAT(test::refusal([&] { run(resolve(source, Needs::Cluster)); }), test::contains("Needs::Workload"));
+  CHECK_THAT(test::refusal([] { run(Scenario{}); }), test::contains("Needs::Workload"));
 }
 
 TEST_CASE("one slow NIC is named", "[step]") {
