@@ -50,34 +50,48 @@ class CaseReader {
 
   Measurement read(const Surroundings& surroundings) const {
     const std::string place = table_.place(row_);
-    try {
-      ContentionRun run{parse_flows(text("flows"), whole("hosts")),
-                        parse_flows(text("timed"), whole("hosts")),
-                        {number("flow_bytes")},
-                        number("round_trip_us") * microsecond,
-                        text("pattern")};
-      run.timed = run.timed.empty() ? run.flows : run.timed;
-      return {
-          .place = place,
-          .id = text("id").empty() ? place : text("id"),
-          .source = "simulated packets",
-          .scenario = resolve_measured({scenario(), place, "."}, surroundings, Needs::Cluster, "its fabric"),
-          .metric = Metric::Slowdown,
-          .value = number("slowdown_mean"),
-          .contention = std::move(run)};
-    } catch (const InputError& error) {
-      throw InputError(place + ": " + error.what());
-    }
+    ContentionRun run{flows("flows"),
+                      flows("timed"),
+                      {number("flow_bytes")},
+                      number("round_trip_us") * microsecond,
+                      text("pattern")};
+    run.timed = run.timed.empty() ? run.flows : run.timed;
+    return {
+        .place = place,
+        .id = text("id").empty() ? place : text("id"),
+        .source = "simulated packets",
+        .scenario = resolve_measured({scenario(), place, "."}, surroundings, Needs::Cluster, "its fabric"),
+        .metric = Metric::Slowdown,
+        .value = number("slowdown_mean"),
+        .contention = std::move(run)};
   }
 
  private:
   std::string text(const char* column) const { return table_.text(row_, column); }
 
+  template <class Parse>
+  std::invoke_result_t<Parse, std::string> parsed(const char* column, Parse parse) const {
+    try {
+      return parse(text(column));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}: {}", table_.place(row_), column, error.what()));
+    }
+  }
+
+  Pairs flows(const char* column) const {
+    return parsed(column,
+                  [hosts = whole("hosts")](const std::string& cell) { return parse_flows(cell, hosts); });
+  }
+
+  size_t choice(const char* column, const std::vector<std::string>& choices) const {
+    return parsed(column, [&](const std::string& cell) { return choose(cell, choices); });
+  }
+
   double number(const char* column, double most = Range::largest) const {
     const double value = table_.number(row_, column).value_or(0);
     if (value < Range::smallest || value > most) {
-      throw InputError(
-          fmt::format("{} is {}; give a number above 0, up to {:g}", column, quote(text(column)), most));
+      throw InputError(fmt::format("{}: {} is {}; give a number above 0, up to {:g}", table_.place(row_),
+                                   column, quote(text(column)), most));
     }
     return value;
   }
@@ -95,9 +109,9 @@ class CaseReader {
             {"switch_ports", 2 * whole("hosts_per_leaf")},
             {"spine_ports", pods > 1 ? std::max(2 * leaves_in_pod, pods) : leaves_in_pod},
             {"oversubscription", number("oversubscription")},
-            {"routing", routings[choose(text("routing"), {"ecmp", "spray", "adaptive", "oblivious"})]},
+            {"routing", routings[choice("routing", {"ecmp", "spray", "adaptive", "oblivious"})]},
             {"flows_per_pair", whole("flows_per_pair")},
-            {"flow_control", choose(text("transport"), {"nscc", "roce-pfc"}) == 0 ? "end-to-end" : "pfc"}};
+            {"flow_control", choice("transport", {"nscc", "roce-pfc"}) == 0 ? "end-to-end" : "pfc"}};
   }
 
   Json scenario() const {
@@ -107,7 +121,7 @@ class CaseReader {
          {{"gpu", "h100-sxm"}, {"gpus", whole("hosts")}, {"gpus_per_node", 1}, {"fabric", fabric()}}}};
     constexpr const char* uplink = "leaf0 -> spine0";
     if (!text("fault").empty()) {
-      const bool is_slow = choose(text("fault"), {"slow-uplink", "dead-uplink"}) == 0;
+      const bool is_slow = choice("fault", {"slow-uplink", "dead-uplink"}) == 0;
       scenario["degraded"][is_slow ? "slow_links" : "dead_links"].push_back(
           is_slow ? Json{{"link", uplink}, {"slowdown", 4}} : Json(uplink));
     }

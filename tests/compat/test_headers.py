@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 RELEASE = Path(__file__).parent / "release-0.1"
-PRELUDE = "#include <type_traits>\n#include <utility>\nnamespace lockstep::frozen {"
+PRELUDE = "#include <type_traits>\n#include <utility>\nnamespace lockstep::frozen { using std::size_t;"
 
 
 def frozen_headers():
