@@ -180,8 +180,7 @@ void warn_of_bare_software(const ScenarioSource& source, Warnings& warnings) {
       !source.has("software.name")) {
     warnings.emplace_back(
         "software has no preset, so the numbers that it leaves out are generic ones; to change a fitted "
-        "profile, "
-        "also set software.preset, for example to megatron-core");
+        "profile, also set software.preset, for example to megatron-core");
   }
 }
 

@@ -201,11 +201,32 @@ void add_node_rules(const Scenario& scenario, UnusedKeys& unused) {
               "it limits no checkpoint, offloaded weight or message of this job");
 }
 
+constexpr const char* no_traffic = "the job stays inside one node or scale-up domain";
+
+void add_routing_rules(const Scenario& scenario, bool only_leaves, UnusedKeys& unused) {
+  const platforms::Cluster& cluster = scenario.cluster;
+  const topology::FabricSpec& fabric = cluster.fabric;
+  const bool inside = stays_in_one_domain(cluster);
+  unused.when(inside, {"cluster.pxn", "cluster.fabric.flow_control", "cluster.fabric.spreading_efficiency"},
+              no_traffic);
+  unused.when(inside && !is_whole_run(scenario), {"cluster.fabric.planes"}, no_traffic);
+  unused.when(cluster.nics_per_node == 1 || cluster.gpus_per_node == 1, {"cluster.pxn"},
+              "a node has only one rail");
+  unused.when(cluster.scale_up == topology::ScaleUp::Pcie || cluster.scale_up == topology::ScaleUp::Torus,
+              {"cluster.pxn"}, "it needs NVLink between the GPUs of a node");
+  unused.when(fabric.kind == topology::FabricKind::RailOnly, {"cluster.pxn"},
+              "on a rail-only fabric, traffic must cross to the receiver's rail in any case");
+  unused.when(fabric.routing == topology::Routing::Ecmp, {"cluster.fabric.spreading_efficiency"},
+              "ECMP keeps each flow on one cable");
+  unused.when(only_leaves, {"cluster.fabric.spreading_efficiency"}, "the fabric has no spines");
+  unused.when(inside && cluster.segment_gpus == cluster.domain_gpus, {"cluster.segment_gpus"},
+              "the whole job fits in one segment");
+}
+
 void add_fabric_rules(const Scenario& scenario, UnusedKeys& unused) {
   const platforms::Cluster& cluster = scenario.cluster;
   const topology::FabricSpec& fabric = cluster.fabric;
   const bool inside = stays_in_one_domain(cluster);
-  const std::string no_traffic = "the job stays inside one node or scale-up domain";
   unused.when(inside,
               {"cluster.fabric.routing", "cluster.fabric.technology", "cluster.fabric.base_latency",
                "cluster.fabric.switch_latency", "cluster.fabric.sharp", "software.network_efficiency",
@@ -241,27 +262,7 @@ void add_fabric_rules(const Scenario& scenario, UnusedKeys& unused) {
               "a dragonfly of this size is a single switch");
   unused.when(fabric.base_latency && fabric.switch_latency, {"cluster.fabric.technology"},
               "base_latency and switch_latency replace its latencies");
-}
-
-void add_routing_rules(const Scenario& scenario, UnusedKeys& unused) {
-  const platforms::Cluster& cluster = scenario.cluster;
-  const topology::FabricSpec& fabric = cluster.fabric;
-  const bool inside = stays_in_one_domain(cluster);
-  const std::string no_traffic = "the job stays inside one node or scale-up domain";
-  unused.when(inside, {"cluster.pxn", "cluster.fabric.flow_control", "cluster.fabric.spreading_efficiency"},
-              no_traffic);
-  unused.when(inside && !is_whole_run(scenario), {"cluster.fabric.planes"}, no_traffic);
-  unused.when(cluster.nics_per_node == 1 || cluster.gpus_per_node == 1, {"cluster.pxn"},
-              "a node has only one rail");
-  unused.when(cluster.scale_up == topology::ScaleUp::Pcie || cluster.scale_up == topology::ScaleUp::Torus,
-              {"cluster.pxn"}, "it needs NVLink between the GPUs of a node");
-  unused.when(fabric.kind == topology::FabricKind::RailOnly, {"cluster.pxn"},
-              "on a rail-only fabric, traffic must cross to the receiver's rail in any case");
-  unused.when(fabric.routing == topology::Routing::Ecmp, {"cluster.fabric.spreading_efficiency"},
-              "ECMP keeps each flow on one cable");
-  unused.when(has_only_leaves(cluster), {"cluster.fabric.spreading_efficiency"}, "the fabric has no spines");
-  unused.when(inside && cluster.segment_gpus == cluster.domain_gpus, {"cluster.segment_gpus"},
-              "the whole job fits in one segment");
+  add_routing_rules(scenario, only_leaves, unused);
 }
 
 }  // namespace
@@ -273,8 +274,7 @@ Warnings unused_key_warnings(const Scenario& scenario, const ScenarioSource& exp
       add_rules(scenario, unused);
     }
   }
-  for (const auto add_rules :
-       {add_override_rules, add_software_rules, add_node_rules, add_fabric_rules, add_routing_rules}) {
+  for (const auto add_rules : {add_override_rules, add_software_rules, add_node_rules, add_fabric_rules}) {
     add_rules(scenario, unused);
   }
   return unused.warnings();

@@ -50,8 +50,7 @@ Scenario open_scenario(const ScenarioSource& source, Objective objective) {
   if (!scenario.model || !scenario.training || scenario.inference) {
     throw InputError(
         "a search ranks training plans, so it needs \"model\" and \"training\"; for inference or a "
-        "collective, "
-        "use lockstep sweep");
+        "collective, use lockstep sweep");
   }
   if (objective == Objective::Cost && !price_per_gpu_hour(scenario.cluster)) {
     throw InputError("cluster.price_per_gpu_hour: missing; ranking by cost needs a price");

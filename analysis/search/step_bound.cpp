@@ -100,15 +100,15 @@ class IdleNetwork {
 class RankPricer {
  public:
   RankPricer(const workloads::Trace& trace, const sim::Machine& machine, const platforms::Tuning& tuning,
-             IdleNetwork& network, int rank, Detail detail)
+             IdleNetwork& network, int rank, double slowdown, double pace, Detail detail)
       : trace_(trace),
         gpu_(machine.cluster.gpu),
         tuning_(tuning),
         network_(network),
         rank_(rank),
         shallowest_(detail == Detail::Rough ? depth_of_parts : 0),
-        slowdown_(sim::slowdowns_beyond_pace(machine, trace)[rank]),
-        pace_(sim::pace_of_slowest(machine, trace)) {}
+        slowdown_(slowdown),
+        pace_(pace) {}
 
   const Work& work_of(int block, int depth = 0) {
     if (!blocks_.contains(block)) {
@@ -184,6 +184,8 @@ Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail 
   const workloads::Trace trace = training_trace(*scenario.model, scenario.plan, traced, scenario.seed);
   const platforms::Tuning tuning = tuning_for(scenario.software, scenario.cluster.gpu);
   IdleNetwork network(machine, tuning);
+  const std::vector<double> slowdowns = sim::slowdowns_beyond_pace(machine, trace);
+  const double pace = sim::pace_of_slowest(machine, trace);
 
   Seconds bound;
   // When the first micro-batch can reach this stage, and how long the stages before it go on after its last
@@ -191,8 +193,8 @@ Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail 
   Seconds fill;
   std::optional<Seconds> drain;
   for (const int rank : first_rank_of_each_stage(scenario.plan)) {
-    const Work work =
-        RankPricer(trace, machine, tuning, network, rank, detail).work_of(trace.program_of_rank[rank]);
+    const Work work = RankPricer(trace, machine, tuning, network, rank, slowdowns[rank], pace, detail)
+                          .work_of(trace.program_of_rank[rank]);
     const Seconds start = drain ? std::max(Seconds{}, fill - *work.first_receive) : Seconds{};
     bound = std::max({bound, start + work.main() * repeats, *std::ranges::max_element(work.busy) * repeats});
     if (drain) {

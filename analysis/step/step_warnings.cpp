@@ -160,8 +160,7 @@ void warn_of_hidden_jitter(const Step& step, Warnings& warnings) {
   if (!drawn.empty() && pace > 1 && std::ranges::max(drawn) <= pace) {
     warnings.emplace_back(
         "degraded.jitter has no effect: no GPU was drawn slower than the pace that software.speed_spread "
-        "already "
-        "sets; raise it, or set speed_spread to 0");
+        "already sets; raise it, or set speed_spread to 0");
   }
 }
 

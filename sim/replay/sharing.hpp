@@ -1,4 +1,4 @@
-// How transfers that meet on a link share it. docs/network.md compares both rules with packets.
+// How transfers that meet on a link share it. docs/congestion.md compares both rules with packets.
 //
 // Connections. A transfer is so many connections, whether it is one collective or separate sends. A NIC with
 // n connections open gives each a weight of 1/√n: that lies between equal shares for connections and equal

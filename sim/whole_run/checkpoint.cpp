@@ -5,8 +5,6 @@
 #include "sim/whole_run/time_ranges.hpp"
 
 namespace lockstep::sim {
-namespace {}  // namespace
-
 void describe(Keys& keys, FastTier& tier) {
   keys.add("medium", tier.medium, FastMedium::PeerMemory,
            "Where fast checkpoints are kept. A copy in another node's memory (`peer-memory`) survives the "
