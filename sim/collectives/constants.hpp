@@ -6,6 +6,9 @@
 
 namespace lockstep::sim {
 
+/// A NIC of 400 Gb/s.
+inline constexpr ByteRate tree_stage_rate = 50 * gigabyte_per_second;
+
 /// What differs between GPU generations.
 struct GenerationConstants {
   /// Starting and ending the collective's kernel.
@@ -33,7 +36,7 @@ struct CollectiveConstants {
   /// One step of a streaming ring that crosses the fabric, beyond the hop's own latency: the host's proxy
   /// thread must see the chunk and post it.
   Seconds proxy_step;
-  /// Gathering and reducing one full chunk at a level of a tree.
+  /// The size of one tree's full chunk, as the time that it takes at `tree_stage_rate`.
   Seconds tree_stage;
   double blackwell_scale_up_efficiency = 1;
   /// A further factor on a reduction in the scale-up switch whose inputs lie in several nodes.
@@ -48,16 +51,16 @@ struct CollectiveConstants {
 inline constexpr CollectiveConstants fitted_collective_constants = {
     .ampere = {.launch = 8.66 * microsecond, .chunk = 31.4 * microsecond, .scale_up_efficiency = 0.811},
     .hopper = {.launch = 4.59 * microsecond, .chunk = 12.3 * microsecond, .scale_up_efficiency = 0.833},
-    .hopper_switch_efficiency = 0.885,
+    .hopper_switch_efficiency = 0.883,
     .blackwell_switch_efficiency = 0.803,
     .scale_up_hop = 0.795 * microsecond,
     .fabric_efficiency = 0.952,
-    .tree_efficiency = 0.9,
+    .tree_efficiency = 0.903,
     .proxy_step = 5.23 * microsecond,
-    .tree_stage = 51.6 * microsecond,
+    .tree_stage = 22.9 * microsecond,
     .blackwell_scale_up_efficiency = 0.786,
-    .rack_switch_efficiency = 0.84,
-    .switch_chunk = 3.11 * microsecond,
+    .rack_switch_efficiency = 0.842,
+    .switch_chunk = 3.03 * microsecond,
     .remote_peer = 3.16 * microsecond};
 
 }  // namespace lockstep::sim

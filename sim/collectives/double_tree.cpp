@@ -21,6 +21,7 @@ Schedule with_double_tree(Schedule inside_domains, const Shape& shape) {
   schedule.nic_load = std::min(shape.domains - 1.0, 2.0) / shape.rings();
   schedule.fabric_hops = 2.0 * std::bit_width(static_cast<unsigned>(shape.domains - 1));
   schedule.stages = schedule.fabric_hops;
+  schedule.trees = shape.rings();
   schedule.forwards = shape.domains > 2;
   // Each edge of either tree carries half of the buffer.
   schedule.connections = std::max(1.0, 2 * schedule.nic_load * shape.rings());

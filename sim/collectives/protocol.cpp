@@ -39,11 +39,6 @@ GenerationConstants constants_for(platforms::Generation generation, const Collec
   return generation == Generation::Hopper ? constants.hopper : constants.ampere;
 }
 
-/// A fabric from a file lists its own cables.
-int planes_of(const topology::FabricSpec& fabric) {
-  return fabric.kind == topology::FabricKind::File ? 1 : fabric.planes;
-}
-
 }  // namespace
 
 Protocol::Protocol(const platforms::Cluster& cluster, const platforms::Tuning& tuning,
@@ -56,8 +51,8 @@ Protocol::Protocol(const platforms::Cluster& cluster, const platforms::Tuning& t
                              : constants.hopper_switch_efficiency),
       copy_rate_(cluster.gpu.memory_bandwidth / 2),
       nodes_(nodes_of(cluster)),
-      port_rate_(nodes_.nic_rate / planes_of(cluster.fabric)),
-      ports_of_gpu_(planes_of(cluster.fabric) * std::max(1.0, 1.0 * nodes_.nics / nodes_.gpus)),
+      port_rate_(nodes_.nic_rate / ports_of_nic(cluster.fabric)),
+      ports_of_gpu_(ports_of_nic(cluster.fabric) * std::max(1.0, 1.0 * nodes_.nics / nodes_.gpus)),
       host_feed_(cluster.gpu.host_link * (tuning.ideal ? 1 : platforms::host_link_efficiency)),
       reducers_{cluster.gpu.in_switch_reduction && nodes_.scale_up == topology::ScaleUp::Switch,
                 cluster.fabric.sharp} {}
@@ -106,8 +101,9 @@ Timing Protocol::time(const Schedule& schedule, int ranks, Bytes buffer, const W
   const Seconds filling{std::sqrt(slowness * chunk.value * bytes.value)};
   // A rank's own share does not travel, but is copied in its memory.
   const Seconds own_share = schedule.scale_up_load > 0 ? buffer / ranks / copy_rate_ : Seconds{};
-  // A chunk is never larger than the whole transfer.
-  const Seconds stage = constants_.proxy_step + std::min(constants_.tree_stage, bytes);
+  // A stage holds a chunk of every tree, and they move at the transfer's own pace.
+  const Bytes held = schedule.trees * (tree_stage_rate * constants_.tree_stage);
+  const Seconds stage = constants_.proxy_step + (held < buffer ? bytes * (held / buffer) : bytes);
   const Timing streamed = {
       .delay = first_byte + filling + own_share + slowness * schedule.stages * stage,
       .streaming = soft_max(slowness * schedule.lock_steps * (wire.latency + constants_.proxy_step), bytes)};

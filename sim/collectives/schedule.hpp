@@ -47,6 +47,8 @@ struct Schedule {
   int switch_inputs = 0;
   /// The GPUs of other domains to which one rank posts separate messages.
   int remote_peers = 0;
+  /// The trees that run side by side. Each holds one chunk at a stage.
+  int trees = 1;
 };
 
 /// Each rank's factor in an uneven all-to-all, in the group's order.

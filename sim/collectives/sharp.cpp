@@ -32,7 +32,8 @@ std::optional<Schedule> sharp_schedule(CollectiveKind kind, const Shape& shape, 
                   .nic_load = 1.0 / shape.rings(),
                   .scale_up_hops = passes_of(kind) * (shape.per_domain - 1),
                   .fabric_hops = 2,
-                  .stages = 1};
+                  .stages = 1,
+                  .trees = shape.rings()};
 }
 
 void sharp_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilder& builder) {

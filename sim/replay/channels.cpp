@@ -170,10 +170,10 @@ const AlgorithmTable::Entry* AlgorithmTable::find(int exchange) const {
 
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
                       const Protocol& protocol, Algorithm wanted, ByteRate background) {
-  Channels channels{
-      .capacities = usable_capacities(*machine.router, protocol, background / machine.cluster.fabric.planes),
-      .first_port = {0},
-      .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
+  Channels channels{.capacities = usable_capacities(*machine.router, protocol,
+                                                    background / ports_of_nic(machine.cluster.fabric)),
+                    .first_port = {0},
+                    .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
   for (int rank = 0; rank < trace.ranks(); ++rank) {
     channels.first_port.push_back(channels.first_port.back() + exchanges.of_rank(rank).ports.size());
   }

@@ -70,4 +70,9 @@ struct FabricSpec {
 void describe(Keys& keys, Prices& prices);
 void describe(Keys& keys, FabricSpec& spec);
 
+/// One for each plane. A fabric from a file lists its own cables, and so has no planes.
+inline int ports_of_nic(const FabricSpec& spec) {
+  return spec.kind == FabricKind::File ? 1 : spec.planes;
+}
+
 }  // namespace lockstep::topology
