@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/step/step_warnings.hpp"
-#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 
@@ -22,14 +21,11 @@ RunResult with_step(const Scenario& scenario, workloads::Trace trace, const sim:
 RunResult run_training(const Scenario& scenario, const sim::ReplayOptions& options) {
   RunResult result = with_step(scenario, training_trace(scenario), options);
   result.throughput = throughput(scenario, result.step->time);
-  result.memory = memory_fit(workloads::training_memory(*scenario.model, scenario.plan, *scenario.training),
-                             scenario.cluster.gpu);
-  if (!result.memory->fits) {
+  result.memory = training_memory_fit(scenario);
+  if (const MemoryFit& memory = *result.memory; !memory.fits) {
     result.warnings.push_back(fmt::format(
-        "the plan does not fit in memory: stage {} needs {} on a GPU with {}; try a higher plan.zero, "
-        "plan.tp or "
-        "plan.pp, a smaller plan.micro_batch, or plan.recompute",
-        result.memory->fullest_stage, pretty(result.memory->peak), pretty(result.memory->capacity)));
+        "the plan does not fit in memory: stage {} needs {} on a GPU with {} ({})", memory.fullest_stage,
+        pretty(memory.reserved), pretty(memory.capacity), split_text(memory)));
   }
   if (scenario.training->tokens) {
     result.whole_run = simulate_whole_run(scenario, *result.step, options, result.warnings);
@@ -58,6 +54,7 @@ Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
   if (throughput) {
     json["tokens_per_s"] = throughput->tokens_per_s;
     json["tflops_per_gpu"] = throughput->tflops_per_gpu;
+    json["causal_tflops_per_gpu"] = throughput->causal_tflops_per_gpu;
     json["mfu"] = throughput->mfu;
   }
   for (const auto& [name, time] : parts_of(step.breakdown)) {

@@ -32,6 +32,9 @@ void describe(Keys& keys, PeakRates& rates) {
   keys.optional("fp8", rates.fp8,
                 "The peak FP8 rate in TFLOP/s. Leave it out if the GPU does not support FP8",
                 plausible_tflops);
+  keys.optional("fp4", rates.fp4,
+                "The peak FP4 rate in TFLOP/s. Leave it out if the GPU does not support FP4",
+                plausible_tflops);
   keys.optional("int8", rates.int8,
                 "The peak INT8 rate in TOP/s. Leave it out if the GPU does not support INT8",
                 plausible_tflops);
@@ -77,6 +80,10 @@ void describe(Keys& keys, Gpu& gpu) {
            "The number of streaming multiprocessors, compute units or matrix units. A kernel that cannot "
            "keep all of them busy runs less efficiently",
            between(1, 1e6));
+  keys.add("exponential_rate", gpu.exponential_rate, 1,
+           "How fast the GPU computes the exponentials of attention's softmax for its rate of 16-bit matrix "
+           "multiplies, compared with an H100. A B200 has 0.5, since only its matrix units doubled",
+           between(0.01, 100));
   keys.add("power_watts", gpu.power_watts, 700, "The power that the GPU draws while it computes, in watts",
            plausible_watts);
   keys.add("idle_power_watts", gpu.idle_power_watts, 50,
@@ -108,7 +115,8 @@ void check(const Gpu& gpu, const std::string& key, Problems& problems) {
 
 std::optional<double> peak_flops(const Gpu& gpu, Precision precision) {
   const PeakRates& rates = gpu.tflops;
-  const std::array in_order = {rates.fp32, rates.fp16, rates.bf16, rates.fp8, rates.int8, rates.int4};
+  const std::array in_order = {rates.fp32, rates.fp16, rates.bf16, rates.fp8,
+                               rates.int8, rates.int4, rates.fp4};
   const std::optional<double> tflops = in_order[static_cast<size_t>(precision)];
   if (!tflops) {
     return std::nullopt;

@@ -30,6 +30,7 @@ struct PeakRates {
   std::optional<double> fp8;
   std::optional<double> int8;
   std::optional<double> int4;
+  std::optional<double> fp4;
 };
 
 /// What a cluster takes for the keys that it leaves out.
@@ -63,6 +64,8 @@ struct Gpu {
   /// The scale-up switch can sum (NVLS).
   bool in_switch_reduction = false;
   UsualNode node;
+  /// Exponentials for each FLOP of 16-bit matrix work, relative to an H100.
+  double exponential_rate = 1;
 };
 
 void describe(Keys& keys, PeakRates& rates);

@@ -3,6 +3,7 @@
 
 #include "common/kernel.hpp"
 #include "common/units.hpp"
+#include "platforms/kernel_constants.hpp"
 
 namespace lockstep::platforms {
 
@@ -17,6 +18,7 @@ constexpr double host_link_efficiency = 0.8;
 ///
 /// Under an ideal profile, matrix work takes model_flops / peak, a pass through memory nothing, and a host
 /// copy its size over the line rate. A Timed kernel always keeps the time that it gives.
-Seconds kernel_time(const Kernel& kernel, const Gpu& gpu, const Tuning& tuning);
+Seconds kernel_time(const Kernel& kernel, const Gpu& gpu, const Tuning& tuning,
+                    const KernelConstants& constants = fitted_kernel_constants);
 
 }  // namespace lockstep::platforms

@@ -22,8 +22,8 @@ struct Number {
   double highest_efficiency = 1;
 };
 
-/// For a share of something that is itself an estimate.
-constexpr double beyond_estimate = 1.4;
+/// A site may be better than the typical one.
+constexpr double better_than_typical = 1.4;
 
 using Efficiency = Number<double, efficiency_range>;
 using Factor = Number<double, factor_range>;
@@ -31,27 +31,26 @@ using Loss = Number<double, loss_range>;
 using Overhead = Number<Seconds, overhead_range>;
 using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
-constexpr std::array<AnyNumber, 16> numbers = {
+constexpr std::array<AnyNumber, 20> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
-               "The fraction of the GPU's attainable rate that large matrix multiplies reach in a real job",
-               Scope::Framework, beyond_estimate},
+               "The fraction of the GPU's attainable rate that large matrix multiplies reach in a real job"},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
-               "An extra factor on `matmul_efficiency` for matrix multiplies in 8 bits or fewer",
-               Scope::Framework, beyond_estimate},
+               "An extra factor on `matmul_efficiency` for matrix multiplies in 8 bits or fewer"},
     Efficiency{"attention_efficiency", &Software::attention_efficiency, &Tuning::attention_efficiency, 0.7,
                "The fraction of the GPU's attainable 16-bit rate that the matrix multiplies inside fused "
                "attention reach"},
     Efficiency{"elementwise_efficiency", &Software::elementwise_efficiency, &Tuning::elementwise_efficiency,
                0.7,
                "The fraction of the memory bandwidth that normalisations, activation functions, casts and "
-               "the optimizer reach"},
-    Efficiency{
-        "streaming_efficiency", &Software::streaming_efficiency, &Tuning::streaming_efficiency, 0.85,
-        "The fraction of the memory bandwidth at which matrix multiplies and attention read their inputs"},
+               "the optimizer reach, counting only the bytes that they must move"},
+    Efficiency{"streaming_efficiency", &Software::streaming_efficiency, &Tuning::streaming_efficiency, 0.85,
+               "The fraction of the memory bandwidth at which matrix multiplies, attention and compiled "
+               "kernels read their inputs"},
     Overhead{"kernel_overhead", &Software::kernel_overhead, &Tuning::kernel_overhead, 4 * microsecond,
              "The time that the GPU adds to every kernel to start and finish it"},
     Overhead{"launch_interval", &Software::launch_interval, &Tuning::launch_interval, 40 * microsecond,
-             "The time that the CPU takes to launch a kernel. No kernel takes less time than this"},
+             "The time that the CPU takes to launch a kernel. No kernel takes less time than this, unless it "
+             "is part of a CUDA graph"},
     Loss{"overlap_slowdown", &Software::overlap_slowdown, &Tuning::overlap_slowdown, 0.2,
          "The seconds of compute that are lost for each second of communication that overlaps with it"},
     Efficiency{"scale_up_efficiency", &Software::scale_up_efficiency, &Tuning::scale_up_efficiency, 0.85,
@@ -71,14 +70,24 @@ constexpr std::array<AnyNumber, 16> numbers = {
     Efficiency{"scale_up_factor", &Software::scale_up_factor, &Tuning::scale_up_factor, 1,
                "The bandwidth that nccl-tests measures inside a node or an NVLink domain on your cluster, "
                "divided by that on a typical cluster",
-               Scope::Site, beyond_estimate},
+               Scope::Site, better_than_typical},
     Efficiency{"network_factor", &Software::network_factor, &Tuning::network_factor, 1,
                "The bandwidth that nccl-tests measures through the NICs on your cluster, divided by that on "
                "a typical cluster",
-               Scope::Site, beyond_estimate},
+               Scope::Site, better_than_typical},
     Factor{"latency_factor", &Software::latency_factor, &Tuning::latency_factor, 1,
            "The latency that nccl-tests measures on your cluster, divided by that on a typical cluster",
            Scope::Site},
+    Efficiency{"fp4_efficiency", &Software::fp4_efficiency, &Tuning::fp4_efficiency, 0.8,
+               "An extra factor on `fp8_efficiency` for matrix multiplies in FP4"},
+    Efficiency{"block_scaling_efficiency", &Software::block_scaling_efficiency,
+               &Tuning::block_scaling_efficiency, 0.93,
+               "An extra factor on `fp8_efficiency` where `training.scaling` is `block` or `mx`"},
+    Overhead{"expert_overhead", &Software::expert_overhead, &Tuning::expert_overhead, 5 * microsecond,
+             "The time that each of a GPU's experts adds to a grouped matrix multiply in training"},
+    Overhead{"host_sync", &Software::host_sync, &Tuning::host_sync, 500 * microsecond,
+             "The time for which the GPU stands idle in each layer of experts, while the CPU reads how many "
+             "tokens each expert has and launches their work"},
 };
 
 double plain(double value) {
@@ -128,6 +137,9 @@ void describe(Keys& keys, Software& software) {
   keys.add("ideal", software.ideal, false,
            "Simulate perfect software: matrix multiplies and attention run at the GPU's peak rate, other "
            "kernels take no time, and links run at full bandwidth with no latency");
+  keys.add("framework", software.framework, Framework::Megatron,
+           "Whose copies of the weights, gradients and optimizer state training keeps in memory: Megatron's, "
+           "those of PyTorch's own mixed precision and FSDP, or DeepSpeed's");
   for_each_number([&](const auto& number) {
     keys.optional(number.name, software.*number.setting, number.help, number.range);
   });

@@ -47,6 +47,12 @@ struct Tuning {
   double network_factor = 1;
   /// Factor on their latency.
   double latency_factor = 1;
+
+  double fp4_efficiency = 1;
+  double block_scaling_efficiency = 1;
+  /// For each expert of a grouped product.
+  Seconds expert_overhead;
+  Seconds host_sync;
 };
 
 /// A value for some generations, indexed by Generation. The one for Generation::Other serves the rest.
@@ -73,6 +79,12 @@ inline constexpr Range efficiency_range = between(0.01, 2);
 inline constexpr Range factor_range = between(0.01, 100);
 inline constexpr Range loss_range = between(0, 1);
 inline constexpr Range overhead_range = between(0, 3600);
+
+/// Whose way of keeping weights, gradients and optimizer state a profile follows.
+enum class Framework { Megatron, Pytorch, Deepspeed };
+constexpr auto names(Framework) {
+  return std::array{"megatron", "pytorch", "deepspeed"};
+}
 
 constexpr int profile_version = 1;
 
@@ -104,6 +116,12 @@ struct Software {
   Efficiency scale_up_factor;
   Efficiency network_factor;
   Factor latency_factor;
+
+  Efficiency fp4_efficiency;
+  Efficiency block_scaling_efficiency;
+  Overhead expert_overhead;
+  Overhead host_sync;
+  Framework framework = Framework::Megatron;
 };
 
 void describe(Keys& keys, Software& software);

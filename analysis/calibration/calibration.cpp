@@ -16,7 +16,7 @@ using platforms::Software;
 
 std::vector<Measurement> of_scope(std::vector<Measurement> measurements, Scope scope) {
   std::erase_if(measurements, [&](const Measurement& measurement) {
-    return measurement.metric == Metric::PeakMemory || measurement.metric == Metric::Slowdown ||
+    return table_of(measurement.metric) == "memory" || measurement.contention || measurement.dispatch ||
            measurement.collective.has_value() != (scope == Scope::Site);
   });
   return measurements;
@@ -45,7 +45,8 @@ void keep_one_framework(std::vector<Measurement>& runs, const std::optional<Soft
 }
 
 void add_errors(const std::vector<Measurement>& measurements, const std::vector<std::vector<double>>& before,
-                const ProfileFit& fit, std::vector<ErrorChange>& changes) {
+                const ProfileFit& fit, Calibration& calibration) {
+  std::vector<ErrorChange>& changes = calibration.errors;
   for (size_t row = 0; row < measurements.size(); ++row) {
     const std::string table = table_of(measurements[row].metric);
     auto change = std::find_if(changes.begin(), changes.end(),
@@ -56,10 +57,17 @@ void add_errors(const std::vector<Measurement>& measurements, const std::vector<
     const double measured = measurements[row].value;
     change->before.add(before[row].front() / measured - 1);
     change->after.add(fit.predictions[row] / measured - 1);
-    if (!fit.left_out_predictions.empty()) {
-      change->left_out = change->left_out.value_or(Errors{});
-      change->left_out->add(fit.left_out_predictions[row] / measured - 1);
-    }
+    const auto left_out = [&](const std::vector<double>& predictions, std::optional<Errors>& errors) {
+      if (predictions.empty()) {
+        return std::optional<double>();
+      }
+      errors = errors.value_or(Errors{});
+      errors->add(predictions[row] / measured - 1);
+      return std::optional(predictions[row]);
+    };
+    calibration.rows.push_back({measurements[row].id, measured, fit.predictions[row],
+                                left_out(fit.left_out_predictions, change->left_out),
+                                left_out(fit.source_left_out_predictions, change->source_left_out)});
   }
 }
 
@@ -132,7 +140,7 @@ Calibration calibrate(const std::vector<Measurement>& measurements, const std::o
     const ProfileFit fit = fit_profile(rows, calibration.profile, scope, options);
     calibration.profile = fit.profile;
     calibration.numbers.insert(calibration.numbers.end(), fit.numbers.begin(), fit.numbers.end());
-    add_errors(rows, before, fit, calibration.errors);
+    add_errors(rows, before, fit, calibration);
   };
   fit_scope(collectives, Scope::Site);
   fit_scope(runs, Scope::Framework);
@@ -157,6 +165,19 @@ Json to_json(const Calibration& calibration) {
     json[change.table] = {{"before", to_json(change.before)}, {"after", to_json(change.after)}};
     if (change.left_out) {
       json[change.table]["left_out"] = to_json(*change.left_out);
+    }
+    if (change.source_left_out) {
+      json[change.table]["source_left_out"] = to_json(*change.source_left_out);
+    }
+  }
+  for (const FittedRow& row : calibration.rows) {
+    Json& entry = json["rows"].emplace_back(
+        Json{{"id", row.id}, {"measured", row.measured}, {"predicted", row.predicted}});
+    if (row.left_out) {
+      entry["left_out"] = *row.left_out;
+    }
+    if (row.source_left_out) {
+      entry["source_left_out"] = *row.source_left_out;
     }
   }
   for (const FittedNumber& fitted : calibration.numbers) {

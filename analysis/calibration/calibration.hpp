@@ -17,6 +17,17 @@ struct ErrorChange {
   Errors after;
   /// With each model's rows predicted by a fit to the others, if there are several models.
   std::optional<Errors> left_out;
+  /// The same with each source's rows, if there are several sources.
+  std::optional<Errors> source_left_out;
+};
+
+/// One measurement, and what the fits behind an ErrorChange predict for it.
+struct FittedRow {
+  std::string id;
+  double measured = 0;
+  double predicted = 0;
+  std::optional<double> left_out;
+  std::optional<double> source_left_out;
 };
 
 struct Calibration {
@@ -25,6 +36,7 @@ struct Calibration {
   std::vector<FittedNumber> numbers;
   std::vector<ErrorChange> errors;
   Warnings warnings;
+  std::vector<FittedRow> rows;
 };
 
 /// Collectives set the site's numbers, and then steps and inference runs the framework's. The fit starts

@@ -47,9 +47,21 @@ double as_time(const Measurement& measurement, double value) {
   return measurement.metric == Metric::TokensPerGpu ? 1 / value : value;
 }
 
-/// Models of one width count as one, since a model cut to fewer layers would give the whole one away.
-int model_family(const Measurement& measurement) {
-  return measurement.collective ? 0 : measurement.scenario.model->hidden;
+/// Rows that are left out of a fit together have the same one.
+using Family = std::string (*)(const Measurement&);
+
+/// Models of one width and as many experts count as one, since a model cut to fewer layers would give the
+/// whole one away.
+std::string model_family(const Measurement& measurement) {
+  const auto& model = measurement.scenario.model;
+  return measurement.collective ? "" : fmt::format("{} {}", model->hidden, model->experts);
+}
+
+/// A source's releases, such as bridge-26.04 and bridge-26.06, count as one.
+std::string source_family(const Measurement& measurement) {
+  return measurement.collective
+             ? ""
+             : measurement.source.substr(0, measurement.source.find_first_of("-0123456789", 1));
 }
 
 /// A profile is for people to read too.
@@ -92,7 +104,11 @@ class Fitter {
         break;
       }
     }
-    ProfileFit result{profile_at(model_.values), fitted_numbers(), {}, left_out_predictions()};
+    ProfileFit result{profile_at(model_.values),
+                      fitted_numbers(),
+                      {},
+                      left_out_predictions(model_family),
+                      left_out_predictions(source_family)};
     for (size_t row = 0; row < measurements_.size(); ++row) {
       result.predictions.push_back(as_time(measurements_[row], model_.rows[row].predicted));
     }
@@ -211,10 +227,10 @@ class Fitter {
     return numbers;
   }
 
-  Values left_out_predictions() const {
-    std::map<int, Values> fitted_without;
+  Values left_out_predictions(Family family_of) const {
+    std::map<std::string, Values> fitted_without;
     for (const Measurement& measurement : measurements_) {
-      fitted_without[model_family(measurement)] = {};
+      fitted_without[family_of(measurement)] = {};
     }
     if (fitted_without.size() < 2) {
       return {};
@@ -223,14 +239,14 @@ class Fitter {
       LinearModel rest = model_;
       rest.rows.clear();
       for (size_t row = 0; row < measurements_.size(); ++row) {
-        if (model_family(measurements_[row]) != family) {
+        if (family_of(measurements_[row]) != family) {
           rest.rows.push_back(model_.rows[row]);
         }
       }
       values = best_values(rest);
     }
     const auto profile_without = [&](size_t row) {
-      return std::vector{profile_at(fitted_without.at(model_family(measurements_[row])))};
+      return std::vector{profile_at(fitted_without.at(family_of(measurements_[row])))};
     };
     Values predictions;
     for (const Values& predicted : predict_all(measurements_, profile_without, options_)) {

@@ -32,6 +32,8 @@ struct ProfileFit {
   std::vector<double> predictions;
   /// Each simulated under a profile fitted without its model's rows; empty unless there are several models.
   std::vector<double> left_out_predictions;
+  /// The same without its source's rows.
+  std::vector<double> source_left_out_predictions;
 };
 
 /// Fits the numbers of `scope`. One that `start` gives by generation is fitted for each generation measured,

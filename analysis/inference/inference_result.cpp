@@ -33,7 +33,8 @@ Residence settle(Serving& serving, const Demand& demand, const platforms::Gpu& g
   if (memory.fits || !may_offload) {
     return {std::move(memory), {}};
   }
-  const Bytes offloaded = workloads::offload(serving, memory.stages, memory.capacity);
+  const Bytes offloaded =
+      workloads::offload(serving, memory.stages, memory.capacity - overhead_of(memory.stages.front()));
   return {memory_fit(std::move(memory.stages), gpu), offloaded};
 }
 

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
-#include "workloads/model/model_source.hpp"
+#include "workloads/formats/model_source.hpp"
 
 namespace lockstep::analysis {
 

@@ -109,6 +109,10 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
     checker.run("training.precision", {"cluster"}, [&] {
       platforms::check_precision(scenario.cluster.gpu, scenario.training->precision, "training.precision",
                                  problems);
+      if (scenario.training->attention_precision == Precision::Fp8) {
+        platforms::check_precision(scenario.cluster.gpu, Precision::Fp8, "training.attention_precision",
+                                   problems);
+      }
     });
   }
   if (scenario.inference && !workloads::is_weight_only(scenario.inference->precision)) {

@@ -69,7 +69,8 @@ bool draws_at_random(const Scenario& scenario) {
   const platforms::Cluster& cluster = scenario.cluster;
   return scenario.degraded.jitter > 0 || has_placement(cluster, platforms::Placement::Random) ||
          cluster.fabric.routing == topology::Routing::Ecmp || can_fail(scenario) ||
-         (scenario.training && scenario.training->expert_imbalance > 0) ||
+         (scenario.training && (scenario.training->expert_imbalance > 0 ||
+                                (!scenario.training->balanced_routing && !scenario.training->expert_load))) ||
          (scenario.inference &&
           (varies(scenario.inference->input_tokens) || varies(scenario.inference->output_tokens)));
 }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "common/names.hpp"
+#include "workloads/plan/stages.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -68,6 +69,10 @@ Values micro_batch_values(const Scenario& scenario, const Plan& plan) {
 /// Powers of two, and the numbers that split the layers evenly, with or without a slot each for the embedding
 /// and the head.
 Values virtual_stage_values(const Scenario& scenario, const Plan& plan) {
+  if (const workloads::PipelineShape shape = shape_of(plan.schedule);
+      shape != workloads::PipelineShape::Loop) {
+    return {shape == workloads::PipelineShape::V ? 2 : 1};
+  }
   const int layers = scenario.model->layers;
   Values values = {1};
   for (int count = 2; plan.pp > 1 && count <= (layers + 2) / plan.pp; ++count) {

@@ -17,7 +17,6 @@
 #include "analysis/sweep/results_table.hpp"
 #include "common/text.hpp"
 #include "workloads/plan/layout.hpp"
-#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -85,12 +84,11 @@ void screen(Candidate& candidate, const Scenario& scenario) {
     reject(candidate, {TaskOutcome::Ending::Refused, error.what()});
     return;
   }
-  const MemoryFit memory =
-      memory_fit(training_memory(*scenario.model, candidate.plan, *scenario.training), scenario.cluster.gpu);
+  const MemoryFit memory = training_memory_fit(scenario, candidate.plan);
   if (!memory.fits) {
     candidate.verdict = Verdict::TooLarge;
     candidate.status =
-        fmt::format("does not fit: needs {} of {}", pretty(memory.peak), pretty(memory.capacity));
+        fmt::format("does not fit: needs {} of {}", pretty(memory.reserved), pretty(memory.capacity));
   }
 }
 

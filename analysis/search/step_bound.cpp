@@ -9,6 +9,8 @@
 #include "platforms/kernel_time.hpp"
 #include "sim/collectives/choice.hpp"
 #include "sim/replay/replay.hpp"
+#include "workloads/plan/stages.hpp"
+#include "workloads/schedules/schedule.hpp"
 #include "workloads/trace/trace.hpp"
 
 namespace lockstep::analysis {
@@ -53,7 +55,7 @@ class IdleNetwork {
 
   Seconds time_of(const workloads::Collective& collective, workloads::Purpose purpose,
                   const std::vector<int>& ranks) {
-    if (ranks.size() < 2 || collective.sent_load || collective.received_load) {
+    if (ranks.size() < 2 || collective.sent_load || collective.received_load || collective.routing) {
       return {};
     }
     const auto [entry, is_new] = times_.try_emplace({&ranks, collective.kind, collective.bytes});
@@ -179,7 +181,10 @@ class RankPricer {
 
 Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail detail) {
   workloads::Training traced = *scenario.training;
-  const int repeats = detail == Detail::Rough ? micro_batches(scenario.plan, traced) : 1;
+  const workloads::PipelineShape shape = shape_of(scenario.plan.schedule);
+  // In a two-way pipeline, one micro-batch says nothing about a stage's other chunk.
+  const bool repeats_one = detail == Detail::Rough && shape != workloads::PipelineShape::TwoWay;
+  const int repeats = repeats_one ? micro_batches(scenario.plan, traced) : 1;
   traced.global_batch /= repeats;
   const workloads::Trace trace = training_trace(*scenario.model, scenario.plan, traced, scenario.seed);
   const platforms::Tuning tuning = tuning_for(scenario.software, scenario.cluster.gpu);
@@ -200,7 +205,7 @@ Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail 
     if (drain) {
       bound = std::max(bound, start + *work.last_send * repeats + *drain);
     }
-    if (work.first_send) {
+    if (work.first_send && shape == workloads::PipelineShape::Loop && !carries_over(scenario.plan.schedule)) {
       fill = start + *work.first_send;
       drain = (drain ? *drain + *work.last_send : work.main()) - *work.last_receive;
     }

@@ -1,8 +1,10 @@
 // Whether the fullest GPU's memory suffices.
 #pragma once
 
+#include <string>
 #include <vector>
 
+#include "analysis/scenario/scenario.hpp"
 #include "common/input/json.hpp"
 #include "platforms/gpu.hpp"
 #include "workloads/plan/stage_memory.hpp"
@@ -11,14 +13,30 @@ namespace lockstep::analysis {
 
 struct MemoryFit {
   std::vector<workloads::StageMemory> stages;
-  /// The first stage that reaches the peak.
+  /// The first stage that needs all of `reserved`.
   int fullest_stage = 0;
+  /// The most that is allocated.
   Bytes peak;
   Bytes capacity;
+  /// It goes by `reserved`.
   bool fits = false;
+  /// The most that the allocator holds, with its slack. PyTorch calls this reserved.
+  Bytes cached;
+  /// The same with the driver's and NCCL's own memory.
+  Bytes reserved;
 };
 
 MemoryFit memory_fit(std::vector<workloads::StageMemory> stages, const platforms::Gpu& gpu);
+
+/// What a GPU of that stage needs beyond what is allocated.
+Bytes overhead_of(const workloads::StageMemory& stage);
+
+/// Of a scenario with training, under its own plan or another.
+MemoryFit training_memory_fit(const Scenario& scenario);
+MemoryFit training_memory_fit(const Scenario& scenario, const workloads::Plan& plan);
+
+/// Such as "weights 16.1 GB, gradients 32.1 GB, ...", for the fullest stage.
+std::string split_text(const MemoryFit& memory);
 
 /// The `memory` object of a result.
 Json to_json(const MemoryFit& memory);

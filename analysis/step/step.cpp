@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/input/table.hpp"
 #include "common/names.hpp"
 #include "sim/replay/exchanges.hpp"
@@ -38,11 +40,15 @@ Seconds training_step_time(const Scenario& scenario, const sim::ReplayOptions& o
 
 Throughput throughput(const Scenario& scenario, Seconds step_time) {
   const double tokens_per_s = scenario.training->tokens_per_step() / step_time.value;
-  const double flops_per_token =
-      workloads::training_flops_per_token(*scenario.model, scenario.training->seq_len);
-  const double flops_per_gpu = tokens_per_s * flops_per_token / scenario.cluster.gpus;
-  return {tokens_per_s, flops_per_gpu / 1e12,
-          flops_per_gpu / platforms::dense_peak_flops(scenario.cluster.gpu)};
+  const workloads::Training& training = *scenario.training;
+  const auto flops_per_gpu = [&](bool causal) {
+    const workloads::FlopCount count = {training.seq_len, training.document_length.value_or(0),
+                                        std::min(1.0, training.capacity_factor.value_or(1)), causal};
+    return tokens_per_s * training_flops_per_token(*scenario.model, count) / scenario.cluster.gpus;
+  };
+  const double flops = flops_per_gpu(false);
+  return {tokens_per_s, flops / 1e12, flops / platforms::dense_peak_flops(scenario.cluster.gpu),
+          flops_per_gpu(true) / 1e12};
 }
 
 std::vector<std::pair<std::string, Seconds>> parts_of(const sim::Breakdown& breakdown) {

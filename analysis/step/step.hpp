@@ -24,6 +24,8 @@ struct Throughput {
   double tokens_per_s = 0;
   double tflops_per_gpu = 0;
   double mfu = 0;
+  /// Without the scores that the causal mask hides.
+  double causal_tflops_per_gpu = 0;
 };
 
 sim::Machine machine_of(const Scenario& scenario);

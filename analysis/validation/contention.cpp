@@ -8,6 +8,7 @@
 #include <set>
 
 #include "analysis/step/step.hpp"
+#include "analysis/validation/row_reader.hpp"
 #include "common/input/table.hpp"
 #include "common/text.hpp"
 #include "workloads/formats/native/rank_list.hpp"
@@ -44,16 +45,16 @@ Pairs parse_flows(const std::string& text, int hosts) {
   return flows;
 }
 
-class CaseReader {
+class CaseReader : RowReader {
  public:
-  CaseReader(const Table& table, const Table::Row& row) : table_(table), row_(row) {}
+  using RowReader::RowReader;
 
   Measurement read(const Surroundings& surroundings) const {
-    const std::string place = table_.place(row_);
+    const std::string place = RowReader::place();
     ContentionRun run{flows("flows"),
                       flows("timed"),
-                      {number("flow_bytes")},
-                      number("round_trip_us") * microsecond,
+                      {positive("flow_bytes")},
+                      positive("round_trip_us") * microsecond,
                       text("pattern")};
     run.timed = run.timed.empty() ? run.flows : run.timed;
     return {
@@ -62,41 +63,15 @@ class CaseReader {
         .source = "simulated packets",
         .scenario = resolve_measured({scenario(), place, "."}, surroundings, Needs::Cluster, "its fabric"),
         .metric = Metric::Slowdown,
-        .value = number("slowdown_mean"),
+        .value = positive("slowdown_mean"),
         .contention = std::move(run)};
   }
 
  private:
-  std::string text(const char* column) const { return table_.text(row_, column); }
-
-  template <class Parse>
-  std::invoke_result_t<Parse, std::string> parsed(const char* column, Parse parse) const {
-    try {
-      return parse(text(column));
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", table_.place(row_), column, error.what()));
-    }
-  }
-
   Pairs flows(const char* column) const {
     return parsed(column,
                   [hosts = whole("hosts")](const std::string& cell) { return parse_flows(cell, hosts); });
   }
-
-  size_t choice(const char* column, const std::vector<std::string>& choices) const {
-    return parsed(column, [&](const std::string& cell) { return choose(cell, choices); });
-  }
-
-  double number(const char* column, double most = Range::largest) const {
-    const double value = table_.number(row_, column).value_or(0);
-    if (value < Range::smallest || value > most) {
-      throw InputError(fmt::format("{}: {} is {}; give a number above 0, up to {:g}", table_.place(row_),
-                                   column, quote(text(column)), most));
-    }
-    return value;
-  }
-
-  int whole(const char* column) const { return static_cast<int>(std::ceil(number(column, limits::gpus))); }
 
   /// One cable joins a switch to each switch above it, as in the packet simulator's trees.
   Json fabric() const {
@@ -108,7 +83,7 @@ class CaseReader {
             {"nodes_per_pod", whole("hosts_per_pod")},
             {"switch_ports", 2 * whole("hosts_per_leaf")},
             {"spine_ports", pods > 1 ? std::max(2 * leaves_in_pod, pods) : leaves_in_pod},
-            {"oversubscription", number("oversubscription")},
+            {"oversubscription", positive("oversubscription")},
             {"routing", routings[choice("routing", {"ecmp", "spray", "adaptive", "oblivious"})]},
             {"flows_per_pair", whole("flows_per_pair")},
             {"flow_control", choice("transport", {"nscc", "roce-pfc"}) == 0 ? "end-to-end" : "pfc"}};
@@ -127,9 +102,6 @@ class CaseReader {
     }
     return scenario;
   }
-
-  const Table& table_;
-  const Table::Row& row_;
 };
 
 /// Each flow is a send on a stream of its own.

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "analysis/validation/contention.hpp"
+#include "analysis/validation/dispatch.hpp"
+#include "analysis/validation/row_reader.hpp"
 #include "analysis/validation/table_columns.hpp"
 #include "common/input/table.hpp"
 #include "common/resources.hpp"
@@ -17,28 +19,28 @@ constexpr size_t most_rows = 100'000;
 /// After so many bad rows the rest would only repeat them.
 constexpr size_t most_problems = 10;
 
-/// The kind whose measured column the text names first.
-TableKind kind_of_table(std::string_view text) {
+/// A table's kind follows from its column of measurements. Of these, it is the one that the text names first,
+/// since a note further down may mention another.
+std::string measured_column(std::string_view text) {
   std::string words = lower_case(text);
-  std::replace_if(
-      words.begin(), words.end(), [](char letter) { return letter == ' ' || letter == '-'; }, '_');
-  if (words.find("step_s") != std::string::npos) {
-    return TableKind::Training;
-  }
-  if (words.find("time_us") != std::string::npos) {
-    return TableKind::Collectives;
-  }
-  return words.find("metric") != std::string::npos ? TableKind::Inference : TableKind::Training;
+  std::ranges::replace_if(
+      words, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
+  constexpr std::array columns = {"step_s", "time_us", "metric", "slowdown_mean", "outcome", "time_s"};
+  return std::ranges::min(columns, {}, [&](const char* column) { return words.find(column); });
 }
 
-std::vector<std::string> required_columns(TableKind kind) {
-  if (kind == TableKind::Collectives) {
+TableKind kind_with(const std::string& column) {
+  return column == "time_us"  ? TableKind::Collectives
+         : column == "metric" ? TableKind::Inference
+                              : TableKind::Training;
+}
+
+std::vector<std::string> required_with(const std::string& column) {
+  if (kind_with(column) == TableKind::Collectives) {
     return {"op", "bytes", "time_us"};
   }
-  if (kind == TableKind::Inference) {
-    return {"metric", "value"};
-  }
-  return {"step_s"};
+  return kind_with(column) == TableKind::Inference ? std::vector<std::string>{"metric", "value"}
+                                                   : std::vector{column};
 }
 
 /// What one of a metric's units in a table is in base units.
@@ -46,39 +48,6 @@ double size_of_unit(Metric metric) {
   constexpr std::array units = {1.0, gibibyte.value, 1e-6, 1e-3, 1e-3, 1.0};
   return units[static_cast<size_t>(metric)];
 }
-
-class RowReader {
- public:
-  RowReader(const Table& table, const Table::Row& row) : table_(table), row_(row) {}
-
-  std::string text(std::string_view column) const { return table_.text(row_, column); }
-
-  double positive(std::string_view column) const {
-    const double number = table_.number(row_, column).value_or(0);
-    if (number < Range::smallest || number > Range::largest) {
-      throw InputError(fmt::format("{}: {} is {}; give a number above 0", table_.place(row_), column,
-                                   text(column).empty() ? "empty" : quote(text(column))));
-    }
-    return number;
-  }
-
-  size_t choice(std::string_view column, const std::vector<std::string>& choices) const {
-    try {
-      return choose(text(column), choices);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("{}: {}: {}", table_.place(row_), column, error.what()));
-    }
-  }
-
-  template <Named Enum>
-  Enum named(std::string_view column) const {
-    return static_cast<Enum>(choice(column, all_names<Enum>()));
-  }
-
- private:
-  const Table& table_;
-  const Table::Row& row_;
-};
 
 Metric inference_metric(const RowReader& cells) {
   constexpr std::array metrics = {Metric::FirstToken, Metric::TimePerToken, Metric::TokensPerGpu};
@@ -95,6 +64,28 @@ Scenario row_scenario(const Table& table, const Table::Row& row, TableKind kind,
   return resolve_measured(scenario_of_row(table, row, kind, base), surroundings,
                           kind == TableKind::Collectives ? Needs::Cluster : Needs::Workload,
                           table.place(row));
+}
+
+void add_training_cells(const RowReader& cells, Measurement measurement,
+                        std::vector<Measurement>& measurements) {
+  const auto add = [&](Metric metric, double value) {
+    measurement.metric = metric;
+    measurement.value = value;
+    measurements.push_back(measurement);
+  };
+  if (cells.has("step_s") || !cells.has("outcome")) {
+    add(Metric::StepTime, cells.positive("step_s"));
+  }
+  if (cells.has("outcome")) {
+    add(Metric::Outcome, static_cast<double>(cells.choice("outcome", {"out-of-memory", "ran"})));
+  }
+  if (cells.has("peak_mem_gib")) {
+    add(Metric::PeakMemory, cells.positive("peak_mem_gib") * gibibyte.value);
+  }
+  if (cells.has("peak_bytes")) {
+    const bool reserved = cells.has("peak_kind") && cells.choice("peak_kind", {"allocated", "reserved"}) == 1;
+    add(reserved ? Metric::ReservedMemory : Metric::PeakMemory, cells.positive("peak_bytes"));
+  }
 }
 
 void add_row(const Table& table, const Table::Row& row, TableKind kind, const Surroundings& surroundings,
@@ -126,10 +117,7 @@ void add_row(const Table& table, const Table::Row& row, TableKind kind, const Su
   } else if (kind == TableKind::Inference) {
     add(inference_metric(cells), "value");
   } else {
-    add(Metric::StepTime, "step_s");
-    if (!cells.text("peak_mem_gib").empty()) {
-      add(Metric::PeakMemory, "peak_mem_gib");
-    }
+    add_training_cells(cells, measurement, measurements);
   }
 }
 
@@ -137,11 +125,15 @@ void add_row(const Table& table, const Table::Row& row, TableKind kind, const Su
 
 std::vector<Measurement> read_measured_table(std::string_view text, const std::string& name,
                                              const Surroundings& surroundings, Warnings& warnings) {
-  if (lower_case(text).find(name_of(Metric::Slowdown)) != std::string::npos) {
+  const std::string column = measured_column(text);
+  if (column == "slowdown_mean") {
     return read_contention_table(text, name, surroundings);
   }
-  const TableKind kind = kind_of_table(text);
-  const Table table(text, name, required_columns(kind));
+  if (column == "time_s") {
+    return read_dispatch_table(text, name, surroundings);
+  }
+  const TableKind kind = kind_with(column);
+  const Table table(text, name, required_with(column));
   if (table.rows().empty() || table.rows().size() > most_rows) {
     throw InputError(fmt::format("{}: the table has {} rows under its header; give from 1 to {}", name,
                                  with_commas(static_cast<double>(table.rows().size())),
@@ -160,12 +152,18 @@ std::vector<Measurement> read_measured_table(std::string_view text, const std::s
 }
 
 const std::vector<std::string>& published_tables() {
-  static const std::vector<std::string> tables = {"training", "collectives", "inference", "contention"};
+  static const std::vector<std::string> tables = {"training",        "collectives", "inference", "contention",
+                                                  "training-recent", "memory",      "dispatch"};
   return tables;
 }
 
 std::vector<Measurement> read_published_table(std::string_view table, const Surroundings& surroundings) {
-  return read_built_in_table(published_tables()[choose(table, published_tables())] + ".csv", surroundings);
+  const std::string& name = published_tables()[choose(table, published_tables())];
+  std::vector<Measurement> rows = read_built_in_table(name + ".csv", surroundings);
+  for (Measurement& row : rows) {
+    row.table = row.metric == Metric::StepTime ? std::optional(name) : std::nullopt;
+  }
+  return rows;
 }
 
 std::vector<Measurement> read_built_in_table(const std::string& name, const Surroundings& surroundings) {

@@ -9,12 +9,13 @@
 
 namespace lockstep::analysis {
 
-/// The kind of table follows from its measured column: step_s, time_us, or metric with value. A row with
-/// peak_mem_gib gives two measurements. Throws an InputError with the line of each row that cannot be used.
+/// The kind of table follows from its measured column: step_s or outcome, time_us, metric with value,
+/// slowdown_mean, or time_s. A row gives a measurement for each such cell. Throws an InputError with the line
+/// of each row that cannot be used.
 std::vector<Measurement> read_measured_table(std::string_view text, const std::string& name,
                                              const Surroundings& surroundings, Warnings& warnings);
 
-/// "training", "collectives", "inference" and "contention": the figures that are built into the program.
+/// The names of the tables that are built into the program, such as "training" and "collectives".
 const std::vector<std::string>& published_tables();
 
 std::vector<Measurement> read_published_table(std::string_view table, const Surroundings& surroundings);

@@ -14,11 +14,24 @@
 namespace lockstep::analysis {
 
 /// Spelled as in tables. Values are held in seconds, bytes and tokens a second, whatever the spelling.
-enum class Metric { StepTime, PeakMemory, CollectiveTime, FirstToken, TimePerToken, TokensPerGpu, Slowdown };
+/// An outcome is 1 for a run that ran, and 0 for one that ran out of memory.
+enum class Metric {
+  StepTime,
+  PeakMemory,
+  CollectiveTime,
+  FirstToken,
+  TimePerToken,
+  TokensPerGpu,
+  Slowdown,
+  ReservedMemory,
+  Outcome,
+  DispatchTime
+};
 constexpr auto names(Metric) {
-  return std::array{"step_s",       "peak_mem_gib",      "time_us",
-                    "ttft_ms",      "time_per_token_ms", "output_tokens_per_s_per_gpu",
-                    "slowdown_mean"};
+  return std::array{"step_s",        "peak_mem_gib",      "time_us",
+                    "ttft_ms",       "time_per_token_ms", "output_tokens_per_s_per_gpu",
+                    "slowdown_mean", "peak_bytes",        "outcome",
+                    "time_s"};
 }
 
 /// Sends that start together, as a packet-level simulator ran them.
@@ -31,6 +44,17 @@ struct ContentionRun {
   /// Part of every flow's time, since it ends with its last acknowledgement.
   Seconds round_trip;
   std::string pattern;
+};
+
+/// One dispatch or combine of tokens, alone on all of the scenario's GPUs.
+struct DispatchRun {
+  workloads::TokenRouting routing;
+  /// NCCL's all-to-all ran in place of the routing's library.
+  bool plain = false;
+  /// Of one copy of a token.
+  Bytes copy;
+  /// What the library does before and after its kernel was timed too.
+  bool whole_call = false;
 };
 
 struct Measurement {
@@ -48,6 +72,10 @@ struct Measurement {
   double value = 0;
   /// With Metric::Slowdown.
   std::optional<ContentionRun> contention;
+  /// With Metric::DispatchTime.
+  std::optional<DispatchRun> dispatch;
+  /// The table that reports it, if that is not its metric's.
+  std::optional<std::string> table;
 };
 
 /// What fills in, and what overrides, the keys that a table or a log gives.

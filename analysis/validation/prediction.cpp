@@ -5,9 +5,9 @@
 #include "analysis/run.hpp"
 #include "analysis/step/collective.hpp"
 #include "analysis/validation/contention.hpp"
+#include "analysis/validation/dispatch.hpp"
 #include "common/process/pool.hpp"
 #include "common/text.hpp"
-#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -44,11 +44,6 @@ std::vector<double> predictions_in(const TaskOutcome& outcome, const std::string
 
 }  // namespace
 
-MemoryFit training_memory_fit(const Scenario& scenario) {
-  return memory_fit(training_memory(*scenario.model, scenario.plan, *scenario.training),
-                    scenario.cluster.gpu);
-}
-
 double predict(const Measurement& measurement, const platforms::Software& software) {
   Scenario scenario = measurement.scenario;
   scenario.software = software;
@@ -57,6 +52,12 @@ double predict(const Measurement& measurement, const platforms::Software& softwa
       return training_step_time(scenario).value;
     case Metric::PeakMemory:
       return training_memory_fit(scenario).peak.value;
+    case Metric::ReservedMemory:
+      return training_memory_fit(scenario).cached.value;
+    case Metric::Outcome:
+      return training_memory_fit(scenario).fits ? 1 : 0;
+    case Metric::DispatchTime:
+      return predict_dispatch(*measurement.dispatch, scenario);
     case Metric::CollectiveTime:
       return predict_collective(*measurement.collective, scenario);
     case Metric::Slowdown:

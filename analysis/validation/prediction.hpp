@@ -16,8 +16,6 @@ struct PredictionOptions {
   std::function<void(double)> progress;
 };
 
-MemoryFit training_memory_fit(const Scenario& scenario);
-
 /// The measurement's metric under `software`, in the same unit as its value.
 double predict(const Measurement& measurement, const platforms::Software& software);
 

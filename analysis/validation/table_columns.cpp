@@ -50,12 +50,12 @@ std::vector<ShortColumns> short_columns(TableKind kind) {
 
 /// Labels, measurements, and the columns that are not simply a key.
 std::vector<std::string> other_columns(TableKind kind) {
-  std::vector<std::string> names = {"id",      "source", "series", "grade",
-                                    "assumed", "notes",  "nodes",  "nic_gbps"};
+  std::vector<std::string> names = {"id",    "source", "series",   "grade", "assumed",
+                                    "notes", "nodes",  "nic_gbps", "site",  "reference"};
   if (kind == TableKind::Collectives) {
     names.insert(names.end(), {"op", "algorithm", "bytes", "time_us", "busbw_gbs"});
   } else if (kind == TableKind::Training) {
-    names.insert(names.end(), {"model", "step_s", "peak_mem_gib"});
+    names.insert(names.end(), {"model", "step_s", "peak_mem_gib", "outcome", "peak_bytes", "peak_kind"});
   } else {
     names.insert(names.end(), {"model", "metric", "value"});
   }

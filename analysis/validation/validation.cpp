@@ -6,10 +6,9 @@
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <tuple>
 
+#include "analysis/validation/verdicts.hpp"
 #include "common/input/table.hpp"
-#include "workloads/layers/model_counts.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -43,6 +42,11 @@ Criterion first_criterion(const Measurement& sample) {
   if (sample.collective) {
     return {"op", [](const Measurement& row) { return Label{0, name_of(row.collective->kind)}; }};
   }
+  if (sample.dispatch) {
+    return {"library", [](const Measurement& row) {
+              return Label{0, row.dispatch->plain ? "all-to-all" : name_of(row.dispatch->routing.library)};
+            }};
+  }
   if (sample.scenario.inference) {
     return {"metric", [](const Measurement& row) { return Label{0, name_of(row.metric)}; }};
   }
@@ -64,7 +68,7 @@ std::vector<Grouping> groupings_of(const std::vector<Comparison>& rows) {
       {"flow_control", [](const Measurement& row) {
          return Label{0, name_of(row.scenario.cluster.fabric.flow_control)};
        }}};
-  const std::vector<Criterion> of_hardware = {
+  std::vector<Criterion> of_hardware = {
       first_criterion(rows.front().measurement),
       Criterion{"source",
                 [](const Measurement& row) {
@@ -75,6 +79,13 @@ std::vector<Grouping> groupings_of(const std::vector<Comparison>& rows) {
                   return Label{0, or_unnamed(row.scenario.cluster.gpu.name)};
                 }},
       Criterion{"size", size_label}};
+  if (rows.front().measurement.scenario.training) {
+    of_hardware.insert(
+        of_hardware.begin(),
+        {"kind", [](const Measurement& row) {
+           return Label{0, row.scenario.model && row.scenario.model->experts > 0 ? "experts" : "dense"};
+         }});
+  }
   std::vector<Grouping> groupings;
   for (const Criterion& criterion : rows.front().measurement.contention ? of_packets : of_hardware) {
     std::map<Label, Errors> groups;
@@ -89,49 +100,15 @@ std::vector<Grouping> groupings_of(const std::vector<Comparison>& rows) {
   return groupings;
 }
 
-Share fitting_runs(const std::vector<Comparison>& runs) {
-  Share share;
-  for (const Comparison& run : runs) {
-    if (run.measurement.grade.empty() || run.measurement.grade == "A") {
-      share.count += training_memory_fit(run.measurement.scenario).fits ? 1 : 0;
-      ++share.of;
-    }
-  }
-  return share;
-}
-
-Share ordered_pairs(const std::vector<Comparison>& runs) {
-  struct Rates {
-    double measured;
-    double predicted;
-  };
-  std::map<std::tuple<std::string, double, std::string, int, Precision>, std::vector<Rates>> comparable;
-  for (const Comparison& run : runs) {
-    const Scenario& scenario = run.measurement.scenario;
-    const double tokens = scenario.training->tokens_per_step() / scenario.cluster.gpus;
-    comparable[{run.measurement.source, parameters(*scenario.model), or_unnamed(scenario.cluster.gpu.name),
-                scenario.training->seq_len, scenario.training->precision}]
-        .push_back({tokens / run.measurement.value, tokens / run.predicted});
-  }
-  Share share;
-  for (const auto& [shared, rates] : comparable) {
-    for (const Rates& faster : rates) {
-      for (const Rates& slower : rates) {
-        if (faster.measured >= slower.measured * (1 + least_ordered_difference)) {
-          share.count += faster.predicted > slower.predicted ? 1 : 0;
-          ++share.of;
-        }
-      }
-    }
-  }
-  return share;
-}
-
 const char* unit_of(Metric metric) {
   if (metric == Metric::Slowdown) {
     return "slowdown";
   }
-  return metric == Metric::PeakMemory ? "bytes" : metric == Metric::TokensPerGpu ? "tokens_per_s" : "s";
+  return table_of(metric) == "memory" ? "bytes" : metric == Metric::TokensPerGpu ? "tokens_per_s" : "s";
+}
+
+Json to_json(Share share) {
+  return {{"count", share.count}, {"of", share.of}};
 }
 
 Json to_json(const Comparison& row) {
@@ -155,18 +132,20 @@ void Errors::add(double error) {
 }
 
 std::string table_of(Metric metric) {
-  constexpr std::array tables = {"training",  "memory",    "collectives", "inference",
-                                 "inference", "inference", "contention"};
+  constexpr std::array tables = {"training",  "memory",     "collectives", "inference", "inference",
+                                 "inference", "contention", "memory",      "memory",    "dispatch"};
   return tables[static_cast<size_t>(metric)];
 }
 
-Validation validate(const std::vector<Measurement>& measurements, const PredictionOptions& options) {
+Validation validate(const std::vector<Measurement>& all, const PredictionOptions& options) {
+  std::vector<Measurement> measurements = all;
+  std::erase_if(measurements, [](const Measurement& row) { return row.metric == Metric::Outcome; });
   const auto predictions = predict_all(
       measurements, [&](size_t index) { return std::vector{measurements[index].scenario.software}; },
       options);
-  Validation validation;
+  Validation validation{.outcomes = outcomes_of(all)};
   for (size_t index = 0; index < measurements.size(); ++index) {
-    const std::string name = table_of(measurements[index].metric);
+    const std::string name = measurements[index].table.value_or(table_of(measurements[index].metric));
     auto table = std::find_if(validation.tables.begin(), validation.tables.end(),
                               [&](const ValidatedTable& candidate) { return candidate.name == name; });
     if (table == validation.tables.end()) {
@@ -177,9 +156,14 @@ Validation validate(const std::vector<Measurement>& measurements, const Predicti
   }
   for (ValidatedTable& table : validation.tables) {
     table.groupings = groupings_of(table.rows);
+    if (table.has_steps()) {
+      table.fitting = fitting_runs(table.rows);
+      table.ordered = ordered_pairs(table.rows);
+      table.ranking = ranking_of(table.rows);
+    }
     if (table.name == table_of(Metric::StepTime)) {
-      validation.fitting = fitting_runs(table.rows);
-      validation.ordered = ordered_pairs(table.rows);
+      validation.fitting = table.fitting;
+      validation.ordered = table.ordered;
     }
   }
   return validation;
@@ -204,14 +188,22 @@ Json to_json(const Validation& validation) {
         summary["by_" + grouping.by][name] = to_json(errors);
       }
     }
-    if (table.name == table_of(Metric::StepTime)) {
-      summary["fitting"] = {{"count", validation.fitting.count}, {"of", validation.fitting.of}};
-      summary["ordered_pairs"] = {{"count", validation.ordered.count}, {"of", validation.ordered.of}};
+    if (table.has_steps()) {
+      summary["fitting"] = to_json(table.fitting);
+      summary["ordered_pairs"] = to_json(table.ordered);
+      summary["ranking"] = {{"jobs", table.ranking.jobs},
+                            {"mean_loss", table.ranking.mean_loss},
+                            {"worst_loss", table.ranking.worst_loss}};
     }
     for (const Comparison& row : table.rows) {
       summary["comparisons"].push_back(to_json(row));
     }
     json[table.name] = std::move(summary);
+  }
+  if (const Outcomes& outcomes = validation.outcomes; outcomes.ran.of + outcomes.ran_out.of > 0) {
+    json["outcomes"] = {{"ran", to_json(outcomes.ran)},
+                        {"out_of_memory", to_json(outcomes.ran_out)},
+                        {"misjudged", outcomes.misjudged}};
   }
   return json;
 }

@@ -40,27 +40,55 @@ struct Share {
   int of = 0;
 };
 
+/// How well the plans of one job on one cluster are put in order.
+struct Ranking {
+  /// The jobs that were measured under several plans.
+  int jobs = 0;
+  /// How much slower than the best measured plan the one is that is predicted to be the best.
+  double mean_loss = 0;
+  double worst_loss = 0;
+};
+
 struct ValidatedTable {
-  /// "training", "memory", "collectives", "inference" or "contention".
+  /// Such as "training", "memory" or "collectives".
   std::string name;
   std::vector<Comparison> rows;
   Errors errors;
   std::vector<Grouping> groupings;
+
+  // These are for a table of step times.
+  /// Runs of grade A, or of no grade, that are reported to fit in memory. All of them did.
+  Share fitting;
+  /// Pairs of comparable runs whose throughputs per GPU come out in the measured order.
+  Share ordered;
+  Ranking ranking;
+
+  bool has_steps() const { return rows.front().measurement.metric == Metric::StepTime; }
+};
+
+/// The verdicts on memory, against whether runs did fit.
+struct Outcomes {
+  /// Those that are reported to fit, of those that ran.
+  Share ran;
+  /// Those that are reported not to fit, of those that ran out of memory.
+  Share ran_out;
+  /// The ids of the others.
+  std::vector<std::string> misjudged;
 };
 
 struct Validation {
   std::vector<ValidatedTable> tables;
-  /// Training runs of grade A, or of no grade, that are reported to fit in memory. All of them did.
+  /// Those of the table "training".
   Share fitting;
-  /// Pairs of comparable training runs whose throughputs per GPU come out in the measured order.
   Share ordered;
+  Outcomes outcomes;
 };
 
 /// Runs are comparable if they share source, model, GPU, sequence and precision, and their measured
 /// throughputs differ by at least this share.
 constexpr double least_ordered_difference = 0.03;
 
-Validation validate(const std::vector<Measurement>& measurements, const PredictionOptions& options = {});
+Validation validate(const std::vector<Measurement>& all, const PredictionOptions& options = {});
 
 /// The table that reports a metric.
 std::string table_of(Metric metric);

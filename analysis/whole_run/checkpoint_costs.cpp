@@ -7,7 +7,7 @@
 #include "sim/whole_run/checkpoint_traffic.hpp"
 #include "workloads/layers/model_counts.hpp"
 #include "workloads/plan/layout.hpp"
-#include "workloads/training/memory.hpp"
+#include "workloads/training/job.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -26,12 +26,17 @@ Bytes state_size(const Scenario& scenario) {
 /// Of the ranks that hold the same shard of the optimizer's state, the first writes it.
 std::vector<Bytes> bytes_of_each_rank(const Scenario& scenario, Bytes size) {
   using workloads::Group;
-  const auto memory = workloads::training_memory(*scenario.model, scenario.plan, *scenario.training);
+  const workloads::Job job(*scenario.model, scenario.plan, *scenario.training);
+  std::vector<Bytes> state_of_stage(scenario.plan.pp);
+  for (int stage = 0; stage < scenario.plan.pp; ++stage) {
+    const double copies = group_size(scenario.plan, workloads::Group::OppositeStages);
+    state_of_stage[stage] = job.shard_of(job.stage_parameters(stage)) / copies * job.checkpoint_size();
+  }
   const std::vector<int> stages = workloads::stage_of_each_rank(scenario.plan);
   std::vector<Bytes> bytes(stages.size());
   for (const Group copies : {Group::Replicas, Group::ExpertReplicas}) {
     for (const std::vector<int>& holders : workloads::communicator_of(scenario.plan, copies).groups) {
-      bytes[holders.front()] = memory[stages[holders.front()]].optimizer;
+      bytes[holders.front()] = state_of_stage[stages[holders.front()]];
     }
   }
   const double scale = size / std::accumulate(bytes.begin(), bytes.end(), Bytes{});

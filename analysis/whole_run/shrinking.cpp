@@ -6,7 +6,6 @@
 
 #include "analysis/step/step.hpp"
 #include "workloads/plan/layout.hpp"
-#include "workloads/training/memory.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -40,9 +39,7 @@ int replicas_per_unit(const workloads::Plan& plan) {
 int fewest_units(const Scenario& scenario, int replicas_each, int units) {
   const auto fits = [&](int count) {
     const Scenario sized = with_replicas(scenario, count * replicas_each);
-    return memory_fit(workloads::training_memory(*sized.model, sized.plan, *sized.training),
-                      sized.cluster.gpu)
-        .fits;
+    return training_memory_fit(sized).fits;
   };
   if (!fits(units)) {
     return 1;  // The user has been warned, and is simulating the plan all the same.

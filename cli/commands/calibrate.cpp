@@ -46,12 +46,14 @@ std::string errors_text(const std::vector<analysis::ErrorChange>& changes) {
   const auto percent = [](const analysis::Errors& errors) {
     return fmt::format("{:.1f}%", 100 * errors.mean);
   };
-  std::vector<std::vector<std::string>> lines = {{"mean error", "rows", "before", "after", "model left out"}};
+  std::vector<std::vector<std::string>> lines = {
+      {"mean error", "rows", "before", "after", "model left out", "source left out"}};
   for (const analysis::ErrorChange& change : changes) {
     lines.push_back({change.table, std::to_string(change.after.rows), percent(change.before),
-                     percent(change.after), change.left_out ? percent(*change.left_out) : "-"});
+                     percent(change.after), change.left_out ? percent(*change.left_out) : "-",
+                     change.source_left_out ? percent(*change.source_left_out) : "-"});
   }
-  return columns(lines, "lrrrr");
+  return columns(lines, "lrrrrr");
 }
 
 std::string numbers_text(const std::vector<analysis::FittedNumber>& numbers) {

@@ -7,8 +7,8 @@
 #include "cli/commands/commands.hpp"
 #include "cli/console/output.hpp"
 #include "common/text.hpp"
+#include "workloads/formats/model_source.hpp"
 #include "workloads/layers/model_counts.hpp"
-#include "workloads/model/model_source.hpp"
 
 namespace lockstep::cli {
 namespace {

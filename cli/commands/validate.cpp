@@ -70,7 +70,7 @@ std::string shown(Metric metric, double value) {
   if (metric == Metric::TokensPerGpu) {
     return with_commas(value) + " tokens/s";
   }
-  return metric == Metric::PeakMemory ? pretty(Bytes{value}) : pretty(Seconds{value});
+  return analysis::table_of(metric) == "memory" ? pretty(Bytes{value}) : pretty(Seconds{value});
 }
 
 std::string groups_text(const analysis::ValidatedTable& table) {
@@ -128,11 +128,19 @@ std::string text_of(const analysis::Validation& validation, size_t worst) {
     if (table.name == analysis::table_of(Metric::Slowdown)) {
       text += "  These cases are simulated, packet by packet, and not measured on hardware.\n";
     }
-    if (table.name == analysis::table_of(Metric::StepTime)) {
-      text += share_line(validation.fitting, "fully specified runs are reported to fit in memory");
-      text += share_line(validation.ordered, "pairs of runs of one model are ranked as measured");
+    text += share_line(table.fitting, "fully specified runs are reported to fit in memory");
+    text += share_line(table.ordered, "pairs of runs of one model are ranked as measured");
+    if (const analysis::Ranking& ranking = table.ranking; ranking.jobs > 0) {
+      text += fmt::format(
+          "  In {} jobs with several plans, the one ranked first is {:.1f}% slower than the best on average, "
+          "and {:.1f}% at worst\n",
+          ranking.jobs, 100 * ranking.mean_loss, 100 * ranking.worst_loss);
     }
     parts.push_back(text + groups_text(table) + worst_text(table, worst));
+  }
+  if (const analysis::Outcomes& outcomes = validation.outcomes; outcomes.ran.of + outcomes.ran_out.of > 0) {
+    parts.push_back("outcomes:\n" + share_line(outcomes.ran, "runs that ran are reported to fit") +
+                    share_line(outcomes.ran_out, "runs that ran out of memory are reported not to fit"));
   }
   return join(parts, "\n");
 }
@@ -175,7 +183,7 @@ Action validate_command(Arguments& arguments) {
   arguments.optional("table", options->table,
                      "A CSV of measurements or an nccl-tests log; without it, the published measurements");
   arguments.optional("--only", options->only,
-                     "Of the published tables: training, collectives, inference or contention");
+                     "Of the published tables, with commas: " + join(analysis::published_tables()));
   arguments.optional("--on", options->scenario, "A scenario that supplies what the rows leave out");
   arguments.repeated("--set", options->settings,
                      "KEY=VALUE: change a key in every row, such as software=my.json");

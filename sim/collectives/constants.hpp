@@ -19,6 +19,34 @@ struct GenerationConstants {
   double scale_up_efficiency = 1;
 };
 
+/// The work that one streaming multiprocessor does on each copy of a token that it handles.
+struct CopyConstants {
+  Seconds fixed;
+  /// For each MB of the copy.
+  Seconds per_megabyte;
+};
+
+/// Of the libraries that move tokens to experts. build/fit_dispatch fits them to
+/// analysis/measured/dispatch.csv.
+struct DispatchConstants {
+  CopyConstants deepep;
+  CopyConstants hybrid_ep;
+  /// Shares of the rates that NCCL reaches on the same links.
+  double scale_up_efficiency = 1;
+  double nic_efficiency = 1;
+  /// What a call takes beside its bytes.
+  Seconds latency;
+  Seconds low_latency;
+};
+
+inline constexpr DispatchConstants fitted_dispatch_constants = {
+    .deepep = {.fixed = 0.3 * microsecond, .per_megabyte = 26 * microsecond},
+    .hybrid_ep = {.fixed = 0.2 * microsecond, .per_megabyte = 15 * microsecond},
+    .scale_up_efficiency = 0.95,
+    .nic_efficiency = 0.95,
+    .latency = 50 * microsecond,
+    .low_latency = 35 * microsecond};
+
 struct CollectiveConstants {
   /// Also for older generations, and for other vendors' devices.
   GenerationConstants ampere;
@@ -46,6 +74,7 @@ struct CollectiveConstants {
   Seconds switch_chunk;
   /// What an all-to-all takes for each peer in another domain, beyond `scale_up_hop`.
   Seconds remote_peer;
+  DispatchConstants dispatch = fitted_dispatch_constants;
 };
 
 inline constexpr CollectiveConstants fitted_collective_constants = {

@@ -82,9 +82,27 @@ Seconds Protocol::at_full_speed(const Schedule& schedule, const Wire& wire) cons
   return std::max(wire.scale_up / inside, wire.nic / (between_two ? 1 : constants_.tree_efficiency));
 }
 
+Timing Protocol::time_of_tokens(const Schedule& schedule, Bytes buffer, const Wire& wire) const {
+  using workloads::TokenLibrary;
+  const DispatchConstants& constants = constants_.dispatch;
+  const Schedule::TokenWork& work = *schedule.tokens;
+  const CopyConstants& copy = work.library == TokenLibrary::HybridEp ? constants.hybrid_ep : constants.deepep;
+  const Seconds on_cores = work.copies * copy.fixed + work.share * (buffer / Bytes{1e6}) * copy.per_megabyte;
+  const Seconds on_links =
+      std::max(wire.scale_up / constants.scale_up_efficiency, wire.nic / constants.nic_efficiency);
+  const Seconds latency =
+      work.library == TokenLibrary::DeepEpLowLatency ? constants.low_latency : constants.latency;
+  return {
+      tuning_.latency_factor * (latency + schedule.fabric_hops * wire.latency) + tuning_.collective_overhead,
+      soft_max(on_cores, on_links)};
+}
+
 Timing Protocol::time(const Schedule& schedule, int ranks, Bytes buffer, const Wire& wire) const {
   if (tuning_.ideal) {
     return {.streaming = std::max(wire.scale_up, wire.nic)};
+  }
+  if (schedule.tokens) {
+    return time_of_tokens(schedule, buffer, wire);
   }
   const double slowness = tuning_.latency_factor;
   const bool switch_reduces = schedule.kind == Schedule::Kind::SwitchReduction;

@@ -54,6 +54,7 @@ class Protocol {
  private:
   double payload_share() const { return tuning_.ideal ? 1 : constants_.fabric_efficiency; }
   Seconds at_full_speed(const Schedule& schedule, const Wire& wire) const;
+  Timing time_of_tokens(const Schedule& schedule, Bytes buffer, const Wire& wire) const;
 
   platforms::Tuning tuning_;
   CollectiveConstants constants_;

@@ -49,6 +49,15 @@ struct Schedule {
   int remote_peers = 0;
   /// The trees that run side by side. Each holds one chunk at a stage.
   int trees = 1;
+
+  /// What a library that moves tokens has to do, beside filling its links.
+  struct TokenWork {
+    workloads::TokenLibrary library{};
+    /// Those that each of its streaming multiprocessors handles, and their share of the buffer.
+    double copies = 0;
+    double share = 0;
+  };
+  std::optional<TokenWork> tokens;
 };
 
 /// Each rank's factor in an uneven all-to-all, in the group's order.

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "common/text.hpp"
+#include "sim/collectives/token_dispatch.hpp"
 
 namespace lockstep::sim {
 
@@ -67,6 +68,21 @@ class ChannelBuilder {
   }
 
  private:
+  Choice choose(const Exchange& exchange, workloads::Purpose purpose, const Shape& shape, bool pair) const {
+    if (pair) {
+      return choose_for_send(exchange.bytes, shape, protocol_);
+    }
+    if (exchange.routing) {
+      return choose_for_tokens(*exchange.routing, exchange.bytes, shape, protocol_);
+    }
+    const auto wishes = machine_.algorithms.wishes(purpose, exchange.kind);
+    // NCCL has only one way to run an all-to-all.
+    const Algorithm wanted = wanted_ == Algorithm::Auto || exchange.kind == CollectiveKind::AllToAll
+                                 ? first_possible(wishes, exchange.kind, shape, protocol_.reducers())
+                                 : wanted_;
+    return choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted);
+  }
+
   int table_for(const std::vector<int>& made, const Shape& shape, bool pair) {
     const auto next = static_cast<int>(channels_.repertoires.size());
     const auto [known, is_new] = table_index_.try_emplace({&made, shape}, next);
@@ -74,21 +90,18 @@ class ChannelBuilder {
       return known->second;
     }
     // Exchanges share a pattern if they differ only in their volume.
-    std::map<std::tuple<Algorithm, CollectiveKind, std::optional<int>, std::optional<int>>, int> patterns;
+    std::map<std::tuple<Algorithm, CollectiveKind, std::optional<int>, std::optional<int>,
+                        std::optional<workloads::TokenRouting>>,
+             int>
+        patterns;
     AlgorithmTable& table = channels_.repertoires.emplace_back();
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
-      const auto wishes = machine_.algorithms.wishes(exchanges_.purposes[index], exchange.kind);
-      // There is only one way to run an all-to-all.
-      const Algorithm wanted = wanted_ == Algorithm::Auto || exchange.kind == CollectiveKind::AllToAll
-                                   ? first_possible(wishes, exchange.kind, shape, protocol_.reducers())
-                                   : wanted_;
-      const Choice choice = pair ? choose_for_send(exchange.bytes, shape, protocol_)
-                                 : choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted);
+      const Choice choice = choose(exchange, exchanges_.purposes[index], shape, pair);
       // A ring crosses the same links for every kind but a broadcast.
       const bool circles = choice.algorithm == &ring_algorithm && exchange.kind != CollectiveKind::Broadcast;
       const auto key = std::tuple(choice.algorithm->name, circles ? CollectiveKind::AllReduce : exchange.kind,
-                                  exchange.sent_load, exchange.received_load);
+                                  exchange.sent_load, exchange.received_load, exchange.routing);
       const int pattern = patterns.try_emplace(key, static_cast<int>(patterns.size())).first->second;
       table.entries.push_back({index, choice, pattern});
     }
@@ -108,11 +121,16 @@ class ChannelBuilder {
     const bool all_pairs = exchange.kind == CollectiveKind::AllToAll;
     const std::vector<double> sent = all_pairs ? factors(exchange.sent_load, ranks) : std::vector<double>{};
     const std::vector<double> received = all_pairs ? factors(exchange.received_load, ranks) : sent;
-    entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
+    const bool forwards = exchange.routing && forwards_tokens(*exchange.routing);
+    if (forwards) {
+      forwarded_token_traffic(*exchange.routing, group, {sent, received}, traffic_);
+    } else {
+      entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
+    }
     const Traffic traffic = traffic_.take();
 
     Pattern pattern{.wire = {.latency = traffic.latency},
-                    .independent = all_pairs,
+                    .independent = all_pairs && !forwards,
                     .connections = entry.choice.schedule.connections};
     const std::vector<topology::Link>& links = machine_.router->links();
     double on_nic = 0;

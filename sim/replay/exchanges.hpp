@@ -18,6 +18,7 @@ struct Exchange {
   Bytes bytes;
   std::optional<int> sent_load;
   std::optional<int> received_load;
+  std::optional<workloads::TokenRouting> routing;
 
   auto operator<=>(const Exchange&) const = default;
 };

@@ -22,34 +22,37 @@ using workloads::Purpose;
 /// uncontended, or until the main stream waits for it.
 class Overlap {
  public:
-  /// Returns how much communication the stream has been given so far.
-  Seconds issue(int stream, Seconds duration) {
+  /// `loss` is the share of that time which the kernels beside it lose. Returns how much communication the
+  /// stream has been given so far.
+  Seconds issue(int stream, Seconds duration, double loss) {
     streams_.resize(std::max<size_t>(streams_.size(), stream + 1));
     if (duration.value > 0 && std::find(busy_.begin(), busy_.end(), stream) == busy_.end()) {
       busy_.push_back(stream);
     }
+    streams_[stream].loss = duration.value > 0 ? loss : streams_[stream].loss;
     return streams_[stream].issued += duration;
   }
 
   /// The main stream waits until `stream` has done that much.
   void wait(int stream, Seconds issued) { streams_[stream].done = std::max(streams_[stream].done, issued); }
 
-  /// The main stream works for `duration`. Returns for how long communication runs beside it.
+  /// The main stream works for `duration`. Returns what it loses to the communication beside it.
   Seconds pass(Seconds duration) {
-    Seconds beside;
+    Seconds lost;
     for (const int stream : busy_) {
       const Seconds progress = std::min(duration, streams_[stream].issued - streams_[stream].done);
       streams_[stream].done += progress;
-      beside = std::max(beside, progress);
+      lost = std::max(lost, progress * streams_[stream].loss);
     }
     std::erase_if(busy_, [&](int stream) { return streams_[stream].done >= streams_[stream].issued; });
-    return beside;
+    return lost;
   }
 
  private:
   struct Backlog {
     Seconds issued;
     Seconds done;
+    double loss = 0;
   };
 
   std::vector<Backlog> streams_;
@@ -91,6 +94,8 @@ class Compiler {
     /// How much longer the slowest GPU takes.
     Seconds lag;
     bool modelled = false;
+    /// For communication, as Overlap::issue takes it.
+    double loss = 0;
     int load = Program::none;
     int port = Program::none;
     int exchange = Program::none;
@@ -108,6 +113,14 @@ class Compiler {
     return entry->second;
   }
 
+  /// A library that moves tokens keeps its cores for itself while it runs.
+  double loss_beside(const Exchange& exchange) const {
+    if (!exchange.routing || pricing_.tuning.ideal) {
+      return pricing_.tuning.overlap_slowdown;
+    }
+    return std::min(1.0, static_cast<double>(exchange.routing->sms) / pricing_.gpu.cores);
+  }
+
   Priced price(const Operation& operation) {
     Priced priced{stream_of(operation.stream)};
     if (const auto* compute = std::get_if<workloads::Compute>(&operation.action)) {
@@ -121,6 +134,7 @@ class Compiler {
       // A receive is posted long before its data comes, and costs nothing until then.
       priced.duration =
           communication->port.receives ? Seconds{} : pricing_.estimate(priced.port, priced.exchange);
+      priced.loss = loss_beside(communication->exchange);
       program_.in_pipeline = program_.in_pipeline || operation.purpose == Purpose::Pp;
     }
     for (const int event : operation.after) {
@@ -178,12 +192,11 @@ class Compiler {
   /// Returns the operation's time in kernels.
   Seconds account(const Operation& operation, const Priced& priced) {
     const bool on_main = priced.stream == main_stream;
-    const Seconds beside = on_main ? overlap_.pass(priced.duration + priced.lag) : Seconds{};
+    const Seconds lost = on_main ? overlap_.pass(priced.duration + priced.lag) : Seconds{};
     if (priced.port != Program::none) {
       return {};
     }
-    const Seconds duration =
-        priced.duration + beside * (priced.modelled ? pricing_.tuning.overlap_slowdown : 0);
+    const Seconds duration = priced.duration + (priced.modelled ? lost : Seconds{});
     Program::KernelTime& total = program_.kernel_time[priced.load + 1];
     total.on_all_streams += duration;
     total.on_main_stream[static_cast<size_t>(operation.purpose)] += on_main ? duration : Seconds{};
@@ -215,7 +228,7 @@ class Compiler {
     if (communicates || priced.signals != nullptr) {
       const bool beside_main = communicates && priced.stream != main_stream;
       const Moment end{priced.stream, step,
-                       overlap_.issue(priced.stream, beside_main ? priced.duration : Seconds{})};
+                       overlap_.issue(priced.stream, beside_main ? priced.duration : Seconds{}, priced.loss)};
       if (communicates) {
         last_on_port_[priced.port] = end;
         ++program_.steps_on_port[priced.port];

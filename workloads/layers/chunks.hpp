@@ -16,4 +16,7 @@ using Chunk = std::vector<Part>;
 /// the head.
 std::vector<std::vector<Chunk>> chunks_of_each_stage(const Model& model, const Plan& plan);
 
+/// What training adds after the model's last layer, before the head.
+Chunk prediction_parts(const Model& model);
+
 }  // namespace lockstep::workloads

@@ -3,13 +3,16 @@
 #include <utility>
 
 #include "workloads/layers/step_list.hpp"
+#include "workloads/plan/stages.hpp"
 
 namespace lockstep::workloads {
 namespace {
 
 /// Tensor parallelism divides the vocabulary, padded to a multiple of its degree.
 double embedding_parameters(const StepList& list) {
-  return static_cast<double>(divide_up(list.model.vocab, list.plan.tp)) * list.model.hidden;
+  const std::int64_t rows =
+      divide_up(std::int64_t{list.model.vocab} + list.model.extra_embeddings, list.plan.tp);
+  return static_cast<double>(rows) * list.model.hidden;
 }
 
 void add_embedding(StepList& list) {
@@ -23,31 +26,56 @@ void add_embedding(StepList& list) {
   list.leave_tp_region("embedding", looked_up);
 }
 
-void add_layer(StepList& list, Part part) {
+void add_mixer(StepList& list, Mixer mixer) {
   const Model& model = list.model;
   list.norm("attention norm", model.hidden, list.product_input);
-  add_attention(list, part == Part::WindowLayer || part == Part::ExpertWindowLayer);
+  list.steps.back().within(Module::Norms);
+  if (mixer == Mixer::Linear || mixer == Mixer::StateSpace) {
+    add_recurrence(list, mixer);
+  } else {
+    add_attention(list, mixer);
+  }
   if (model.norms_per_layer > 2) {
     list.norm("attention output norm", model.hidden, Bytes{});
   }
   list.residual("attention residual");
+}
 
-  if (model.norms_per_layer > 1) {
+void add_feed_forward(StepList& list, LayerKind kind) {
+  const Model& model = list.model;
+  if (model.norms_per_layer > 1 || kind.mixer == Mixer::None) {
     list.norm("mlp norm", model.hidden, list.product_input);
+    list.steps.back().within(Module::Norms);
   }
-  if (part == Part::ExpertLayer || part == Part::ExpertWindowLayer) {
+  const size_t first = list.steps.size();
+  const bool routes = kind.feed_forward == FeedForward::Experts;
+  if (routes) {
     add_experts(list);
   } else {
     add_mlp(list, model.dense_ffn.value_or(*model.ffn));
   }
-  if (model.norms_per_layer > 3) {
+  for (LayerStep& step : list.since(first)) {
+    step.within(routes ? Module::Experts : Module::Mlp);
+  }
+  for (int norms = 3; norms < model.norms_per_layer; ++norms) {
     list.norm("mlp output norm", model.hidden, Bytes{});
   }
   list.residual("mlp residual");
+  // Each half of such a layer has a learned gate on its residual.
+  list.steps.back().parameters += kind.mixer == Mixer::Cross ? 2 : 0;
 }
 
-void add_loss(StepList& list) {
-  const double count = static_cast<double>(list.tokens) * divide_up(list.model.vocab, list.plan.tp);
+void add_layer(StepList& list, LayerKind kind) {
+  if (kind.mixer != Mixer::None) {
+    add_mixer(list, kind.mixer);
+  }
+  if (kind.feed_forward != FeedForward::None) {
+    add_feed_forward(list, kind);
+  }
+}
+
+void add_loss(StepList& list, std::int64_t outputs) {
+  const double count = static_cast<double>(list.tokens) * divide_up(outputs, list.plan.tp);
   const Bytes logits = count * list.element;
   const Bytes widened = count * statistic;
   // Either way the logits are widened to FP32, and kept so. Fused, three passes widen them and find the
@@ -60,30 +88,38 @@ void add_loss(StepList& list) {
   list.exchange("loss", {Group::Tp, 3.0 * list.tokens * statistic, CollectiveKind::AllReduce, std::nullopt});
 }
 
-void add_head(StepList& list) {
+/// `borrowed`: its matrix is another part's.
+void add_head(StepList& list, bool borrowed) {
   const Model& model = list.model;
+  const int outputs = model.outputs.value_or(model.vocab);
   list.norm("final norm", model.hidden, list.element);
-  LayerStep& logits = list.linear(
-      "logits",
-      {.inputs = model.hidden, .outputs = model.vocab, .split = Split::Columns, .quantisable = false});
-  if (model.tied_embeddings && list.plan.pp == 1) {
-    logits.parameters = 0;
+  if (outputs == 0) {
+    return;
+  }
+  LayerStep& logits =
+      list.linear("logits", {model.hidden, outputs, Split::Columns, model.output_bias, false});
+  if (borrowed) {
+    logits.parameters -= static_cast<double>(divide_up(outputs, list.plan.tp)) * model.hidden;
   }
   if (list.batch.training) {
-    add_loss(list);
+    add_loss(list, outputs);
   }
+}
+
+/// Multi-token prediction (DeepSeek-V3, arXiv 2412.19437) joins the hidden state to the next token's
+/// embedding, and runs one more layer and the head on that.
+void add_prediction_input(StepList& list) {
+  const Model& model = list.model;
+  add_embedding(list);
+  // The last stage needs a copy of the table, which its prediction layers share.
+  const bool has_table = ends_share_a_stage(list.plan) || model.tied_embeddings;
+  list.steps.front().parameters = has_table ? 0 : embedding_parameters(list) / model.mtp_layers;
+  list.norm("embedding norm", model.hidden, list.product_input);
+  list.norm("hidden state norm", model.hidden, list.product_input);
+  list.linear("prediction projection", {2 * std::int64_t{model.hidden}, model.hidden});
 }
 
 }  // namespace
-
-Part part_of_layer(const Model& model, int index) {
-  const bool sees_all = model.full_attention_every > 0 && (index + 1) % model.full_attention_every == 0;
-  const bool windowed = model.window > 0 && !sees_all;
-  if (model.experts > 0 && index >= model.dense_layers) {
-    return windowed ? Part::ExpertWindowLayer : Part::ExpertLayer;
-  }
-  return windowed ? Part::WindowLayer : Part::Layer;
-}
 
 LayerSteps steps_of(Part part, const Model& model, const Plan& plan, const Batch& batch) {
   Batch tokens = batch;
@@ -93,10 +129,15 @@ LayerSteps steps_of(Part part, const Model& model, const Plan& plan, const Batch
   StepList list(model, plan, tokens);
   if (part == Part::Embedding) {
     add_embedding(list);
-  } else if (part == Part::Head) {
-    add_head(list);
+    if (model.embedding_norm) {
+      list.norm("embedding norm", model.hidden, Bytes{});
+    }
+  } else if (part == Part::Head || part == Part::PredictionHead) {
+    add_head(list, part == Part::PredictionHead || (model.tied_embeddings && ends_share_a_stage(plan)));
+  } else if (part == Part::PredictionInput) {
+    add_prediction_input(list);
   } else {
-    add_layer(list, part);
+    add_layer(list, *kind_of(part));
   }
   return std::move(list.steps);
 }

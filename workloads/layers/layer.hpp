@@ -2,6 +2,8 @@
 // recomputation, parameter counts and activation memory are all derived from this one description.
 #pragma once
 
+#include <array>
+#include <bitset>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -9,12 +11,19 @@
 #include <vector>
 
 #include "common/kernel.hpp"
+#include "workloads/layers/part.hpp"
 #include "workloads/model/model.hpp"
 #include "workloads/plan/layout.hpp"
 #include "workloads/plan/plan.hpp"
 #include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads {
+
+/// How many values of an FP8 operand share one scaling factor: all, a block of 128 or more, or 32.
+enum class Scaling { Tensor, Block, Mx };
+constexpr auto names(Scaling) {
+  return std::array{"tensor", "block", "mx"};
+}
 
 /// The tokens that go through the model together, and their arithmetic.
 struct Batch {
@@ -37,6 +46,17 @@ struct Batch {
   bool dropout = false;
   /// The rows that an expert computes, relative to its even share of the tokens.
   double expert_capacity = 1;
+
+  /// The experts' sizes are known only once the router has run, so the host must wait for them.
+  bool dynamic_experts = false;
+  Scaling scaling = Scaling::Tensor;
+  /// Whether attention's products, and the tokens on their way to the experts, are in FP8.
+  bool narrow_attention = false;
+  bool narrow_dispatch = false;
+  /// The length of the documents that a sequence is packed from, if a mask keeps them apart; or else 0.
+  std::int64_t document = 0;
+  bool cuda_graphs = false;
+  bool compiled = false;
 };
 
 /// How tensor parallelism divides a weight matrix (Shoeybi et al., arXiv 1909.08053). `Columns` needs the
@@ -71,10 +91,22 @@ struct Exchange {
   std::optional<CollectiveKind> backward;
   /// Set where the experts' load scales what a rank receives or sends in the forward pass.
   enum class Routing { None, ToExperts, FromExperts } routing = Routing::None;
+  /// If the backward pass moves another amount.
+  std::optional<Bytes> backward_bytes;
+  /// Set if a library of its own moves these tokens, as it does in the forward pass.
+  std::optional<TokenRouting> tokens;
 };
 
 /// The settings that would rather run a step again than keep its result.
 enum class Rerun { Never, IfSelective, IfFreeing };
+
+/// What serving keeps of a sequence in one layer.
+struct Cache {
+  Bytes per_token;
+  /// Only the tokens inside Model::window are kept.
+  bool windowed = false;
+  Bytes per_sequence;
+};
 
 struct LayerStep {
   std::string_view name;
@@ -89,22 +121,26 @@ struct LayerStep {
   Rerun rerun = Rerun::Never;
   /// Belongs to the routed experts: its size follows their load, and its parameters their layout.
   bool routed = false;
+
+  /// Those that it is part of, by Module.
+  std::bitset<names(Module{}).size()> modules;
+  /// For an Elementwise, how many kernels the framework runs for it.
+  int kernels = 1;
+  /// It is launched only once the host knows the experts' sizes, so no CUDA graph can hold it.
+  bool dynamic = false;
+  /// Before it, the host waits to learn them.
+  bool syncs = false;
+  /// For a Linear that stands for several matrices, each one's share of its outputs.
+  std::array<double, 3> matrices = {1, 0, 0};
+  Cache cache;
+
+  LayerStep& within(Module module) {
+    modules.set(static_cast<size_t>(module));
+    return *this;
+  }
 };
 
 using LayerSteps = std::vector<LayerStep>;
-
-/// The kinds of building block. All of a model's parts of one kind are alike.
-enum class Part { Embedding, Layer, WindowLayer, ExpertLayer, ExpertWindowLayer, Head };
-constexpr auto names(Part) {
-  return std::array{"embedding", "layer", "windowed layer", "expert layer", "windowed expert layer", "head"};
-}
-
-constexpr bool is_layer(Part part) {
-  return part != Part::Embedding && part != Part::Head;
-}
-
-/// `index` counts from 0.
-Part part_of_layer(const Model& model, int index);
 
 LayerSteps steps_of(Part part, const Model& model, const Plan& plan, const Batch& batch);
 

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view tp_stream = "tp";
 constexpr std::string_view cp_stream = "cp";
+constexpr std::string_view ep_stream = "ep";
 constexpr std::string_view of_input = ", input gradient";
 constexpr std::string_view of_weights = ", weight gradient";
 constexpr std::string_view of_step = ", gradient";
@@ -21,7 +22,8 @@ Matmul gradient_of_left(Matmul product) {
 }
 
 Matmul gradient_of_right(const Matmul& product, bool accumulates) {
-  return {product.n, product.k, product.m, product.batch, product.precision, product.precision, accumulates};
+  return {product.n,         product.k,         product.m,   product.batch,
+          product.precision, product.precision, accumulates, product.grouped};
 }
 
 Attention gradient_of(Attention attention) {
@@ -40,7 +42,7 @@ Transfer share_of(Transfer transfer, double fraction) {
 }
 
 Purpose purpose_of(Group group) {
-  return group == Group::Tp ? Purpose::Tp : group == Group::Cp ? Purpose::Cp : Purpose::Ep;
+  return group == Group::Ep ? Purpose::Ep : group == Group::Cp ? Purpose::Cp : Purpose::Tp;
 }
 
 const Linear* column_linear(const LayerStep& step) {
@@ -50,11 +52,6 @@ const Linear* column_linear(const LayerStep& step) {
 
 }  // namespace
 
-bool is_rerun(const LayerStep& step, const Plan& plan) {
-  return (step.rerun == Rerun::IfSelective && plan.recompute == Recompute::Selective) ||
-         (step.rerun == Rerun::IfFreeing && plan.free_activations);
-}
-
 void PassWriter::forward(const LayerSteps& steps) {
   for (const LayerStep& step : steps) {
     forward(step);
@@ -63,11 +60,7 @@ void PassWriter::forward(const LayerSteps& steps) {
 
 void PassWriter::recompute(const LayerSteps& steps, bool everything) {
   purpose_ = Purpose::Recompute;
-  for (const LayerStep& step : steps) {
-    if (everything || is_rerun(step, plan_)) {
-      forward(step);
-    }
-  }
+  forward(recomputation_of(steps, plan_, batch_, everything).again);
   purpose_ = Purpose::Compute;
 }
 
@@ -79,7 +72,11 @@ void PassWriter::backward(const LayerSteps& steps, bool accumulates) {
     }
     input_gradient(*step);
     if (const auto* linear = std::get_if<Linear>(&step->work)) {
-      weight_gradient(*step, *linear, accumulates);
+      if (step->routed && plan_.ep > 1 && plan_.overlaps_experts()) {
+        delayed_.emplace_back(&*step, gradient_of_right(linear->product, accumulates));
+      } else {
+        weight_gradient(*step, *linear, accumulates);
+      }
     }
   }
 }
@@ -113,13 +110,17 @@ void PassWriter::weight_gradients(const LayerSteps& steps, bool accumulates) {
 }
 
 void PassWriter::forward(const LayerStep& step) {
-  std::visit(Overloaded{[&](const Linear& linear) { forward(step, linear); },
-                        [&](const Matmul& product) { compute(step, "", product); },
-                        [&](const Attention& attention) { compute(step, "", attention); },
-                        [&](const RingAttention& ring) { forward(step, ring); },
-                        [&](const Elementwise& pass) { compute(step, "", MemoryPass{pass.forward}); },
-                        [&](const Exchange& collective) { exchange(step, collective, false); }},
-             step.work);
+  if (step.syncs) {
+    block_.compute("wait for the experts' sizes", host_sync, purpose_);
+  }
+  std::visit(
+      Overloaded{[&](const Linear& linear) { forward(step, linear); },
+                 [&](const Matmul& product) { compute(step, "", product); },
+                 [&](const Attention& attention) { compute(step, "", attention); },
+                 [&](const RingAttention& ring) { forward(step, ring); },
+                 [&](const Elementwise& pass) { compute(step, "", MemoryPass{pass.forward}, step.kernels); },
+                 [&](const Exchange& collective) { exchange(step, collective, false); }},
+      step.work);
 }
 
 void PassWriter::forward(const LayerStep& step, const Linear& linear) {
@@ -150,7 +151,9 @@ void PassWriter::input_gradient(const LayerStep& step) {
                         },
                         [&](const Attention& attention) { compute(step, of_step, gradient_of(attention)); },
                         [&](const RingAttention& ring) { input_gradient(step, ring); },
-                        [&](const Elementwise& pass) { compute(step, of_step, MemoryPass{pass.backward}); },
+                        [&](const Elementwise& pass) {
+                          compute(step, of_step, MemoryPass{pass.backward}, step.kernels);
+                        },
                         [&](const Exchange& collective) { exchange(step, collective, true); }},
              step.work);
 }
@@ -207,11 +210,27 @@ void PassWriter::weight_gradient(const LayerStep& step, const Linear& linear, bo
   compute(step, of_weights, gradient_of_right(linear.product, accumulates));
 }
 
-void PassWriter::compute(const LayerStep& step, std::string_view suffix, const Kernel& kernel) {
-  if (kernel != Kernel{MemoryPass{}}) {
-    block_.compute(std::string(step.name).append(suffix), kernel, purpose_,
-                   step.routed ? expert_load_ : std::nullopt);
+void PassWriter::write_delayed_gradients() {
+  for (const auto& [step, product] : std::exchange(delayed_, {})) {
+    compute(*step, of_weights, product);
   }
+}
+
+void PassWriter::compute(const LayerStep& step, std::string_view suffix, Kernel kernel, int kernels) {
+  if (kernel == Kernel{MemoryPass{}}) {
+    return;
+  }
+  const Launch launch = {kernels, batch_.cuda_graphs && !step.dynamic};
+  if (auto* product = std::get_if<Matmul>(&kernel)) {
+    product->block_scaled = product->precision == Precision::Fp8 && scales_blocks(*product);
+    product->launch = launch;
+  } else if (auto* pass = std::get_if<MemoryPass>(&kernel)) {
+    *pass = {pass->bytes, batch_.compiled, launch};
+  } else {
+    std::get<Attention>(kernel).launch = launch;
+  }
+  block_.compute(std::string(step.name).append(suffix), kernel, purpose_,
+                 step.routed ? expert_load_ : std::nullopt);
 }
 
 void PassWriter::exchange(const LayerStep& step, const Exchange& exchange, bool backward) {
@@ -219,25 +238,49 @@ void PassWriter::exchange(const LayerStep& step, const Exchange& exchange, bool 
   if (!kind) {
     return;
   }
-  Transfer transfer = {std::string(step.name), *kind, exchange.group, exchange.bytes,
-                       purpose_of(exchange.group)};
-  if (exchange.routing != Exchange::Routing::None) {
+  const Bytes bytes = backward ? exchange.backward_bytes.value_or(exchange.bytes) : exchange.bytes;
+  Transfer transfer = {std::string(step.name), *kind, exchange.group, bytes, purpose_of(exchange.group)};
+  const bool moves_tokens = exchange.routing != Exchange::Routing::None;
+  if (moves_tokens && kind == CollectiveKind::AllToAll) {
     const bool to_experts = (exchange.routing == Exchange::Routing::ToExperts) != backward;
     (to_experts ? transfer.received_load : transfer.sent_load) = expert_load_;
+    transfer.routing = exchange.tokens;
+    if (transfer.routing) {
+      transfer.routing->combines = !to_experts;
+    }
   }
-  block_.run(transfer);
+  if (exchange.group != Group::Ep || !plan_.overlaps_experts() || !batch_.training) {
+    block_.run(transfer);
+    return;
+  }
+  const std::string_view event =
+      backward || purpose_ == Purpose::Recompute ? backward_tokens : forward_tokens;
+  block_.start(transfer, ep_stream, event);
+  if (moves_tokens) {
+    write_delayed_gradients();
+    block_.wait(event);
+  }
+}
+
+bool PassWriter::scales_blocks(const Matmul& product) const {
+  return product.precision == Precision::Fp4 ||
+         (product.precision == Precision::Fp8 && batch_.scaling != Scaling::Tensor);
 }
 
 void PassWriter::cast(const LayerStep& step, const Linear& linear, std::int64_t width, bool between_regions) {
-  const Bytes wide = element_size(batch_.activations);
-  const Bytes narrow = element_size(linear.product.precision);
+  const Precision precision = linear.product.precision;
   // Inference engines have the kernel before a product write its result narrow.
-  if (batch_.training && narrow < wide) {
-    const double tokens = static_cast<double>(linear.product.m) * linear.product.batch;
-    const double values = tokens * width / (between_regions && gathers_inputs() ? plan_.tp : 1);
-    // FP8 products take only one layout, so the weights' gradient needs a transposed copy as well.
-    compute(step, ", cast", MemoryPass{values * (wide + 2 * narrow)});
+  if (!batch_.training || !is_narrow_float(precision)) {
+    return;
   }
+  const double tokens = static_cast<double>(linear.product.m) * linear.product.batch;
+  const double values = tokens * width / (between_regions && gathers_inputs() ? plan_.tp : 1);
+  // The weights' gradient needs a second copy, transposed. Where blocks are scaled that one has other blocks,
+  // so the input is read for each. FP4 also reads it to find one scale for the whole tensor.
+  const int passes = precision == Precision::Fp4 ? 3 : scales_blocks(linear.product) ? 2 : 1;
+  compute(step, ", cast",
+          MemoryPass{values * (passes * element_size(batch_.activations) + 2 * element_size(precision))},
+          passes);
 }
 
 /// With overlap the product runs in tp pieces, each as its tokens arrive: all but one piece's worth of the

@@ -3,15 +3,18 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "workloads/layers/layer.hpp"
+#include "workloads/layers/recomputation.hpp"
 #include "workloads/plan/plan.hpp"
 #include "workloads/plan/trace_builder.hpp"
 
 namespace lockstep::workloads {
 
-/// Whether the plan runs a step again in the backward pass, short of recomputing whole layers.
-bool is_rerun(const LayerStep& step, const Plan& plan);
+/// Where experts overlap, tokens travel on a side stream, and each direction of pass waits for its own.
+constexpr std::string_view forward_tokens = "forward tokens";
+constexpr std::string_view backward_tokens = "backward tokens";
 
 class PassWriter {
  public:
@@ -38,10 +41,13 @@ class PassWriter {
   void column_gradients(const LayerStep& step, const Linear& linear, bool accumulates);
   void weight_gradient(const LayerStep& step, const Linear& linear, bool accumulates);
 
-  void compute(const LayerStep& step, std::string_view suffix, const Kernel& kernel);
+  void write_delayed_gradients();
+
+  void compute(const LayerStep& step, std::string_view suffix, Kernel kernel, int kernels = 1);
   void exchange(const LayerStep& step, const Exchange& exchange, bool backward);
   /// Narrows one operand of a quantised product: `width` values for each token that this GPU holds.
   void cast(const LayerStep& step, const Linear& linear, std::int64_t width, bool between_regions);
+  bool scales_blocks(const Matmul& product) const;
   /// A product with the gather that feeds it, or with the reduction of its partial sums.
   void gather_and_multiply(const LayerStep& step, std::string_view suffix, const Matmul& product);
   void multiply_and_reduce(const LayerStep& step, std::string_view suffix, const Matmul& product);
@@ -54,6 +60,8 @@ class PassWriter {
   const Batch& batch_;
   std::optional<int> expert_load_;
   Purpose purpose_ = Purpose::Compute;
+  /// The experts' weight gradients that are to run while their input gradients travel.
+  std::vector<std::pair<const LayerStep*, Matmul>> delayed_;
 };
 
 }  // namespace lockstep::workloads

@@ -29,8 +29,10 @@ LayerStep& StepList::linear(std::string_view name, const Matrix& matrix) {
 void StepList::norm(std::string_view name, std::int64_t width, Bytes output) {
   const double values = static_cast<double>(own_tokens) * width;
   const Bytes input = values * element;
+  // A compiler joins it to the sum before it, so its input and its gradient need not pass through memory.
+  const double saved = batch.compiled ? 1 : 0;
   add({.name = name,
-       .work = Elementwise{2 * input, 3 * input},
+       .work = Elementwise{(2 - saved) * input, (3 - saved) * input},
        .parameters = width * (model.norm_biases ? 2.0 : 1.0),
        .kept = input,
        .restorable = values * output,

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "workloads/layers/layer.hpp"
@@ -50,6 +51,8 @@ class StepList {
   void residual(std::string_view name);
   /// Left out if the group has one rank.
   void exchange(std::string_view name, const Exchange& exchange);
+  /// The steps that have been added since there were `count`.
+  std::span<LayerStep> since(size_t count) { return std::span(steps).subspan(count); }
   /// The edges of a tensor-parallel region, for `bytes` of tokens in all. A Linear's Split implies them.
   void enter_tp_region(std::string_view name, Bytes bytes);
   void leave_tp_region(std::string_view name, Bytes bytes);
@@ -61,8 +64,16 @@ constexpr std::int64_t divide_up(std::int64_t count, std::int64_t parts) {
 
 /// From the normalised hidden state to the output projection.
 void add_attention(StepList& list, bool windowed);
+void add_attention(StepList& list, Mixer mixer);
+/// The same for a mixer that carries a state from token to token.
+void add_recurrence(StepList& list, Mixer mixer);
 void add_mlp(StepList& list, std::int64_t width);
 /// The router, the routed experts and the shared one.
 void add_experts(StepList& list);
+
+/// A gated MLP computes its gate and its values in one product.
+inline std::int64_t up_outputs(const Model& model, std::int64_t width) {
+  return model.mlp == Mlp::Swiglu ? 2 * width : width;
+}
 
 }  // namespace lockstep::workloads

@@ -1,17 +1,13 @@
 #include "workloads/model/model.hpp"
 
-#include <fmt/core.h>
+#include <algorithm>
+
+#include "workloads/model/model_limits.hpp"
 
 namespace lockstep::workloads {
 namespace {
 
-// Far above any real model, and low enough that products of two dimensions and a batch stay within 64 bits.
-constexpr int most_layers = 4096;
-constexpr int most_heads = 1 << 14;
-constexpr int widest_head = 1 << 14;
-constexpr int widest = 1 << 22;
-constexpr int most_tokens = 1 << 26;
-constexpr int most_experts = 1 << 20;
+using namespace model_limits;
 
 void describe_dimensions(Keys& keys, Model& model) {
   keys.require("layers", model.layers, "The number of transformer layers (Megatron's `--num-layers`)",
@@ -58,8 +54,56 @@ void describe_experts(Keys& keys, Model& model) {
            "leading zeros in Megatron's `--moe-layer-freq`)",
            between(0, most_layers));
   keys.optional("dense_ffn", model.dense_ffn,
-                "The inner width of the MLP in the `dense_layers`. The default is `ffn`",
+                "The inner width of the ordinary MLPs in a mixture of experts. The default is `ffn`",
                 between(1, 4 * widest));
+  keys.add("expert_groups", model.expert_groups, 1,
+           "The number of equal groups into which the experts are divided for `top_groups` (Megatron's "
+           "`--moe-router-num-groups`)",
+           between(1, most_experts));
+  keys.optional(
+      "top_groups", model.top_groups,
+      "A token's experts lie in at most this many of the `expert_groups`, which limits the nodes that "
+      "it is sent to (Megatron's `--moe-router-group-topk`). By default there is no limit",
+      between(1, most_experts));
+  keys.add("router_bias", model.router_bias, false, "The router has a learned bias or scale for each expert");
+  keys.add(
+      "shared_gate", model.shared_gate, false,
+      "A learned gate scales the shared experts' output, as in Qwen (Megatron's `--moe-shared-expert-gate`)");
+}
+
+void describe_layer_kinds(Keys& keys, Model& model) {
+  keys.optional("mixers", model.mixers,
+                "How each layer mixes tokens, as a list that repeats, such as [\"linear\", \"linear\", "
+                "\"linear\", \"attention\"]. By default `window` and `full_attention_every` decide");
+  keys.optional("mlps", model.mlps,
+                "What follows the mixer in each layer, as a list that repeats, such as [\"dense\", "
+                "\"experts\"]. By default `experts` and `dense_layers` decide");
+  keys.optional("linear_attention", model.linear_attention,
+                "The dimensions of the `linear` mixers (Gated DeltaNet)");
+  keys.optional("state_space", model.state_space, "The dimensions of the `state-space` mixers (Mamba-2)");
+  keys.optional("sparse_attention", model.sparse_attention,
+                "Let each query attend only to the keys that a small indexer chooses, as DeepSeek-V3.2 does");
+  keys.optional("global_attention", model.global_attention,
+                "Other heads for the layers that attend to the whole sequence, as Gemma 4 has");
+  keys.add("mtp_layers", model.mtp_layers, 0,
+           "The number of multi-token prediction layers, which training runs after the `layers` (Megatron's "
+           "`--mtp-num-layers`)",
+           between(0, 16));
+}
+
+void describe_ends(Keys& keys, Model& model) {
+  keys.add("embedding_norm", model.embedding_norm, false, "Normalise the embeddings before the first layer");
+  keys.add("extra_embeddings", model.extra_embeddings, 0,
+           "The number of tokens that have an embedding but are never predicted", between(0, most_tokens));
+  keys.optional("outputs", model.outputs,
+                "The number of values that the output layer gives for each token: 1 for a reward model, or 0 "
+                "for a model without an output layer. The default is `vocab`",
+                between(0, most_tokens));
+  keys.add("output_bias", model.output_bias, false, "The output layer adds a bias");
+  keys.optional(
+      "quantization", model.quantization,
+      "The format in which the model's checkpoint is saved, such as `fp8` or `int4`. It does not change "
+      "the result, but you are warned if the job uses another precision");
 }
 
 void describe_details(Keys& keys, Model& model) {
@@ -67,7 +111,8 @@ void describe_details(Keys& keys, Model& model) {
       "latent_attention", model.latent_attention,
       "Use multi-head latent attention, as DeepSeek-V3 does (Megatron's `--multi-latent-attention`)");
   keys.add("window", model.window, 0,
-           "The number of tokens that each query attends to in sliding-window attention, or 0 for no window "
+           "The number of tokens that each query attends to in sliding-window attention, or the length of a "
+           "`chunked` mixer's chunks. Use 0 for no window "
            "(Megatron's `--window-size`)",
            between(0, 1 << 30));
   keys.add("full_attention_every", model.full_attention_every, 0,
@@ -83,88 +128,37 @@ void describe_details(Keys& keys, Model& model) {
            between(0, most_tokens));
   keys.add("biases", model.biases, Biases::None,
            "Which linear layers add a bias: none of them (Megatron's `--disable-bias-linear`), only the "
-           "query, key and value projections (`--add-qkv-bias`), or all of them");
+           "query, key and value projections (`--add-qkv-bias`), all of them, or those of `attention` with "
+           "its output projection");
   keys.add("norms_per_layer", model.norms_per_layer, 2,
            "The number of normalisations in each layer. Use 1 if attention and the MLP share one, and 4 if "
-           "each has one before it and one after it",
-           between(1, 4));
+           "each has one before it and one after it. A layer that lacks either half has half as many",
+           between(1, 8));
   keys.add(
       "norm_biases", model.norm_biases, false,
       "Each normalisation adds a bias. LayerNorm does and RMSNorm does not (Megatron's `--normalization`)");
   keys.add("qk_norm", model.qk_norm, false,
            "Normalise the queries and keys of each head (Megatron's `--qk-layernorm`)");
+  keys.add("qk_norm_across_heads", model.qk_norm_across_heads, false,
+           "With `qk_norm`, every head has weights of its own, as in OLMo 2");
+  keys.add(
+      "attention_gate", model.attention_gate, false,
+      "A learned gate scales attention's output, as in Qwen3-Next (Megatron's `--attention-output-gate`)");
+  keys.add(
+      "attention_sinks", model.attention_sinks, false,
+      "Each head has a learned term in its softmax, as in gpt-oss (Megatron's `--softmax-type learnable`)");
 }
 
-void check_attention(const Model& model, Problems& problems) {
-  if (model.heads % *model.kv_heads != 0) {
-    problems.add("model.kv_heads",
-                 fmt::format("{} does not divide the {} heads; each must serve the same number",
-                             *model.kv_heads, model.heads));
+template <class Matches>
+int count_kinds(const Model& model, Matches matches) {
+  int count = 0;
+  for (int layer = 0; layer < model.layers; ++layer) {
+    count += matches(kind_of_layer(model, layer)) ? 1 : 0;
   }
-  if (model.full_attention_every > 0 && model.window == 0) {
-    problems.add("model.full_attention_every",
-                 fmt::format("{} needs model.window; set that, or remove this", model.full_attention_every));
-  }
-  if (!model.latent_attention) {
-    return;
-  }
-  if (model.latent_attention->rotary_dim > *model.head_dim) {
-    problems.add("model.latent_attention.rotary_dim",
-                 fmt::format("{} is more than model.head_dim {}, which includes it; raise model.head_dim",
-                             model.latent_attention->rotary_dim, *model.head_dim));
-  }
-  if (*model.kv_heads != model.heads) {
-    problems.add("model.kv_heads",
-                 fmt::format("{} does not apply to latent attention, which has keys for all "
-                             "{} heads; remove it",
-                             *model.kv_heads, model.heads));
-  }
-}
-
-void check_experts(const Model& model, Problems& problems) {
-  const auto needs_experts = [&](const char* key, int value) {
-    if (model.experts == 0 && value > 0) {
-      problems.add(
-          key,
-          fmt::format("{} applies only to a mixture of experts; set model.experts, or remove this", value));
-    }
-  };
-  needs_experts("model.top_k", model.top_k);
-  needs_experts("model.shared_ffn", model.shared_ffn);
-  needs_experts("model.dense_layers", model.dense_layers);
-  if (model.experts > 0 && (model.top_k < 1 || model.top_k > model.experts)) {
-    problems.add("model.top_k",
-                 fmt::format("{} must be from 1 to the {} experts", model.top_k, model.experts));
-  }
-  if (model.dense_ffn && model.dense_layers == 0) {
-    problems.add(
-        "model.dense_ffn",
-        fmt::format("{} applies only to leading dense layers; set model.dense_layers, or use model.ffn",
-                    *model.dense_ffn));
-  }
-  if (model.dense_layers > model.layers) {
-    problems.add("model.dense_layers", fmt::format("{} is more than the model's {} layers; lower it",
-                                                   model.dense_layers, model.layers));
-  }
+  return count;
 }
 
 }  // namespace
-
-void describe(Keys& keys, LatentAttention& attention) {
-  keys.add("query_rank", attention.query_rank, 0,
-           "The width that queries are compressed to, or 0 if they are not compressed (Megatron's "
-           "`--q-lora-rank`)",
-           between(0, widest));
-  keys.require("kv_rank", attention.kv_rank,
-               "The width that keys and values are compressed to together (Megatron's `--kv-lora-rank`)",
-               between(1, widest));
-  keys.require("rotary_dim", attention.rotary_dim,
-               "How much of `head_dim` carries the rotary position embedding. This part of a key is not "
-               "compressed (Megatron's `--qk-pos-emb-head-dim`)",
-               between(0, widest_head));
-  keys.require("value_dim", attention.value_dim,
-               "The width of each head's values (Megatron's `--v-head-dim`)", between(1, widest_head));
-}
 
 void describe(Keys& keys, Model& model) {
   keys.optional("name", model.name, "A name for the model. It does not change the result");
@@ -172,21 +166,26 @@ void describe(Keys& keys, Model& model) {
   describe_dimensions(keys, model);
   describe_experts(keys, model);
   describe_details(keys, model);
+  describe_layer_kinds(keys, model);
+  describe_ends(keys, model);
 }
 
-void resolve(Model& model, Problems& problems) {
-  const int even_share = model.hidden / model.heads;
-  if (!model.head_dim && (model.hidden % model.heads != 0 || even_share > widest_head)) {
-    problems.add("model.head_dim",
-                 fmt::format("does not follow from hidden {} and {} heads; give it, or change one of them",
-                             model.hidden, model.heads));
-  }
-  model.kv_heads = model.kv_heads.value_or(model.heads);
-  model.head_dim = model.head_dim.value_or(even_share);
-  model.ffn = model.ffn.value_or(4 * model.hidden);
-  model.rotary = model.rotary.value_or(model.mlp == Mlp::Swiglu);
-  check_attention(model, problems);
-  check_experts(model, problems);
+LayerKind kind_of_layer(const Model& model, int index) {
+  index = std::min(index, model.layers - 1);
+  const auto listed = [&](const auto& list) { return list[index % list.size()]; };
+  const bool sees_all = model.full_attention_every > 0 && (index + 1) % model.full_attention_every == 0;
+  const Mixer usual_mixer = model.window > 0 && !sees_all ? Mixer::Window : Mixer::Attention;
+  const bool has_experts = model.experts > 0 && index >= model.dense_layers;
+  const FeedForward usual_mlp = has_experts ? FeedForward::Experts : FeedForward::Dense;
+  return {model.mixers ? listed(*model.mixers) : usual_mixer, model.mlps ? listed(*model.mlps) : usual_mlp};
+}
+
+int count_layers(const Model& model, Mixer mixer) {
+  return count_kinds(model, [&](LayerKind kind) { return kind.mixer == mixer; });
+}
+
+int count_layers(const Model& model, FeedForward feed_forward) {
+  return count_kinds(model, [&](LayerKind kind) { return kind.feed_forward == feed_forward; });
 }
 
 }  // namespace lockstep::workloads

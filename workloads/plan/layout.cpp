@@ -8,6 +8,7 @@
 
 #include "common/names.hpp"
 #include "common/text.hpp"
+#include "workloads/plan/stages.hpp"
 
 namespace lockstep::workloads {
 namespace {
@@ -63,7 +64,8 @@ Groups subdivide(const Groups& groups, int stride, int size) {
 
 /// Virtual stages close the pipeline into a ring: the last stage hands its output back to the first.
 Groups neighbouring_stages(const Plan& plan, bool forward) {
-  const int hops = plan.virtual_stages > 1 ? plan.pp : plan.pp - 1;
+  const int hops =
+      plan.virtual_stages > 1 && shape_of(plan.schedule) == PipelineShape::Loop ? plan.pp : plan.pp - 1;
   Groups pairs;
   for (const std::vector<int>& pipeline : groups_along(plan, {Axis::Pp})) {
     for (int stage = 0; stage < hops; ++stage) {
@@ -83,8 +85,34 @@ Groups pipeline_ends(const Plan& plan) {
   return groups;
 }
 
+Groups opposite_stages(const Plan& plan) {
+  Groups pairs;
+  for (const std::vector<int>& pipeline : groups_along(plan, {Axis::Pp})) {
+    for (int stage = 0; stage < plan.pp / 2; ++stage) {
+      pairs.push_back({pipeline[stage], pipeline[plan.pp - 1 - stage]});
+    }
+  }
+  return pairs;
+}
+
+/// Experts that are not cut as the other weights are lay out a stage's ranks afresh, as Megatron's "parallel
+/// folding" does: the slices of one expert first, then the experts, then their copies.
+bool regroups_experts(const Plan& plan) {
+  return plan.expert_slices() != plan.tp;
+}
+
 std::vector<Axis> expert_axes(const Plan& plan) {
-  return plan.split_experts ? std::vector{Axis::Cp, Axis::Dp} : std::vector{Axis::Tp, Axis::Cp, Axis::Dp};
+  return regroups_experts(plan) ? std::vector{Axis::Tp, Axis::Cp, Axis::Dp} : std::vector{Axis::Cp, Axis::Dp};
+}
+
+/// How far apart the ranks of an expert-parallel group stand along `expert_axes`.
+int expert_stride(const Plan& plan) {
+  return regroups_experts(plan) ? plan.expert_slices() : 1;
+}
+
+bool is_pairs(Group group) {
+  return group == Group::NextStage || group == Group::PreviousStage || group == Group::NextStageReturning ||
+         group == Group::PreviousStageReturning;
 }
 
 Groups groups_of(const Plan& plan, Group group) {
@@ -98,22 +126,29 @@ Groups groups_of(const Plan& plan, Group group) {
     case Group::Cp:
       return groups_along(plan, {Axis::Cp});
     case Group::Ep:
-      return within(expert_axes(plan), 1);
+      return within(expert_axes(plan), expert_stride(plan));
+    case Group::ExpertTp:
+      return regroups_experts(plan) ? within(expert_axes(plan), 1) : groups_along(plan, {Axis::Tp});
     case Group::Shards:
       return within(weight_holders, 1);
     case Group::Replicas:
       return within(weight_holders, group_size(plan, Group::Shards));
     case Group::ExpertShards:
-      return within(expert_axes(plan), plan.ep);
+      return within(expert_axes(plan), expert_stride(plan) * plan.ep);
     case Group::ExpertReplicas:
-      return within(expert_axes(plan), plan.ep * group_size(plan, Group::ExpertShards));
+      return within(expert_axes(plan), expert_stride(plan) * plan.ep * group_size(plan, Group::ExpertShards));
     case Group::Pipeline:
       return groups_along(plan, {Axis::Pp});
     case Group::PipelineEnds:
       return pipeline_ends(plan);
+    case Group::OppositeStages:
+      return opposite_stages(plan);
     case Group::NextStage:
+    case Group::NextStageReturning:
+      return neighbouring_stages(plan, true);
     case Group::PreviousStage:
-      return neighbouring_stages(plan, group == Group::NextStage);
+    case Group::PreviousStageReturning:
+      return neighbouring_stages(plan, false);
   }
   throw std::logic_error("unknown group");
 }
@@ -140,7 +175,14 @@ std::vector<Axis> parse_order(const std::string& order) {
 }
 
 int expert_holders(const Plan& plan) {
-  return plan.cp * *plan.dp * (plan.split_experts ? 1 : plan.tp);
+  return plan.tp * plan.cp * *plan.dp / plan.expert_slices();
+}
+
+Group reverse_of(Group pairs) {
+  if (pairs == Group::NextStage || pairs == Group::PreviousStage) {
+    return pairs == Group::NextStage ? Group::PreviousStage : Group::NextStage;
+  }
+  return pairs == Group::NextStageReturning ? Group::PreviousStageReturning : Group::NextStageReturning;
 }
 
 int group_size(const Plan& plan, Group group) {
@@ -153,6 +195,10 @@ int group_size(const Plan& plan, Group group) {
       return plan.cp;
     case Group::Ep:
       return plan.ep;
+    case Group::ExpertTp:
+      return plan.expert_slices();
+    case Group::OppositeStages:
+      return shape_of(plan.schedule) == PipelineShape::TwoWay ? 2 : 1;
     case Group::Shards:
       return shards(plan, holders);
     case Group::Replicas:
@@ -166,21 +212,31 @@ int group_size(const Plan& plan, Group group) {
     case Group::PipelineEnds:
     case Group::NextStage:
     case Group::PreviousStage:
+    case Group::NextStageReturning:
+    case Group::PreviousStageReturning:
       return std::min(plan.pp, 2);
   }
   throw std::logic_error("unknown group");
 }
 
+int groups_of_a_rank(const Plan& plan, bool training) {
+  const auto count = [&](std::initializer_list<Group> groups) {
+    return static_cast<int>(
+        std::ranges::count_if(groups, [&](Group group) { return group_size(plan, group) > 1; }));
+  };
+  const int for_weights = count({Group::Shards, Group::Replicas}) +
+                          (plan.ep > 1 ? count({Group::ExpertShards, Group::ExpertReplicas}) : 0);
+  return count({Group::Tp, Group::Cp, Group::Ep, Group::Pipeline}) + (training ? for_weights : 0);
+}
+
 Communicator communicator_of(const Plan& plan, Group group) {
-  return {.name = name_of(group),
-          .pairs = group == Group::NextStage || group == Group::PreviousStage,
-          .groups = groups_of(plan, group)};
+  return {.name = name_of(group), .pairs = is_pairs(group), .groups = groups_of(plan, group)};
 }
 
 int run_length(const Plan& plan, Group group) {
   const std::vector<Axis> axes = group == Group::Tp ? std::vector{Axis::Tp} : expert_axes(plan);
   // Go outwards along the axes until the run holds a whole number of groups.
-  int missing = group_size(plan, group);
+  int missing = group_size(plan, group) * (group == Group::Ep ? expert_stride(plan) : 1);
   int length = 1;
   for (const Axis axis : parse_order(plan.order)) {
     const bool inside = std::find(axes.begin(), axes.end(), axis) != axes.end();
@@ -202,7 +258,8 @@ std::vector<int> runs_to_keep_whole(Plan plan, int gpus) {
   }
   plan.dp = gpus / static_cast<int>(replica);
   const int tensor = run_length(plan, Group::Tp);
-  const int expert = expert_holders(plan) % plan.ep == 0 ? run_length(plan, Group::Ep) : 1;
+  const bool divides = gpus / plan.pp % (std::int64_t{plan.expert_slices()} * plan.ep) == 0;
+  const int expert = divides ? run_length(plan, Group::Ep) : 1;
   return {std::lcm(tensor, expert), tensor, expert};
 }
 

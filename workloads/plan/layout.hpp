@@ -34,6 +34,13 @@ enum class Group {
   /// Pairs of sender and receiver.
   NextStage,
   PreviousStage,
+  /// The same pairs again, for the micro-batches whose forward passes go toward the first stage.
+  NextStageReturning,
+  PreviousStageReturning,
+  /// The two stages that hold the same chunks under DualPipe.
+  OppositeStages,
+  /// The ranks that divide one expert.
+  ExpertTp,
 };
 constexpr auto names(Group) {
   return std::array{"tp",
@@ -46,10 +53,20 @@ constexpr auto names(Group) {
                     "pipeline",
                     "first and last stage",
                     "next stage",
-                    "previous stage"};
+                    "previous stage",
+                    "next stage, returning",
+                    "previous stage, returning",
+                    "opposite stages",
+                    "expert tp"};
 }
 
+/// For a group of pairs, the one whose senders are its receivers.
+Group reverse_of(Group pairs);
+
 int group_size(const Plan& plan, Group group);
+
+/// How many different groups a rank communicates in. In inference, the replicas do not.
+int groups_of_a_rank(const Plan& plan, bool training);
 
 /// All groups of one kind, each in the order of its ranks.
 Communicator communicator_of(const Plan& plan, Group group);

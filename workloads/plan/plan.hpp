@@ -12,14 +12,45 @@
 
 namespace lockstep::workloads {
 
-enum class Schedule { Gpipe, OneForwardOneBackward, ZeroBubble };
+enum class Schedule {
+  Gpipe,
+  OneForwardOneBackward,
+  ZeroBubble,
+  ZeroBubble2p,
+  ZeroBubbleV,
+  DualPipe,
+  DualPipeV
+};
 constexpr auto names(Schedule) {
-  return std::array{"gpipe", "1f1b", "zero-bubble"};
+  return std::array{"gpipe",         "1f1b",     "zero-bubble", "zero-bubble-2p",
+                    "zero-bubble-v", "dualpipe", "dualpipe-v"};
 }
 
 enum class Recompute { None, Selective, Full };
 constexpr auto names(Recompute) {
   return std::array{"none", "selective", "full"};
+}
+
+/// What selective recomputation can cover, by Megatron's names. `PerOp` is torchtitan's rule instead.
+enum class Module {
+  CoreAttention,
+  Norms,
+  ExpertActivation,
+  LatentExpansion,
+  Mlp,
+  SharedExperts,
+  Experts,
+  PerOp
+};
+constexpr auto names(Module) {
+  return std::array{"core_attn", "layernorm",      "moe_act", "mla_up_proj",
+                    "mlp",       "shared_experts", "moe",     "per-op"};
+}
+
+/// How tokens reach their experts.
+enum class ExpertDispatch { AllToAll, AllGather, DeepEp, HybridEp };
+constexpr auto names(ExpertDispatch) {
+  return std::array{"all-to-all", "all-gather", "deepep", "hybrid-ep"};
 }
 
 /// How context-parallel ranks come by each other's tokens.
@@ -58,9 +89,23 @@ struct Plan {
 
   Recompute recompute = Recompute::None;
   bool free_activations = false;
+  std::optional<std::vector<Module>> recompute_modules;
+  std::optional<int> recompute_layers;
+  bool offload_optimizer = false;
+  int offload_layers = 0;
+
+  ExpertDispatch expert_dispatch = ExpertDispatch::AllToAll;
+  std::optional<bool> expert_overlap;
+  std::optional<int> expert_tp;
+  std::optional<int> dispatch_sms;
 
   /// The GPUs of a resolved plan.
   int ranks() const { return tp * cp * pp * *dp; }
+  /// The GPUs that divide one expert.
+  int expert_slices() const { return expert_tp.value_or(split_experts ? tp : 1); }
+  bool overlaps_experts() const {
+    return expert_overlap.value_or(schedule == Schedule::DualPipe || schedule == Schedule::DualPipeV);
+  }
 };
 
 void describe(Keys& keys, Plan& plan);

@@ -5,7 +5,7 @@
 
 namespace lockstep::workloads {
 
-/// Of one GPU in a pipeline stage. These are allocated bytes; what an allocator holds in reserve is left out.
+/// Of one GPU in a pipeline stage.
 struct StageMemory {
   /// Transformer layers, over all of the stage's virtual stages.
   int layers = 0;
@@ -19,6 +19,12 @@ struct StageMemory {
   /// Short-lived: gathered weights, gradients on their way, the working tensors of one layer.
   Bytes buffers;
 
+  /// Blocks that the allocator has kept after they were freed, and that nothing else fits into.
+  Bytes slack;
+  /// The groups in which it communicates, for each of which NCCL has buffers.
+  int groups = 0;
+
+  /// What is allocated.
   Bytes total() const { return weights + gradients + optimizer + activations + kv_cache + buffers; }
 };
 

@@ -96,6 +96,21 @@ void BlockBuilder::start(const Transfer& transfer, std::string_view stream, std:
   }
 }
 
+void BlockBuilder::start(std::string name, HostCopy copy, Purpose purpose, std::string_view stream,
+                         std::string_view event) {
+  add_beside_main({.name = std::move(name),
+                   .action = Compute{copy},
+                   .purpose = purpose,
+                   .signals = trace_.event(event.empty() ? stream : event)},
+                  stream);
+}
+
+void BlockBuilder::copy(std::span<const Operation> operations) {
+  settle_waits();
+  latest_on_main_.reset();
+  block_.operations.insert(block_.operations.end(), operations.begin(), operations.end());
+}
+
 void BlockBuilder::wait(std::string_view event) {
   const int index = trace_.event(event);
   if (std::find(waits_.begin(), waits_.end(), index) == waits_.end()) {
@@ -114,8 +129,7 @@ void BlockBuilder::send(std::string name, Group pairs, Bytes bytes, bool blockin
 }
 
 void BlockBuilder::receive(std::string name, Group pairs, Bytes bytes) {
-  const Group opposite = pairs == Group::NextStage ? Group::PreviousStage : Group::NextStage;
-  const std::string stream = "from " + name_of(opposite);
+  const std::string stream = "from " + name_of(reverse_of(pairs));
   block_.operations.push_back({.name = std::move(name),
                                .action = Receive{trace_.communicator(pairs), bytes},
                                .purpose = Purpose::Pp,
@@ -132,7 +146,7 @@ int BlockBuilder::finish() && {
 Operation BlockBuilder::operation_for(const Transfer& transfer) {
   return {.name = transfer.name,
           .action = Collective{transfer.kind, trace_.communicator(transfer.group), transfer.bytes,
-                               transfer.received_load, transfer.sent_load},
+                               transfer.received_load, transfer.sent_load, transfer.routing},
           .purpose = transfer.purpose};
 }
 

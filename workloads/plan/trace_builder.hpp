@@ -4,6 +4,7 @@
 
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,8 @@ class TraceBuilder {
   int add(Load load);
   /// A block that differs from an earlier one of the same name gets a number after its name.
   int add(Block block);
+  /// Valid until the next block is added.
+  const Block& block(int index) const { return trace_.blocks[index]; }
 
   Trace finish(const std::vector<int>& program_of_stage) &&;
 
@@ -46,6 +49,7 @@ struct Transfer {
   Purpose purpose = Purpose::OtherComm;
   std::optional<int> received_load;
   std::optional<int> sent_load;
+  std::optional<TokenRouting> routing;
 };
 
 /// One block in the making. A side stream has an event of the same name, which tells how far it has come.
@@ -63,8 +67,13 @@ class BlockBuilder {
   /// Starts on a side stream once the main stream has come this far, and signals `event`: by default, the
   /// stream's own.
   void start(const Transfer& transfer, std::string_view stream, std::string_view event = {});
+  /// The same for a copy between the GPU and its host.
+  void start(std::string name, HostCopy copy, Purpose purpose, std::string_view stream,
+             std::string_view event = {});
   /// Holds the main stream until the latest signal of `event`.
   void wait(std::string_view event);
+  /// Adds another block's operations as they are.
+  void copy(std::span<const Operation> operations);
 
   /// To or from a neighbouring stage. A receive is posted ahead of time, so a send never waits for its
   /// receiver to finish other work, and no order of passes can deadlock on a transfer.

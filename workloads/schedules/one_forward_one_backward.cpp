@@ -37,11 +37,12 @@ Tasks in_rounds(const Pipeline& pipeline, Pass pass) {
 
 int warm_up(const Pipeline& pipeline, int stage) {
   const int later_stages = pipeline.stages - 1 - stage;
-  if (pipeline.chunks == 1) {
+  if (pipeline.chunks == 1 && !pipeline.pairs) {
     return later_stages;
   }
   // As in Megatron: two passes for each later stage leave a transfer the time of one pass to arrive.
-  return 2 * later_stages + (pipeline.chunks - 1) * round_size(pipeline, 0);
+  // With one pass more, even the last stage's two passes in a pair belong to different micro-batches.
+  return 2 * later_stages + (pipeline.chunks - 1) * round_size(pipeline, 0) + (pipeline.pairs ? 1 : 0);
 }
 
 }  // namespace
@@ -54,6 +55,7 @@ Tasks one_forward_one_backward(const Pipeline& pipeline, int stage) {
   for (const Task& backward : in_rounds(pipeline, Pass::Backward)) {
     if (next < forwards.size()) {
       tasks.push_back(forwards[next++]);
+      tasks.back().paired = pipeline.pairs;
     }
     tasks.push_back(backward);
   }

@@ -10,7 +10,8 @@ namespace lockstep::workloads {
 Tasks zero_bubble(const Pipeline& pipeline, int stage) {
   Tasks tasks;
   std::deque<Task> postponed;
-  for (const Task& task : one_forward_one_backward(pipeline, stage)) {
+  for (const Task& task :
+       one_forward_one_backward({pipeline.stages, pipeline.chunks, pipeline.micro_batches}, stage)) {
     if (task.pass == Pass::Forward) {
       tasks.push_back(task);
       continue;

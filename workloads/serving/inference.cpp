@@ -9,6 +9,7 @@
 #include "common/text.hpp"
 #include "workloads/model/model.hpp"
 #include "workloads/plan/plan.hpp"
+#include "workloads/plan/stages.hpp"
 
 namespace lockstep::workloads {
 namespace {
@@ -47,7 +48,11 @@ void check_plan(const Plan& plan, Problems& problems, Warnings& warnings) {
         "plan.cp",
         fmt::format("{} is for training; inference divides a model by tp, pp and ep. Set it to 1", plan.cp));
   }
-  if (plan.virtual_stages > 1) {
+  if (shape_of(plan.schedule) == PipelineShape::V) {
+    problems.add("plan.schedule",
+                 fmt::format("{} is for training, and gives each stage two chunks. Remove it",
+                             name_of(plan.schedule)));
+  } else if (plan.virtual_stages > 1) {
     problems.add(
         "plan.virtual_stages",
         fmt::format("{} is for training; in inference each stage runs its layers in one go. Set it to 1",
@@ -66,7 +71,12 @@ void check_plan(const Plan& plan, Problems& problems, Warnings& warnings) {
       {"prefetch", plan.prefetch != usual.prefetch},
       {"reshard_after_forward", plan.reshard_after_forward != usual.reshard_after_forward},
       {"recompute", plan.recompute != usual.recompute},
-      {"free_activations", plan.free_activations != usual.free_activations}};
+      {"free_activations", plan.free_activations != usual.free_activations},
+      {"recompute_modules", plan.recompute_modules.has_value()},
+      {"recompute_layers", plan.recompute_layers.has_value()},
+      {"offload_optimizer", plan.offload_optimizer},
+      {"offload_layers", plan.offload_layers > 0},
+      {"expert_overlap", plan.expert_overlap.has_value()}};
   for (const auto& [key, is_changed] : changed) {
     if (is_changed) {
       warnings.push_back(fmt::format("plan.{} is for training, and has no effect on inference", key));
@@ -114,7 +124,8 @@ void describe(Keys& keys, Inference& inference) {
            "that fit in memory",
            between(1, largest_batch));
   keys.add("precision", inference.precision, Precision::Bf16,
-           "The number format of the layers' weights. With fp8, matrix multiplies also run in FP8. With int8 "
+           "The number format of the layers' weights. With fp8 and fp4, matrix multiplies also run in that "
+           "format. With int8 "
            "and int4, they run in 16 bits");
   keys.optional(
       "kv_precision", inference.kv_precision,
@@ -134,6 +145,15 @@ void check(const Inference& inference, const Model& model, const Plan& plan, Pro
   check_length(inference.output_tokens, "inference.output_tokens", problems);
   check_plan(plan, problems, warnings);
   check_positions(inference, model, warnings);
+  if (model.mtp_layers > 0) {
+    warnings.emplace_back("model.mtp_layers is for training, and has no effect on inference");
+  }
+  if (model.quantization && *model.quantization != name_of(inference.precision)) {
+    warnings.push_back(
+        fmt::format("the model is saved as {}, but its quantization is not used: it is served in {}; set "
+                    "inference.precision",
+                    quote(*model.quantization), name_of(inference.precision)));
+  }
 }
 
 }  // namespace lockstep::workloads

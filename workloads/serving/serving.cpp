@@ -11,12 +11,12 @@
 namespace lockstep::workloads {
 namespace {
 
-/// Integers are widened to FP16, and FP8 products write BF16.
+/// Integers are widened to FP16, and narrow products write BF16.
 Precision activations_for(Precision weights) {
   if (is_weight_only(weights)) {
     return Precision::Fp16;
   }
-  return weights == Precision::Fp8 ? Precision::Bf16 : weights;
+  return is_narrow_float(weights) ? Precision::Bf16 : weights;
 }
 
 /// What one GPU holds for one part of the model.
@@ -27,12 +27,9 @@ struct PartMemory {
   Bytes working;
 };
 
-Bytes cache_of(const Attention& shape, const Model& model, const Demand& demand) {
-  // Latent attention reads its values out of its keys.
-  const double values = static_cast<double>(shape.kv_heads) *
-                        static_cast<double>(shape.head_dim + (model.latent_attention ? 0 : shape.value_dim));
-  return (shape.window > 0 ? demand.windowed_tokens : demand.cached_tokens) * values *
-         element_size(shape.cache);
+Bytes size_of(const Cache& cache, const Demand& demand) {
+  return (cache.windowed ? demand.windowed_tokens : demand.cached_tokens) * cache.per_token +
+         static_cast<double>(demand.sequences) * cache.per_sequence;
 }
 
 PartMemory memory_of(Part part, const Serving& serving, const Demand& demand) {
@@ -47,10 +44,8 @@ PartMemory memory_of(Part part, const Serving& serving, const Demand& demand) {
         const Matmul& product = linear->product;
         const double values = static_cast<double>(product.batch * product.m) * (product.k + product.n);
         memory.working = std::max(memory.working, values * element_size(batch.activations));
-      } else if (const auto* shape = std::get_if<Attention>(&step.work);
-                 shape && batch.keys > batch.queries) {
-        memory.kv_cache = cache_of(*shape, serving.model, demand);
       }
+      memory.kv_cache = std::max(memory.kv_cache, size_of(step.cache, demand));
     }
   }
   return memory;
@@ -70,7 +65,8 @@ std::vector<Chunk> parts_of_each_stage(const Serving& serving) {
 Serving::Serving(const Model& model, Plan plan, const Inference& inference)
     : model(model), plan(std::move(plan)), inference(inference), offloaded_share(this->plan.pp) {
   // One token a sequence is too little to divide, so serving engines sum with an all-reduce.
-  this->plan.sequence_parallel = model.experts > 0 && !this->plan.split_experts;
+  this->plan.sequence_parallel = model.experts > 0 && this->plan.expert_slices() != this->plan.tp;
+  this->plan.schedule = Schedule::OneForwardOneBackward;
 }
 
 Batch Serving::batch_of(const ForwardPass& pass) const {
@@ -85,7 +81,7 @@ Batch Serving::batch_of(const ForwardPass& pass) const {
           .queries = divide_up(sum.queries, sum.sequences),
           .keys = divide_up(sum.keys, sum.sequences),
           .activations = activations,
-          .products = inference.precision == Precision::Fp8 ? Precision::Fp8 : activations,
+          .products = is_narrow_float(inference.precision) ? inference.precision : activations,
           .weights = inference.precision,
           .cache = inference.kv_precision.value_or(activations)};
 }
@@ -124,7 +120,7 @@ std::vector<StageMemory> serving_memory(const Serving& serving, const Demand& de
   std::map<Part, PartMemory> of_part;
   std::vector<StageMemory> stages;
   for (const Chunk& parts : parts_of_each_stage(serving)) {
-    StageMemory& stage = stages.emplace_back();
+    StageMemory& stage = stages.emplace_back(StageMemory{.groups = groups_of_a_rank(serving.plan, false)});
     for (const Part part : parts) {
       if (!of_part.contains(part)) {
         of_part[part] = memory_of(part, serving, demand);
@@ -137,7 +133,8 @@ std::vector<StageMemory> serving_memory(const Serving& serving, const Demand& de
     }
   }
   // Sampling reads all logits in FP32.
-  stages.back().buffers = static_cast<double>(demand.sequences) * serving.model.vocab * statistic;
+  stages.back().buffers =
+      static_cast<double>(demand.sequences) * serving.model.outputs.value_or(serving.model.vocab) * statistic;
   return stages;
 }
 

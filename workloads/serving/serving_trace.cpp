@@ -109,8 +109,9 @@ class ServingWriter {
                     Purpose::OtherComm);
     }
     PassWriter(block, serving_.plan, batch).forward(with_cohorts(steps, pass));
-    if (part == Part::Head) {
-      const double logits = static_cast<double>(batch.sequences) * serving_.model.vocab;
+    if (const int outputs = serving_.model.outputs.value_or(serving_.model.vocab);
+        part == Part::Head && outputs > 0) {
+      const double logits = static_cast<double>(batch.sequences) * outputs;
       const Bytes narrow = logits * element_size(batch.activations);
       block.run({"gather logits", CollectiveKind::AllGather, Group::Tp, narrow, Purpose::Tp, {}, {}});
       // They are widened to FP32, and read once more to choose a token.

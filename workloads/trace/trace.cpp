@@ -36,6 +36,15 @@ void check_transfer(const Trace& trace, int communicator, Bytes bytes, bool need
   require(is_amount(bytes.value), "its size is out of range");
 }
 
+void check_routing(const Collective& collective) {
+  const TokenRouting& routing = *collective.routing;
+  require(collective.kind == CollectiveKind::AllToAll, "only an all-to-all can route tokens");
+  require(routing.tokens > 0 && routing.sms > 0 && routing.top_k > 0 && routing.top_groups > 0 &&
+              routing.top_groups <= routing.groups && routing.experts % routing.groups == 0 &&
+              routing.top_k <= routing.experts / routing.groups * routing.top_groups,
+          "its groups must divide its experts, and top_groups of them must hold at least top_k");
+}
+
 void check_operation(const Trace& trace, const Operation& operation) {
   require(indexes(operation.stream, trace.streams), "its stream does not exist");
   require(indexes(operation.signals, trace.events), "the event that it signals does not exist");
@@ -54,6 +63,9 @@ void check_operation(const Trace& trace, const Operation& operation) {
                    require(collective.kind == CollectiveKind::AllToAll ||
                                (!collective.sent_load && !collective.received_load),
                            "among collectives, only an all-to-all can have a load");
+                   if (collective.routing) {
+                     check_routing(collective);
+                   }
                  },
                  [&](const Call& call) {
                    require(indexes(call.block, trace.blocks), "the block that it calls does not exist");

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -28,6 +29,31 @@ constexpr auto names(CollectiveKind) {
   return std::array{"all_reduce", "all_gather", "reduce_scatter", "all_to_all", "broadcast"};
 }
 
+/// The kernels that move tokens to experts in place of NCCL's all-to-all.
+enum class TokenLibrary { DeepEp, DeepEpLowLatency, HybridEp };
+constexpr auto names(TokenLibrary) {
+  return std::array{"deepep", "deepep-low-latency", "hybrid-ep"};
+}
+
+/// Says that an all-to-all carries tokens, and where they go: each to `top_k` of the `experts`, which the
+/// group's ranks hold in order. Its bytes count a copy for each of those, of which a library may send fewer.
+struct TokenRouting {
+  TokenLibrary library = TokenLibrary::DeepEp;
+  /// From each rank.
+  std::int64_t tokens = 1;
+  int experts = 1;
+  int top_k = 1;
+  /// The experts fall into equal groups, and a token's lie in at most `top_groups` of them.
+  int groups = 1;
+  int top_groups = 1;
+  /// The copies come back and are summed, instead of going out.
+  bool combines = false;
+  /// The streaming multiprocessors that the library's kernel holds.
+  int sms = 1;
+
+  auto operator<=>(const TokenRouting&) const = default;
+};
+
 /// Runs over the rank's group in `communicator`. The members' operations on a communicator match in the
 /// order of issue, and run one at a time. A broadcast starts at the group's first rank.
 struct Collective {
@@ -39,6 +65,7 @@ struct Collective {
   /// For an uneven all-to-all: a row of Trace::loads that scales what each rank receives, or sends.
   std::optional<int> received_load;
   std::optional<int> sent_load;
+  std::optional<TokenRouting> routing;
 
   bool operator==(const Collective&) const = default;
 };

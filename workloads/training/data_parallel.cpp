@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "workloads/plan/stages.hpp"
+
 namespace lockstep::workloads {
 namespace {
 
@@ -55,13 +57,18 @@ DataParallel::DataParallel(const Job& job, int stage)
 std::vector<Duties> DataParallel::duties_of(const Tasks& tasks) const {
   const Plan& plan = job_.plan;
   std::vector<Duties> duties(tasks.size());
-  std::vector<int> in_flight(plan.virtual_stages);
+  std::vector<int> in_flight(buckets_.size());
+  std::vector<int> started(buckets_.size());
+  std::vector<int> unfinished(buckets_.size());
+  for (const Task& task : tasks) {
+    unfinished[task.chunk] += yields_weight_gradients(task) ? 1 : 0;
+  }
   for (size_t index = 0; index < tasks.size(); ++index) {
     const Task& task = tasks[index];
     Duties& duty = duties[index];
     if (task.pass == Pass::Forward) {
       const bool still_whole = in_flight[task.chunk]++ > 0 && !plan.reshard_after_forward;
-      duty.needs_weights = job_.zero == 3 ? !still_whole : plan.dp_overlap && task.micro_batch == 0;
+      duty.needs_weights = job_.zero == 3 ? !still_whole : plan.dp_overlap && started[task.chunk]++ == 0;
     } else if (task.pass != Pass::WeightGradients) {
       --in_flight[task.chunk];
       duty.needs_weights = job_.zero == 3 && plan.reshard_after_forward;
@@ -70,7 +77,7 @@ std::vector<Duties> DataParallel::duties_of(const Tasks& tasks) const {
     if (yields_weight_gradients(task) && reduces_in_passes()) {
       const auto next = std::find_if(tasks.begin() + index + 1, tasks.end(), yields_weight_gradients);
       const bool ends_run = next == tasks.end() || next->chunk != task.chunk;
-      duty.final_reduction = task.micro_batch == job_.pipeline.micro_batches - 1;
+      duty.final_reduction = --unfinished[task.chunk] == 0;
       duty.reduces_gradients =
           duty.final_reduction || job_.scatters_every_micro_batch() || (job_.zero >= 2 && ends_run);
     }
@@ -140,7 +147,15 @@ void DataParallel::end_step(BlockBuilder& program) const {
     program.wait(dp_stream);
   }
   sum_tied_gradients(program);
+  const double shard = job_.shard_of(held_);
+  const bool shares_update = job_.updated_of(held_) < shard;
+  program.run({"gradients of both directions", shares_update ? ReduceScatter : AllReduce,
+               Group::OppositeStages, shard * job_.gradient_size(), Purpose::Dp});
   update_weights(program);
+  if (shares_update) {
+    program.run({"weights of both directions", AllGather, Group::OppositeStages,
+                 shard * job_.stored_size(held_), Purpose::Dp});
+  }
   if (job_.zero < 3) {
     if (!job_.plan.dp_overlap) {
       for (const Transfer& gather : gathers(held_)) {
@@ -152,7 +167,7 @@ void DataParallel::end_step(BlockBuilder& program) const {
 }
 
 std::vector<Transfer> DataParallel::gathers(const Parameters& parameters) const {
-  const Bytes size = job_.weight_size();
+  const Bytes size = job_.stored_size(parameters);
   return without_empty(
       {{"weights", AllGather, Group::Shards, parameters.dense * size, Purpose::Dp},
        {"expert weights", AllGather, Group::ExpertShards, parameters.routed * size, Purpose::Dp}},
@@ -185,17 +200,20 @@ void DataParallel::await_gathers(BlockBuilder& block, const Bucket& bucket) cons
   }
 }
 
-/// FP8 products need the weights in both layouts.
+/// Narrow products need the weights in both layouts. If they are stored narrow, only the second is made.
 void DataParallel::cast_weights(BlockBuilder& block, const Parameters& parameters, Purpose purpose) const {
   if (parameters.quantised > 0) {
-    const Bytes each = job_.weight_size() + 2 * element_size(job_.micro_batch.weights);
+    const Bytes each = (job_.training.narrow_weights ? Bytes{} : job_.weight_size()) +
+                       2 * element_size(job_.micro_batch.weights);
     block.compute("cast weights", MemoryPass{parameters.quantised * each}, purpose);
   }
 }
 
 void DataParallel::sum_tied_gradients(BlockBuilder& program) const {
   const Plan& plan = job_.plan;
-  if (job_.model.tied_embeddings && (stage_ == 0 || stage_ == plan.pp - 1)) {
+  const bool held_twice =
+      (job_.model.tied_embeddings || job_.model.mtp_layers > 0) && !ends_share_a_stage(plan);
+  if (held_twice && stages_wait() && (stage_ == 0 || stage_ == plan.pp - 1)) {
     const double positions = static_cast<double>(job_.model.learned_positions) * job_.model.hidden;
     const Parameters table = {.dense = job_.parameters(Part::Embedding).dense - positions};
     const double count = job_.zero >= 2 ? job_.shard_of(table) : table.dense;
@@ -204,9 +222,10 @@ void DataParallel::sum_tied_gradients(BlockBuilder& program) const {
   }
 }
 
-/// Adam with gradient clipping. The norm is that of all gradients, so every rank waits for the slowest.
+/// Adam with gradient clipping. The norm is that of all gradients, so every rank waits for the slowest,
+/// unless the schedule lets a stage go on and check the norm afterwards.
 void DataParallel::update_weights(BlockBuilder& program) const {
-  const double updated = job_.shard_of(held_);
+  const double updated = job_.updated_of(held_);
   const Bytes gradients = updated * job_.gradient_size();
   const auto pass = [&](const char* name, Bytes bytes) {
     program.compute(name, MemoryPass{bytes}, Purpose::Optimizer);
@@ -218,15 +237,22 @@ void DataParallel::update_weights(BlockBuilder& program) const {
   pass("gradient norm", gradients);
   program.run({"gradient norm", AllReduce, Group::Tp, fp32_size, Purpose::Tp});
   program.run({"gradient norm", AllReduce, Group::Shards, fp32_size, Purpose::Dp});
-  program.run({"gradient norm", AllReduce, Group::Pipeline, fp32_size, Purpose::Pp});
+  if (stages_wait()) {
+    program.run({"gradient norm", AllReduce, Group::Pipeline, fp32_size, Purpose::Pp});
+  }
   pass("clip gradients", 2 * gradients);
 
+  if (job_.plan.offload_optimizer) {
+    // The link carries one piece of the state back while it brings the next.
+    program.compute("fetch optimizer state", HostCopy{updated * job_.optimizer_state_size()},
+                    Purpose::Optimizer);
+  }
   // The master weight and both moments are read and written.
-  pass("adam", gradients + updated * 3 * 2 * fp32_size);
+  pass("adam", gradients + updated * 2 * job_.checkpoint_size());
   if (job_.weight_size() < fp32_size) {
     pass("narrow weights", updated * (fp32_size + job_.weight_size()));
   }
-  pass("clear gradients", job_.zero >= 2 ? gradients : held_.total() * job_.gradient_size());
+  pass("clear gradients", (job_.zero >= 2 ? job_.shard_of(held_) : held_.total()) * job_.gradient_size());
 }
 
 }  // namespace lockstep::workloads

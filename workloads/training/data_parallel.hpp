@@ -53,6 +53,7 @@ class DataParallel {
   void update_weights(BlockBuilder& program) const;
   /// Without overlap, ZeRO-0 and 1 leave all reduction to the end of the step.
   bool reduces_in_passes() const { return job_.plan.dp_overlap || job_.zero >= 2; }
+  bool stages_wait() const { return !carries_over(job_.plan.schedule); }
 
   const Job& job_;
   int stage_;

@@ -12,9 +12,9 @@ namespace lockstep::workloads {
 namespace {
 
 /// A capacity factor pads or cuts every expert's tokens to the same number.
-bool is_even(const Plan& plan, const Training& training) {
+bool is_even(const Model& model, const Plan& plan, const Training& training) {
   return plan.ep == 1 || training.capacity_factor ||
-         (!training.expert_load && training.expert_imbalance == 0);
+         (!training.expert_load && expert_imbalance(model, plan, training) == 0);
 }
 
 std::vector<double> relative_to_mean(std::vector<double> loads) {
@@ -26,8 +26,7 @@ std::vector<double> relative_to_mean(std::vector<double> loads) {
 }
 
 /// Log-normal popularities, whose standard deviation is `imbalance` times their mean.
-std::vector<double> drawn_loads(int experts, int ranks, double imbalance, std::uint64_t seed) {
-  Random random(seed, "expert load");
+std::vector<double> drawn_loads(int experts, int ranks, double imbalance, Random random) {
   const double sigma = std::sqrt(std::log1p(imbalance * imbalance));
   std::vector<double> loads(ranks);
   for (int expert = 0; expert < experts; ++expert) {
@@ -38,15 +37,31 @@ std::vector<double> drawn_loads(int experts, int ranks, double imbalance, std::u
 
 }  // namespace
 
+/// Neighbouring tokens of a document tend to choose the same experts. If they do so in runs, the number of
+/// runs that an expert gets is binomial. So many small experts are less even, and a group that pools more
+/// tokens is more even.
+double expert_imbalance(const Model& model, const Plan& plan, const Training& training) {
+  // An estimate, from the runs of analysis/measured/training-recent.csv that had a real router.
+  constexpr double tokens_in_a_run = 200;
+  if (training.balanced_routing || training.expert_imbalance > 0 || model.experts == 0) {
+    return training.expert_imbalance;
+  }
+  const double own_tokens = 1.0 * plan.micro_batch * training.seq_len / plan.cp / plan.tp;
+  const double runs = std::max(1.0, own_tokens * plan.expert_slices() * plan.ep / tokens_in_a_run);
+  return std::sqrt((1.0 * model.experts / model.top_k - 1) / runs);
+}
+
 std::optional<Load> expert_load(const Model& model, const Plan& plan, const Training& training,
-                                std::uint64_t seed) {
-  if (is_even(plan, training)) {
+                                std::uint64_t seed, int draw) {
+  if (is_even(model, plan, training)) {
     return std::nullopt;
   }
   const std::vector<double> loads = relative_to_mean(
       training.expert_load ? *training.expert_load
-                           : drawn_loads(model.experts, plan.ep, training.expert_imbalance, seed));
-  Load load = {"routed tokens", std::vector<double>(plan.ranks())};
+                           : drawn_loads(model.experts, plan.ep, expert_imbalance(model, plan, training),
+                                         Random(seed, "expert load", draw)));
+  Load load = {draw == 0 ? "routed tokens" : "routed tokens " + std::to_string(draw),
+               std::vector<double>(plan.ranks())};
   for (const std::vector<int>& group : communicator_of(plan, Group::Ep).groups) {
     for (int position = 0; position < plan.ep; ++position) {
       load.of_rank[group[position]] = loads[position];
@@ -56,7 +71,7 @@ std::optional<Load> expert_load(const Model& model, const Plan& plan, const Trai
 }
 
 double heaviest_expert_load(const Model& model, const Plan& plan, const Training& training) {
-  if (is_even(plan, training)) {
+  if (is_even(model, plan, training)) {
     return 1;
   }
   if (training.expert_load) {
@@ -65,7 +80,7 @@ double heaviest_expert_load(const Model& model, const Plan& plan, const Training
   }
   // The largest of n normal draws lies about sqrt(2 ln n) standard deviations above their mean.
   const double deviation =
-      training.expert_imbalance * std::sqrt(static_cast<double>(plan.ep) / model.experts);
+      expert_imbalance(model, plan, training) * std::sqrt(static_cast<double>(plan.ep) / model.experts);
   return std::min<double>(1 + deviation * std::sqrt(2 * std::log(plan.ep)), plan.ep);
 }
 

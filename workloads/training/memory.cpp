@@ -3,84 +3,53 @@
 #include <algorithm>
 #include <map>
 
-#include "workloads/layers/passes.hpp"
 #include "workloads/training/expert_load.hpp"
+#include "workloads/training/footprint.hpp"
 #include "workloads/training/job.hpp"
 
 namespace lockstep::workloads {
 namespace {
 
-/// What one micro-batch costs in one part, or in a chunk of them.
-struct Footprint {
-  /// From the forward pass to the backward pass.
-  Bytes kept;
-  /// From the inputs' gradients to the weights', where a schedule separates them.
-  Bytes postponed;
-  /// While its backward pass runs.
-  Bytes working;
-};
+/// The footprints of a job's parts, each worked out once.
+class Footprints {
+ public:
+  explicit Footprints(const Job& job)
+      : job_(job),
+        input_(hidden_state(job.model, job.plan, job.micro_batch)),
+        expert_load_(heaviest_expert_load(job.model, job.plan, job.training)) {}
 
-double input_count(const Matmul& product) {
-  return static_cast<double>(product.batch) * product.m * product.k;
-}
-
-double output_count(const Matmul& product) {
-  return static_cast<double>(product.batch) * product.m * product.n;
-}
-
-/// The gradients that enter and leave a step.
-Bytes working_set(const LayerStep& step, Bytes element) {
-  if (const auto* linear = std::get_if<Linear>(&step.work)) {
-    return (input_count(linear->product) + output_count(linear->product)) * element;
-  }
-  if (const auto* product = std::get_if<Matmul>(&step.work)) {
-    return 2 * std::max(input_count(*product), output_count(*product)) * element;
-  }
-  const auto* exchange = std::get_if<Exchange>(&step.work);
-  return exchange != nullptr ? 2 * exchange->bytes : Bytes{};
-}
-
-/// A product's input, and its output's gradient.
-Bytes operands_of_weight_gradient(const Linear& linear, const Plan& plan) {
-  const int input_shards = linear.split == Split::Columns && plan.sequence_parallel ? plan.tp : 1;
-  const double count = input_count(linear.product) / input_shards + output_count(linear.product);
-  return count * element_size(linear.product.precision);
-}
-
-Footprint footprint_of(const Job& job, Part part) {
-  const double heaviest = heaviest_expert_load(job.model, job.plan, job.training);
-  Footprint footprint;
-  Bytes restored;
-  double largest_weights = 0;
-  for (const LayerStep& step : job.steps(part)) {
-    const double load = step.routed ? heaviest : 1;
-    footprint.kept += load * step.kept;
-    (is_rerun(step, job.plan) ? restored : footprint.kept) += load * step.restorable;
-    footprint.working = std::max(footprint.working, load * working_set(step, job.weight_size()));
-    largest_weights = std::max(largest_weights, step.parameters);
-    if (const auto* linear = std::get_if<Linear>(&step.work)) {
-      footprint.postponed += load * operands_of_weight_gradient(*linear, job.plan);
+  Footprint of_chunk(int stage, int chunk) {
+    Footprint sum;
+    Bytes in_transit;
+    for (const PlacedPart& placed : job_.placed_parts(stage, chunk)) {
+      const Footprint& footprint = of(placed);
+      (placed.offloaded ? in_transit : sum.kept) += footprint.kept;
+      // An offloaded layer is on the GPU while it runs, and the next one is on its way back.
+      in_transit = std::min(in_transit, placed.offloaded ? 2 * footprint.kept : in_transit);
+      sum.postponed += footprint.postponed;
+      // In a pair, the forward pass fills a layer before the backward pass has freed one.
+      const Bytes partner = job_.pipeline.pairs && is_layer(placed.part) ? footprint.kept : Bytes{};
+      sum.working = std::max(sum.working, footprint.working + partner);
     }
+    sum.working += in_transit;
+    return sum;
   }
-  if (job.recomputes_whole(part)) {
-    restored += footprint.kept;
-    footprint.kept = hidden_state(job.model, job.plan, job.micro_batch);
-  }
-  // Autograd makes a gradient in the weights' own precision before it is added to the lasting one.
-  footprint.working += restored + largest_weights * job.weight_size();
-  return footprint;
-}
 
-Footprint footprint_of(const Chunk& chunk, const std::map<Part, Footprint>& of_part) {
-  Footprint sum;
-  for (const Part part : chunk) {
-    const Footprint& footprint = of_part.at(part);
-    sum.kept += footprint.kept;
-    sum.postponed += footprint.postponed;
-    sum.working = std::max(sum.working, footprint.working);
+ private:
+  const Footprint& of(const PlacedPart& placed) {
+    const auto [entry, is_new] = known_.try_emplace({placed.part, placed.recomputed});
+    if (is_new) {
+      entry->second = footprint_of(job_.steps(placed.part), job_.plan, job_.micro_batch, input_,
+                                   placed.recomputed, expert_load_);
+    }
+    return entry->second;
   }
-  return sum;
-}
+
+  const Job& job_;
+  Bytes input_;
+  double expert_load_;
+  std::map<std::pair<Part, bool>, Footprint> known_;
+};
 
 /// Follows the stage's schedule to the moment at which the most is alive.
 Bytes peak_activations(const Job& job, int stage, const std::vector<Footprint>& of_chunk) {
@@ -102,7 +71,7 @@ Bytes peak_activations(const Job& job, int stage, const std::vector<Footprint>& 
         alive -= footprint.postponed;
         break;
     }
-    peak = std::max(peak, alive);
+    peak = task.paired ? peak : std::max(peak, alive);
   }
   return peak;
 }
@@ -135,7 +104,8 @@ Pieces pieces_of(const Job& job, int stage) {
 }
 
 /// The whole gradients and weights that ZeRO-2 and 3 hold for a while, besides their shards.
-Bytes unsharded_buffers(const Job& job, int stage, double held) {
+Bytes unsharded_buffers(const Job& job, int stage, const Parameters& parameters) {
+  const double held = parameters.total();
   const Plan& plan = job.plan;
   const Pieces pieces = pieces_of(job, stage);
   Bytes bytes;
@@ -146,31 +116,46 @@ Bytes unsharded_buffers(const Job& job, int stage, double held) {
   }
   if (job.zero == 3) {
     const double in_use = pieces.ends + pieces.layer * (1 + (plan.dp_overlap ? plan.prefetch : 0));
-    bytes += (plan.reshard_after_forward ? std::min(held, in_use) : held) * job.weight_size();
+    bytes += (plan.reshard_after_forward ? std::min(held, in_use) : held) * job.stored_size(parameters);
   }
   return bytes;
 }
 
-void add_model_states(StageMemory& memory, const Job& job, int stage) {
+void add_model_states(StageMemory& memory, const Job& job, int stage, StateLayout layout) {
   const Parameters held = job.stage_parameters(stage);
-  const double shard = job.shard_of(held);
-  memory.weights = (job.zero == 3 ? shard : held.total()) * job.weight_size();
-  if (job.zero < 3) {
-    // FP8 copies in both layouts are made once a step, and serve all of its micro-batches.
-    memory.weights += 2 * held.quantised * element_size(job.micro_batch.weights);
+  const double weights = job.zero == 3 ? job.shard_of(held) : held.total();
+  const double gradients = job.zero >= 2 ? job.shard_of(held) : held.total();
+  const double updated = job.updated_of(held);
+  if (layout == StateLayout::Fp32Weights) {
+    // Until ZeRO-3 frees them, narrower weights are kept beside these for all of a step's passes.
+    const bool keeps_narrow = job.zero < 3 && job.weight_size() < fp32_size;
+    memory.weights = weights * (fp32_size + (keeps_narrow ? job.stored_size(held) : Bytes{}));
+    memory.gradients = gradients * fp32_size;
+    memory.optimizer = updated * 2 * element_size(job.training.moment_precision);
+  } else {
+    const bool widens = layout == StateLayout::MasterWeightsAndGradients && job.gradient_size() < fp32_size;
+    memory.weights = weights * job.stored_size(held);
+    memory.gradients = gradients * job.gradient_size() + updated * (widens ? fp32_size : Bytes{});
+    memory.optimizer = updated * job.optimizer_state_size();
   }
-  memory.gradients = (job.zero >= 2 ? shard : held.total()) * job.gradient_size();
-  // Adam's two moments, and a master copy of weights that are narrower than FP32.
-  memory.optimizer = shard * (job.weight_size() < fp32_size ? 3 : 2) * fp32_size;
-  memory.buffers += unsharded_buffers(job, stage, held.total());
+  if (job.zero < 3) {
+    // Narrow copies in both layouts are made once a step, and serve all of its micro-batches.
+    memory.weights +=
+        (job.training.narrow_weights ? 1 : 2) * held.quantised * element_size(job.micro_batch.weights);
+  }
+  if (job.plan.offload_optimizer) {
+    memory.optimizer = {};
+  }
+  memory.buffers += unsharded_buffers(job, stage, held);
 }
 
-StageMemory stage_memory(const Job& job, int stage, const std::map<Part, Footprint>& of_part) {
+StageMemory stage_memory(const Job& job, int stage, Footprints& footprints, StateLayout layout) {
   StageMemory memory;
   std::vector<Footprint> of_chunk;
   for (const Chunk& chunk : job.chunks(stage)) {
-    memory.layers += static_cast<int>(std::count_if(chunk.begin(), chunk.end(), is_layer));
-    of_chunk.push_back(footprint_of(chunk, of_part));
+    memory.layers += static_cast<int>(std::ranges::count_if(chunk, is_layer) -
+                                      std::ranges::count(chunk, Part::PredictionInput));
+    of_chunk.push_back(footprints.of_chunk(stage, static_cast<int>(of_chunk.size())));
     memory.buffers = std::max(memory.buffers, of_chunk.back().working);
   }
   memory.activations = peak_activations(job, stage, of_chunk);
@@ -178,21 +163,20 @@ StageMemory stage_memory(const Job& job, int stage, const std::map<Part, Footpri
     // A posted receive in each direction.
     memory.buffers += 2 * hidden_state(job.model, job.plan, job.micro_batch);
   }
-  add_model_states(memory, job, stage);
+  add_model_states(memory, job, stage, layout);
+  memory.groups = groups_of_a_rank(job.plan, true);
   return memory;
 }
 
 }  // namespace
 
-std::vector<StageMemory> training_memory(const Model& model, const Plan& plan, const Training& training) {
+std::vector<StageMemory> training_memory(const Model& model, const Plan& plan, const Training& training,
+                                         StateLayout layout) {
   const Job job(model, plan, training);
-  std::map<Part, Footprint> of_part;
-  for (const auto& [part, steps] : job.steps()) {
-    of_part[part] = footprint_of(job, part);
-  }
+  Footprints footprints(job);
   std::vector<StageMemory> stages(plan.pp);
   for (int stage = 0; stage < plan.pp; ++stage) {
-    stages[stage] = stage_memory(job, stage, of_part);
+    stages[stage] = stage_memory(job, stage, footprints, layout);
   }
   return stages;
 }

@@ -10,7 +10,18 @@
 
 namespace lockstep::workloads {
 
+/// The copies that a framework keeps for mixed precision, beside Adam's moments.
+enum class StateLayout {
+  /// 16-bit weights and their gradients, with an FP32 master copy of the weights, as in DeepSpeed.
+  MasterWeights,
+  /// 16-bit gradients get an FP32 copy too, as in Megatron.
+  MasterWeightsAndGradients,
+  /// The weights and gradients themselves are FP32, and are narrowed for use, as in PyTorch.
+  Fp32Weights,
+};
+
 /// One entry for each pipeline stage.
-std::vector<StageMemory> training_memory(const Model& model, const Plan& plan, const Training& training);
+std::vector<StageMemory> training_memory(const Model& model, const Plan& plan, const Training& training,
+                                         StateLayout layout = StateLayout::MasterWeightsAndGradients);
 
 }  // namespace lockstep::workloads

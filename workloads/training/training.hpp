@@ -8,6 +8,7 @@
 
 #include "common/errors.hpp"
 #include "common/kernel.hpp"
+#include "workloads/layers/layer.hpp"
 #include "workloads/model/model.hpp"
 #include "workloads/plan/plan.hpp"
 #include "workloads/trace/trace.hpp"
@@ -35,6 +36,16 @@ struct Training {
   double expert_imbalance = 0;
   std::optional<std::vector<double>> expert_load;
 
+  bool balanced_routing = true;
+  Scaling scaling = Scaling::Tensor;
+  Precision attention_precision = Precision::Bf16;
+  Precision dispatch_precision = Precision::Bf16;
+  Precision moment_precision = Precision::Fp32;
+  bool narrow_weights = false;
+  bool cuda_graphs = false;
+  bool compiled = false;
+  std::optional<int> document_length;
+
   double tokens_per_step() const { return static_cast<double>(global_batch) * seq_len; }
 };
 
@@ -43,6 +54,9 @@ void describe(Keys& keys, Training& training);
 /// Checks the job against a model and a plan that resolved without problems.
 void check(const Training& training, const Model& model, const Plan& plan, Problems& problems,
            Warnings& warnings);
+
+/// The sequence length, padded so that the ranks which divide a sequence get equal parts.
+int padded_seq_len(const Plan& plan, const Training& training);
 
 /// What one pipeline works through in a step.
 int micro_batches(const Plan& plan, const Training& training);

@@ -3,8 +3,8 @@
 
 #include "support/files.hpp"
 #include "support/test.hpp"
+#include "workloads/formats/model_source.hpp"
 #include "workloads/layers/model_counts.hpp"
-#include "workloads/model/model_source.hpp"
 
 namespace lockstep::test {
 namespace {

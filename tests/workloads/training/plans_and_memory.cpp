@@ -3,7 +3,7 @@
 
 #include "common/text.hpp"
 #include "support/test.hpp"
-#include "workloads/model/model_source.hpp"
+#include "workloads/formats/model_source.hpp"
 #include "workloads/plan/stages.hpp"
 #include "workloads/training/training_case.hpp"
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "common/input/keys.hpp"
 #include "common/overloaded.hpp"
@@ -24,6 +25,9 @@ const std::vector<std::pair<std::string, Action>>& kinds() {
       {"work", Compute{Work{}}},
       {"timed", Compute{Timed{}}},
       {"step_overhead", Compute{step_overhead}},
+      {"host_sync", Compute{host_sync}},
+      {"dispatch", Collective{.kind = CollectiveKind::AllToAll, .routing = TokenRouting{}}},
+      {"combine", Collective{.kind = CollectiveKind::AllToAll, .routing = TokenRouting{.combines = true}}},
       {"all_reduce", Collective{CollectiveKind::AllReduce}},
       {"all_gather", Collective{CollectiveKind::AllGather}},
       {"reduce_scatter", Collective{CollectiveKind::ReduceScatter}},
@@ -36,23 +40,43 @@ const std::vector<std::pair<std::string, Action>>& kinds() {
   return all;
 }
 
+/// What tells the kinds above apart, beside the type of the action.
+std::tuple<size_t, bool, bool> kind_of(const Action& action) {
+  if (const auto* compute = std::get_if<Compute>(&action)) {
+    const auto* timed = std::get_if<Timed>(&compute->kernel);
+    return {compute->kernel.index(), is_step_overhead(compute->kernel), timed != nullptr && timed->host_sync};
+  }
+  if (const auto* collective = std::get_if<Collective>(&action)) {
+    const std::optional<TokenRouting>& routing = collective->routing;
+    return {static_cast<size_t>(collective->kind), routing.has_value(), routing && routing->combines};
+  }
+  return {};
+}
+
 bool same_kind(const Action& a, const Action& b) {
-  if (a.index() != b.index()) {
-    return false;
-  }
-  if (const auto* compute = std::get_if<Compute>(&a)) {
-    const Kernel& other = std::get<Compute>(b).kernel;
-    return compute->kernel.index() == other.index() &&
-           is_step_overhead(compute->kernel) == is_step_overhead(other);
-  }
-  const auto* collective = std::get_if<Collective>(&a);
-  return collective == nullptr || collective->kind == std::get<Collective>(b).kind;
+  return a.index() == b.index() && kind_of(a) == kind_of(b);
 }
 
 // The keys of each kind are stated once, below, for both a LineReader and a LineWriter. Besides `add` and
 // `require` of Keys, these have `like` for a key whose default is another key, and `refer` for names.
 
 constexpr Range dimension = between(1, 1e12);
+
+void describe_launch(auto& keys, Launch& launch) {
+  keys.add("kernels", launch.kernels, 1, between(1, 1e6));
+  keys.add("graphed", launch.graphed, false);
+}
+
+void describe_routing(auto& keys, TokenRouting& routing) {
+  constexpr Range count = between(1, 1 << 20);
+  keys.require("library", routing.library);
+  keys.require("tokens", routing.tokens, dimension);
+  keys.require("experts", routing.experts, count);
+  keys.require("top_k", routing.top_k, count);
+  keys.add("groups", routing.groups, 1, count);
+  keys.like("top_groups", routing.top_groups, routing.groups, count);
+  keys.require("sms", routing.sms, count);
+}
 
 void describe_kind(auto& keys, Matmul& kernel) {
   keys.require("m", kernel.m, dimension);
@@ -62,6 +86,9 @@ void describe_kind(auto& keys, Matmul& kernel) {
   keys.add("precision", kernel.precision, Precision::Bf16);
   keys.like("weights", kernel.weights, kernel.precision);
   keys.add("accumulates", kernel.accumulates, false);
+  keys.add("grouped", kernel.grouped, false);
+  keys.add("block_scaled", kernel.block_scaled, false);
+  describe_launch(keys, kernel.launch);
 }
 
 void describe_kind(auto& keys, Attention& kernel) {
@@ -77,10 +104,14 @@ void describe_kind(auto& keys, Attention& kernel) {
   keys.add("backward", kernel.backward, false);
   keys.add("precision", kernel.precision, Precision::Bf16);
   keys.like("cache", kernel.cache, kernel.precision);
+  keys.add("span", kernel.span, 0, between(0, dimension.high));
+  describe_launch(keys, kernel.launch);
 }
 
 void describe_kind(auto& keys, MemoryPass& kernel) {
   keys.require("bytes", kernel.bytes);
+  keys.add("compiled", kernel.compiled, false);
+  describe_launch(keys, kernel.launch);
 }
 
 void describe_kind(auto& keys, HostCopy& kernel) {
@@ -93,8 +124,8 @@ void describe_kind(auto& keys, Work& kernel) {
 }
 
 void describe_kind(auto& keys, Timed& kernel) {
-  kernel.step_overhead ? keys.add("duration", kernel.duration, Seconds{})
-                       : keys.require("duration", kernel.duration);
+  kernel.step_overhead || kernel.host_sync ? keys.add("duration", kernel.duration, Seconds{})
+                                           : keys.require("duration", kernel.duration);
 }
 
 void describe_action(auto& keys, Action& action, auto& names) {
@@ -112,6 +143,9 @@ void describe_action(auto& keys, Action& action, auto& names) {
                           if (collective.kind == CollectiveKind::AllToAll) {
                             keys.refer("received_load", collective.received_load, names.loads);
                             keys.refer("sent_load", collective.sent_load, names.loads);
+                          }
+                          if (collective.routing) {
+                            describe_routing(keys, *collective.routing);
                           }
                         },
                         [&](Send& send) { describe_transfer(send); },

@@ -26,6 +26,8 @@ class HuggingFaceConfig {
   /// These two are empty if absent.
   const Json& list(const char* key) const;
   HuggingFaceConfig section(const char* key, const HuggingFaceConfig* outer = nullptr) const;
+  /// Whether the list at `key` has that number in it.
+  bool lists(const char* key, int number) const;
 
   /// `complaint` completes "KEY is VALUE, which ...".
   [[noreturn]] void refuse(const char* key, std::string_view complaint) const;

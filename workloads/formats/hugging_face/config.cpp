@@ -1,7 +1,8 @@
-#include "workloads/model/hugging_face_config.hpp"
+#include "workloads/formats/hugging_face/config.hpp"
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <nlohmann/json.hpp>
@@ -73,6 +74,11 @@ HuggingFaceConfig HuggingFaceConfig::section(const char* key, const HuggingFaceC
   const auto is_object = [](const Json& value) { return value.is_object(); };
   const Json* value = typed(key, is_object, "an object");
   return {value != nullptr ? *value : empty, fmt::format("{}, {}", source_, key), outer};
+}
+
+bool HuggingFaceConfig::lists(const char* key, int number) const {
+  const Json& numbers = list(key);
+  return std::find(numbers.begin(), numbers.end(), number) != numbers.end();
 }
 
 void HuggingFaceConfig::refuse(const char* key, std::string_view complaint) const {

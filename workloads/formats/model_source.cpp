@@ -1,8 +1,8 @@
-#include "workloads/model/model_source.hpp"
+#include "workloads/formats/model_source.hpp"
 
 #include <nlohmann/json.hpp>
 
-#include "workloads/model/hugging_face.hpp"
+#include "workloads/formats/hugging_face/hugging_face.hpp"
 
 namespace lockstep::workloads {
 
