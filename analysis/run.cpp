@@ -24,8 +24,9 @@ RunResult run_training(const Scenario& scenario, const sim::ReplayOptions& optio
   result.memory = training_memory_fit(scenario);
   if (const MemoryFit& memory = *result.memory; !memory.fits) {
     result.warnings.push_back(fmt::format(
-        "the plan does not fit in memory: stage {} needs {} on a GPU with {} ({})", memory.fullest_stage,
-        pretty(memory.reserved), pretty(memory.capacity), split_text(memory)));
+        "the plan does not fit in memory: stage {} needs {} on a GPU with {} ({}); try a higher plan.zero, "
+        "plan.tp or plan.pp, a smaller plan.micro_batch, or plan.recompute",
+        memory.fullest_stage, pretty(memory.reserved), pretty(memory.capacity), split_text(memory)));
   }
   if (scenario.training->tokens) {
     result.whole_run = simulate_whole_run(scenario, *result.step, options, result.warnings);

@@ -23,12 +23,12 @@ struct KernelConstants {
   double attention_tail = 0;
 };
 
-inline constexpr KernelConstants fitted_kernel_constants = {.square_tile_efficiency = 0.87,
-                                                            .thin_tile_efficiency = 0.53,
-                                                            .tile_setup_steps = 168,
-                                                            .last_wave_loss = 0.25,
-                                                            .block_setup_keys = 325,
-                                                            .softmax_width = 85,
-                                                            .attention_tail = 0.39};
+inline constexpr KernelConstants fitted_kernel_constants = {.square_tile_efficiency = 0.825,
+                                                            .thin_tile_efficiency = 0.715,
+                                                            .tile_setup_steps = 108,
+                                                            .last_wave_loss = 0.269,
+                                                            .block_setup_keys = 273,
+                                                            .softmax_width = 91,
+                                                            .attention_tail = 0.398};
 
 }  // namespace lockstep::platforms

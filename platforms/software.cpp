@@ -31,7 +31,7 @@ using Loss = Number<double, loss_range>;
 using Overhead = Number<Seconds, overhead_range>;
 using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
-constexpr std::array<AnyNumber, 20> numbers = {
+constexpr std::array<AnyNumber, 21> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
                "The fraction of the GPU's attainable rate that large matrix multiplies reach in a real job"},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
@@ -88,6 +88,10 @@ constexpr std::array<AnyNumber, 20> numbers = {
     Overhead{"host_sync", &Software::host_sync, &Tuning::host_sync, 500 * microsecond,
              "The time for which the GPU stands idle in each layer of experts, while the CPU reads how many "
              "tokens each expert has and launches their work"},
+    Overhead{
+        "host_time", &Software::host_time, &Tuning::host_time, 20 * microsecond,
+        "The time that the framework's own code takes on the CPU for each kernel or collective outside a "
+        "CUDA graph. The CPU runs ahead of the GPU, so this counts only once the GPU has caught up"},
 };
 
 double plain(double value) {
@@ -140,6 +144,13 @@ void describe(Keys& keys, Software& software) {
   keys.add("framework", software.framework, Framework::Megatron,
            "Whose copies of the weights, gradients and optimizer state training keeps in memory: Megatron's, "
            "those of PyTorch's own mixed precision and FSDP, or DeepSpeed's");
+  keys.add("expandable_segments", software.expandable_segments, false,
+           "The allocator can resize its blocks, so training needs no slack in memory (PyTorch's "
+           "`expandable_segments`)");
+  keys.add("loss_buffers", software.loss_buffers, Bytes{},
+           "The memory that the loss allocates for each logit, beyond one copy in FP32. PyTorch's own "
+           "cross-entropy takes 8 bytes, for its log-softmax and that one's gradient",
+           between(0, 1024));
   for_each_number([&](const auto& number) {
     keys.optional(number.name, software.*number.setting, number.help, number.range);
   });
@@ -168,8 +179,12 @@ const std::vector<NumberInfo>& software_numbers() {
   static const std::vector<NumberInfo> all = [] {
     std::vector<NumberInfo> list;
     for_each_number([&]<class N>(const N& number) {
+      bool once_a_step = false;
+      if constexpr (std::is_same_v<N, Overhead>) {
+        once_a_step = number.tuned == &Tuning::step_overhead;
+      }
       list.push_back({number.name, number.scope, std::is_same_v<N, Overhead>, std::is_same_v<N, Efficiency>,
-                      number.highest_efficiency, plain(number.typical), N::range});
+                      number.highest_efficiency, plain(number.typical), N::range, once_a_step});
     });
     return list;
   }();

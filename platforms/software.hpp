@@ -53,6 +53,7 @@ struct Tuning {
   /// For each expert of a grouped product.
   Seconds expert_overhead;
   Seconds host_sync;
+  Seconds host_time;
 };
 
 /// A value for some generations, indexed by Generation. The one for Generation::Other serves the rest.
@@ -121,7 +122,10 @@ struct Software {
   Efficiency block_scaling_efficiency;
   Overhead expert_overhead;
   Overhead host_sync;
+  Overhead host_time;
   Framework framework = Framework::Megatron;
+  bool expandable_segments = false;
+  Bytes loss_buffers;
 };
 
 void describe(Keys& keys, Software& software);

@@ -25,6 +25,8 @@ struct NumberInfo {
   double typical = 0;
   /// What the key accepts.
   Range range;
+  /// Its effect does not grow with a step's micro-batches.
+  bool once_a_step = false;
 };
 
 /// Every number; the functions below take a position in this list.

@@ -58,7 +58,13 @@ set_tests_properties(plots old_saved_files PROPERTIES ENVIRONMENT LOCKSTEP=$<TAR
 set_tests_properties(old_headers PROPERTIES PROCESSORS 2 DISABLED ${LOCKSTEP_SANITIZE}
   ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")
 
-add_executable(fit_collectives ${PROJECT_SOURCE_DIR}/tools/fit_collectives.cpp)
-target_link_libraries(fit_collectives PRIVATE lockstep_analysis)
-set_target_properties(fit_collectives PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_library(constant_fit OBJECT ${PROJECT_SOURCE_DIR}/tools/fits/constant_fit.cpp)
+target_include_directories(constant_fit PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(constant_fit PUBLIC lockstep_analysis)
+foreach(constants collectives dispatch kernels)
+  add_executable(fit_${constants} ${PROJECT_SOURCE_DIR}/tools/fits/${constants}.cpp)
+  target_link_libraries(fit_${constants} PRIVATE constant_fit)
+  set_target_properties(fit_${constants} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
 add_test(NAME collective_constants COMMAND fit_collectives)
+add_test(NAME dispatch_constants COMMAND fit_dispatch)

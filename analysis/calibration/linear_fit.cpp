@@ -59,9 +59,9 @@ double loss(unsigned count, const double* deviations, double* gradient, void* da
     const double predicted = predicted_at(model, row, values);
     const double error = std::log(predicted / row.measured) / model.noise;
     const double root = std::sqrt(1 + error * error);
-    total += root - 1;
+    total += row.weight * (root - 1);
     for (size_t index = 0; index < count; ++index) {
-      along_coordinate[index] += error / root / model.noise / predicted * row.slopes[index];
+      along_coordinate[index] += row.weight * error / root / model.noise / predicted * row.slopes[index];
     }
   }
   for (size_t index = 0; index < count; ++index) {

@@ -31,6 +31,8 @@ struct LinearRow {
   double predicted = 0;
   /// Of the prediction, along each unknown's coordinate.
   std::vector<double> slopes;
+  /// Its share in the loss.
+  double weight = 1;
 };
 
 struct LinearModel {

@@ -22,7 +22,7 @@ constexpr double cost_width = 0.8;
 
 /// Slopes are taken over this many widths, which smooths the corners where another bottleneck takes over.
 constexpr double probe_widths = 0.2;
-constexpr int most_rounds = 5;
+constexpr int most_rounds = 4;
 /// A move costs one simulation of each row, and new slopes cost one for each unknown.
 constexpr int most_moves_in_a_round = 4;
 constexpr int most_halvings = 2;
@@ -64,12 +64,29 @@ std::string source_family(const Measurement& measurement) {
              : measurement.source.substr(0, measurement.source.find_first_of("-0123456789", 1));
 }
 
+/// In a row of grade B, a setting that matters was guessed. That is taken to double its noise.
+double weight_of(const Measurement& measurement) {
+  return measurement.grade == "B" ? 0.25 : 1;
+}
+
 /// A profile is for people to read too.
 Values rounded(Values values) {
   for (double& value : values) {
     value = *parse_number(fmt::format("{:.3g}", value));
   }
   return values;
+}
+
+/// Most of a long step repeats, so a shorter one responds to the numbers in nearly the same proportions.
+Measurement shortened(Measurement measurement) {
+  constexpr int rounds_kept = 2;
+  constexpr int fewest_kept = 8;
+  if (auto& training = measurement.scenario.training; training && !measurement.collective) {
+    const workloads::Plan& plan = measurement.scenario.plan;
+    const int kept = plan.pp * std::max(rounds_kept, (fewest_kept - 1) / plan.pp + 1);
+    training->global_batch = std::min(micro_batches(plan, *training), kept) * *plan.dp * plan.micro_batch;
+  }
+  return measurement;
 }
 
 class Fitter {
@@ -80,7 +97,9 @@ class Fitter {
     std::set<std::optional<Generation>> measured;
     for (const Measurement& measurement : measurements) {
       measured.insert(measurement.scenario.cluster.gpu.generation);
-      model_.rows.push_back({as_time(measurement, measurement.value)});
+      short_measurements_.push_back(shortened(measurement));
+      model_.rows.push_back(
+          {.measured = as_time(measurement, measurement.value), .weight = weight_of(measurement)});
     }
     const std::set<std::optional<Generation>> once = {std::nullopt};
     for (size_t number = 0; number < platforms::software_numbers().size(); ++number) {
@@ -143,7 +162,10 @@ class Fitter {
     const Generation generation = measurements_[row].scenario.cluster.gpu.generation;
     std::vector<size_t> indices;
     for (size_t index = 0; index < slots_.size(); ++index) {
-      if (slots_[index].generation.value_or(generation) == generation) {
+      // An efficiency that a row did not respond to belongs to something that the row does not have.
+      const std::vector<double>& slopes = model_.rows[row].slopes;
+      const bool is_absent = model_.unknowns[index].reciprocal && !slopes.empty() && slopes[index] == 0;
+      if (slots_[index].generation.value_or(generation) == generation && !is_absent) {
         indices.push_back(index);
       }
     }
@@ -157,7 +179,7 @@ class Fitter {
 
   void measure_slopes() {
     const auto probes = [&](size_t row) {
-      std::vector<Software> profiles;
+      std::vector<Software> profiles = {profile_at(model_.values)};
       for (const size_t index : unknowns_of(row)) {
         Values values = model_.values;
         values[index] = probed_value(index);
@@ -165,15 +187,19 @@ class Fitter {
       }
       return profiles;
     };
-    const auto predictions = predict_all(measurements_, probes, options_);
+    const auto predictions = predict_all(short_measurements_, probes, options_);
     for (size_t row = 0; row < measurements_.size(); ++row) {
       LinearRow& linear = model_.rows[row];
+      const std::vector<size_t> probed = unknowns_of(row);
       linear.slopes.assign(slots_.size(), 0);
       auto prediction = predictions[row].begin();
-      for (const size_t index : unknowns_of(row)) {
+      const double base = as_time(measurements_[row], *prediction++);
+      for (const size_t index : probed) {
         const Unknown& unknown = model_.unknowns[index];
+        const bool repeats = !platforms::software_numbers()[slots_[index].number].once_a_step;
+        const double change = as_time(measurements_[row], *prediction++) - base;
         linear.slopes[index] =
-            (as_time(measurements_[row], *prediction++) - linear.predicted) /
+            change * (repeats ? linear.predicted / base : 1) /
             (unknown.coordinate(probed_value(index)) - unknown.coordinate(model_.values[index]));
       }
     }
@@ -235,6 +261,7 @@ class Fitter {
     if (fitted_without.size() < 2) {
       return {};
     }
+    const Values with_all = best_values(model_);
     for (auto& [family, values] : fitted_without) {
       LinearModel rest = model_;
       rest.rows.clear();
@@ -243,7 +270,15 @@ class Fitter {
           rest.rows.push_back(model_.rows[row]);
         }
       }
+      // Where the linear model and the simulator disagree about the best fit to all rows, the simulator is
+      // right. So only the shift that the missing rows cause is taken from the linear model.
       values = best_values(rest);
+      for (size_t index = 0; index < values.size(); ++index) {
+        const Unknown& unknown = model_.unknowns[index];
+        const double shift = (values[index] + unknown.offset) / (with_all[index] + unknown.offset);
+        values[index] = std::clamp((model_.values[index] + unknown.offset) * shift - unknown.offset,
+                                   unknown.low, unknown.high);
+      }
     }
     const auto profile_without = [&](size_t row) {
       return std::vector{profile_at(fitted_without.at(family_of(measurements_[row])))};
@@ -256,6 +291,7 @@ class Fitter {
   }
 
   const std::vector<Measurement>& measurements_;
+  std::vector<Measurement> short_measurements_;
   const Software& start_;
   const PredictionOptions& options_;
   std::vector<Slot> slots_;

@@ -136,7 +136,7 @@ std::string misfit_warning(const InferenceResult& result, const workloads::Infer
   }
   remedies.emplace_back("a narrower inference.precision or inference.kv_precision");
   const workloads::StageMemory& fullest = result.memory.stages[result.memory.fullest_stage];
-  if (fullest.total() - fullest.weights > result.memory.capacity) {
+  if (result.memory.reserved - fullest.weights > result.memory.capacity) {
     remedies.emplace_back("fewer inference.input_tokens and inference.output_tokens");
   } else if (!inference.offload) {
     remedies.emplace_back("inference.offload");
@@ -144,7 +144,7 @@ std::string misfit_warning(const InferenceResult& result, const workloads::Infer
   return fmt::format(
       "the model and its cache do not fit in memory: they need {} on a GPU with {}, so the times are those "
       "of a GPU large enough; try {}",
-      pretty(result.memory.peak), pretty(result.memory.capacity), join(remedies, ", or "));
+      pretty(result.memory.reserved), pretty(result.memory.capacity), join(remedies, ", or "));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ PASSES = {
     "backward": Cause("Backward", USEFUL),
     "weights": Cause("Weight gradients", "#06301A"),
 }
+PAIRED_PASSES = Cause("Forward with backward", "#DDCC77")
 OTHER_PASS = Cause("Other", NEUTRAL)
 BETWEEN_PASSES = Cause("Between passes", "#E4E4E4")
 
@@ -81,9 +82,10 @@ def pipeline_chart(calls: pandas.DataFrame) -> Chart:
                     min(height_for(len(stages)), 5.5))
     end = calls["end_s"].max()
     axes.barh(stages, end, height=0.8, color=BETWEEN_PASSES.colour)
-    kinds = calls["name"].map(lambda name: PASSES.get(str(name).split(" ")[0], OTHER_PASS))
+    kinds = calls["name"].map(lambda name: PAIRED_PASSES if " with backward " in str(name)
+                              else PASSES.get(str(name).split(" ")[0], OTHER_PASS))
     handles = []
-    for kind in [*PASSES.values(), OTHER_PASS]:
+    for kind in [*PASSES.values(), PAIRED_PASSES, OTHER_PASS]:
         chosen = calls[kinds == kind]
         boxes = [[(start, stage - 0.4), (stop, stage - 0.4), (stop, stage + 0.4), (start, stage + 0.4)]
                  for stage, start, stop in zip(chosen["stage"], chosen["start_s"], chosen["end_s"])]
@@ -123,6 +125,11 @@ def memory_chart(result: Fields) -> Chart:
         if stages[key].any():
             axes.bar(stages.index, stages[key] / 1e9, bottom=bottom, color=part.colour, label=part.name)
             bottom = bottom + stages[key] / 1e9
+    # Results of release 0.1 have no reserved memory.
+    if "reserved_bytes" in stages:
+        axes.bar(stages.index, stages["reserved_bytes"] / 1e9 - bottom, bottom=bottom, color="#E4E4E4",
+                 label="Allocator and driver")
+        bottom = stages["reserved_bytes"] / 1e9
     if len(stages) <= 16:
         axes.bar_label(axes.containers[-1], [number(total) for total in bottom], padding=2, fontsize=8,
                        bbox={"color": "white", "pad": 0})
@@ -130,7 +137,7 @@ def memory_chart(result: Fields) -> Chart:
     line = axes.axhline(capacity, color=INK, linestyle="--", label=f"Capacity, {number(capacity)} GB")
     margin = max(0.7, (5 - len(stages)) / 2)
     axes.set(xlim=(-margin, len(stages) - 1 + margin), xticks=thinned(len(stages), 16),
-             ylim=(0, 1.08 * max(capacity, result["memory.peak_bytes"] / 1e9)))
+             ylim=(0, 1.08 * max(capacity, bottom.max())))
     axes.grid(axis="y")
     side_legend(axes, handles=[line, *reversed(axes.containers)])
     return Chart("memory", "What one GPU of each stage holds at its fullest moment.", axes.figure)

@@ -44,6 +44,7 @@ void add_job_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(!draws_at_random(scenario), {"seed"}, "nothing in this scenario is drawn at random");
   unused.when(plan.tp == 1, {"plan.sequence_parallel"}, "plan.tp is 1");
   unused.when(plan.tp == 1 && scenario.model->experts > 0, {"plan.split_experts"}, "plan.tp is 1");
+  unused.when(plan.expert_tp.has_value(), {"plan.split_experts"}, "plan.expert_tp overrides it");
   unused.when(plan.pp * plan.virtual_stages == 1, {"plan.layers_per_stage"}, "there is only one stage");
   unused.when(axes_in_use(plan, plan.order) == axes_in_use(plan, defaults<workloads::Plan>().order),
               {"plan.order"}, "with these parallel sizes, it numbers the ranks as the default order does");
@@ -58,6 +59,62 @@ void add_job_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(plan.pp == 1, {"plan.pp_overlap"}, "plan.pp is 1");
   unused.when(plan.pp == 1 && !plan.tp_overlap, {"software.overlap_slowdown"},
               "this inference job overlaps no communication with compute");
+}
+
+void add_expert_rules(const Scenario& scenario, UnusedKeys& unused) {
+  using workloads::ExpertDispatch;
+  const workloads::Plan& plan = scenario.plan;
+  const workloads::Model& model = *scenario.model;
+  unused.when(model.experts == 0,
+              {"model.router_bias", "model.top_groups", "plan.expert_tp", "software.expert_overhead",
+               "software.host_sync"},
+              "the model has no experts");
+  unused.when(model.shared_ffn == 0, {"model.shared_gate"}, "model.shared_ffn is 0");
+  unused.when(plan.ep == 1,
+              {"plan.expert_dispatch", "plan.expert_overlap", "plan.dispatch_sms",
+               "training.dispatch_precision", "training.balanced_routing"},
+              "plan.ep is 1, so no token leaves its GPU");
+  const bool forwards = plan.ep > 1 && (plan.expert_dispatch == ExpertDispatch::DeepEp ||
+                                        plan.expert_dispatch == ExpertDispatch::HybridEp);
+  unused.when(!forwards, {"plan.dispatch_sms", "model.expert_groups", "model.top_groups"},
+              "it changes only what plan.expert_dispatch deepep and hybrid-ep send");
+  unused.when(!model.top_groups, {"model.expert_groups"},
+              "without model.top_groups, a token may reach every group");
+  unused.when(scenario.software.ideal, {"plan.dispatch_sms"}, "ideal software sends at the links' full rate");
+  if (const auto& training = scenario.training) {
+    unused.when(training->capacity_factor.has_value(), {"training.balanced_routing", "software.host_sync"},
+                "training.capacity_factor fixes the experts' sizes");
+    unused.when(training->expert_load || training->expert_imbalance > 0, {"training.balanced_routing"},
+                "the experts' load is given");
+  }
+}
+
+void add_kernel_rules(const Scenario& scenario, UnusedKeys& unused) {
+  const workloads::Model& model = *scenario.model;
+  unused.when(!model.qk_norm, {"model.qk_norm_across_heads"}, "model.qk_norm is false");
+  unused.when(model.outputs == 0, {"model.output_bias"}, "the model has no output layer");
+  unused.when(count_layers(model, workloads::Mixer::Attention) == 0, {"model.global_attention"},
+              "no layer attends to the whole sequence");
+  if (!scenario.training) {
+    unused.when(true,
+                {"software.framework", "software.expandable_segments", "software.loss_buffers",
+                 "software.expert_overhead", "software.host_sync", "software.block_scaling_efficiency"},
+                "it applies to training");
+    return;
+  }
+  const workloads::Training& training = *scenario.training;
+  const std::string other_format = fmt::format("training.precision is {}", name_of(training.precision));
+  unused.when(training.precision != Precision::Fp8, {"training.scaling", "software.block_scaling_efficiency"},
+              other_format);
+  unused.when(!is_narrow_float(training.precision), {"training.narrow_weights"}, other_format);
+  unused.when(training.scaling == workloads::Scaling::Tensor, {"software.block_scaling_efficiency"},
+              "training.scaling is tensor");
+  unused.when(training.document_length >= training.seq_len, {"training.document_length"},
+              "it is no shorter than training.seq_len");
+  unused.when(training.attention == workloads::AttentionKernel::Unfused, {"cluster.gpu.exponential_rate"},
+              "unfused attention's softmax is bound by memory");
+  unused.when(scenario.software.ideal, {"training.cuda_graphs", "cluster.gpu.exponential_rate"},
+              "ideal software runs every kernel at the GPU's peak rate");
 }
 
 void add_whole_run_rules(const Scenario& scenario, UnusedKeys& unused) {
@@ -115,7 +172,10 @@ void add_rate_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(true, {"cluster.gpu.tflops.int8", "cluster.gpu.tflops.int4"},
               "only a replayed trace multiplies in integers");
   unused.when(precision != Precision::Fp32, {"cluster.gpu.tflops.fp32"}, other_format);
-  unused.when(precision != Precision::Fp8, {"cluster.gpu.tflops.fp8", "software.fp8_efficiency"},
+  const bool narrow_attention = scenario.training && scenario.training->attention_precision == Precision::Fp8;
+  unused.when(precision != Precision::Fp8 && !narrow_attention, {"cluster.gpu.tflops.fp8"}, other_format);
+  unused.when(!is_narrow_float(precision) && !narrow_attention, {"software.fp8_efficiency"}, other_format);
+  unused.when(precision != Precision::Fp4, {"cluster.gpu.tflops.fp4", "software.fp4_efficiency"},
               other_format);
   // The higher of the 16-bit rates is the peak that MFU is a fraction of.
   unused.when(precision != Precision::Fp16 && rates.fp16 <= rates.bf16, {"cluster.gpu.tflops.fp16"},
@@ -194,7 +254,8 @@ void add_node_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(cluster.scale_up != ScaleUp::Switch, {"cluster.gpu.in_switch_reduction"},
               "cluster.scale_up is not a switch");
 
-  const bool copies_to_host = is_whole_run(scenario) || (scenario.inference && scenario.inference->offload);
+  const bool copies_to_host = is_whole_run(scenario) || (scenario.inference && scenario.inference->offload) ||
+                              scenario.plan.offload_optimizer || scenario.plan.offload_layers > 0;
   const bool over_pcie =
       !one_gpu && (cluster.scale_up == ScaleUp::Pcie || cluster.scale_up == ScaleUp::Pairs);
   unused.when(!copies_to_host && !over_pcie && stays_in_one_domain(cluster), {"cluster.gpu.host_link"},
@@ -270,7 +331,8 @@ void add_fabric_rules(const Scenario& scenario, UnusedKeys& unused) {
 Warnings unused_key_warnings(const Scenario& scenario, const ScenarioSource& expanded) {
   UnusedKeys unused(ChosenKeys(scenario, expanded));
   if (!scenario.collective) {
-    for (const auto add_rules : {add_job_rules, add_whole_run_rules, add_failure_rules, add_rate_rules}) {
+    for (const auto add_rules : {add_job_rules, add_expert_rules, add_kernel_rules, add_whole_run_rules,
+                                 add_failure_rules, add_rate_rules}) {
       add_rules(scenario, unused);
     }
   }

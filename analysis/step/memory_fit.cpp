@@ -15,10 +15,11 @@ namespace {
 constexpr Bytes driver_memory = 0.75 * gibibyte;
 constexpr Bytes memory_of_a_group = 0.375 * gibibyte;
 
-workloads::StateLayout layout_of(platforms::Framework framework) {
+workloads::MemoryHabits habits_of(const platforms::Software& software) {
   using enum workloads::StateLayout;
   constexpr std::array layouts = {MasterWeightsAndGradients, Fp32Weights, MasterWeights};
-  return layouts[static_cast<size_t>(framework)];
+  return {layouts[static_cast<size_t>(software.framework)], software.loss_buffers,
+          !software.expandable_segments};
 }
 
 }  // namespace
@@ -47,26 +48,29 @@ MemoryFit training_memory_fit(const Scenario& scenario) {
 }
 
 MemoryFit training_memory_fit(const Scenario& scenario, const workloads::Plan& plan) {
-  return memory_fit(
-      training_memory(*scenario.model, plan, *scenario.training, layout_of(scenario.software.framework)),
-      scenario.cluster.gpu);
+  return memory_fit(training_memory(*scenario.model, plan, *scenario.training, habits_of(scenario.software)),
+                    scenario.cluster.gpu);
+}
+
+std::vector<std::pair<std::string, Bytes>> split_of(const MemoryFit& memory) {
+  const workloads::StageMemory& stage = memory.stages[memory.fullest_stage];
+  std::vector<std::pair<std::string, Bytes>> parts = {{"weights", stage.weights},
+                                                      {"gradients", stage.gradients},
+                                                      {"optimizer", stage.optimizer},
+                                                      {"activations", stage.activations},
+                                                      {"KV cache", stage.kv_cache},
+                                                      {"buffers", stage.buffers},
+                                                      {"allocator and driver", overhead_of(stage)}};
+  std::erase_if(parts, [](const auto& part) { return part.second == Bytes{}; });
+  return parts;
 }
 
 std::string split_text(const MemoryFit& memory) {
-  const workloads::StageMemory& stage = memory.stages[memory.fullest_stage];
   std::vector<std::string> parts;
-  for (const auto& [name, size] : {std::pair{"weights", stage.weights},
-                                   {"gradients", stage.gradients},
-                                   {"optimizer", stage.optimizer},
-                                   {"activations", stage.activations},
-                                   {"KV cache", stage.kv_cache},
-                                   {"buffers", stage.buffers},
-                                   {"allocator, driver and NCCL", overhead_of(stage)}}) {
-    if (size > Bytes{}) {
-      parts.push_back(name + (" " + pretty(size)));
-    }
+  for (const auto& [name, size] : split_of(memory)) {
+    parts.push_back(name + " " + pretty(size));
   }
-  return join(parts, "; ");
+  return join(parts);
 }
 
 Json to_json(const MemoryFit& memory) {
@@ -84,11 +88,17 @@ Json to_json(const MemoryFit& memory) {
                       {"total_bytes", whole(stage.total())},
                       {"reserved_bytes", whole(stage.total() + overhead_of(stage))}});
   }
-  return {{"peak_bytes", whole(memory.peak)},
-          {"reserved_bytes", whole(memory.reserved)},
-          {"capacity_bytes", whole(memory.capacity)},
-          {"fits", memory.fits},
-          {"stages", stages}};
+  Json json = {{"peak_bytes", whole(memory.peak)},
+               {"reserved_bytes", whole(memory.reserved)},
+               {"capacity_bytes", whole(memory.capacity)},
+               {"fits", memory.fits},
+               {"stages", stages}};
+  for (const Remedy& remedy : memory.remedies) {
+    json["remedies"].push_back({{"set", remedy.settings},
+                                {"reserved_bytes", whole(remedy.reserved)},
+                                {"slowdown", remedy.slowdown}});
+  }
+  return json;
 }
 
 }  // namespace lockstep::analysis

@@ -11,6 +11,15 @@
 
 namespace lockstep::analysis {
 
+/// A change of plan under which a job would fit.
+struct Remedy {
+  /// KEY=VALUE, as --set takes them.
+  std::vector<std::string> settings;
+  Bytes reserved;
+  /// The share by which the step gets longer.
+  double slowdown = 0;
+};
+
 struct MemoryFit {
   std::vector<workloads::StageMemory> stages;
   /// The first stage that needs all of `reserved`.
@@ -24,6 +33,8 @@ struct MemoryFit {
   Bytes cached;
   /// The same with the driver's and NCCL's own memory.
   Bytes reserved;
+  /// The cheapest first. Empty unless search/remedies.hpp was asked for them.
+  std::vector<Remedy> remedies;
 };
 
 MemoryFit memory_fit(std::vector<workloads::StageMemory> stages, const platforms::Gpu& gpu);
@@ -35,7 +46,9 @@ Bytes overhead_of(const workloads::StageMemory& stage);
 MemoryFit training_memory_fit(const Scenario& scenario);
 MemoryFit training_memory_fit(const Scenario& scenario, const workloads::Plan& plan);
 
-/// Such as "weights 16.1 GB, gradients 32.1 GB, ...", for the fullest stage.
+/// What makes up `reserved`, by name. Parts of no size are left out.
+std::vector<std::pair<std::string, Bytes>> split_of(const MemoryFit& memory);
+/// The same as one line.
 std::string split_text(const MemoryFit& memory);
 
 /// The `memory` object of a result.

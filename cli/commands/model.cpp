@@ -1,6 +1,7 @@
 // lockstep model: a model's dimensions, parameters and FLOPs per token.
 #include <fmt/core.h>
 
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -9,6 +10,7 @@
 #include "common/text.hpp"
 #include "workloads/formats/model_source.hpp"
 #include "workloads/layers/model_counts.hpp"
+#include "workloads/layers/part.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -34,7 +36,32 @@ std::string attention_of(const Model& model) {
   if (model.full_attention_every > 0) {
     text += fmt::format(", but for one layer in {}", model.full_attention_every);
   }
+  if (model.sparse_attention) {
+    text += fmt::format("; the best {} keys", with_commas(model.sparse_attention->keys));
+  }
   return text;
+}
+
+std::string layers_of(const Model& model) {
+  std::map<workloads::Part, int> counts;
+  for (int layer = 0; layer < model.layers; ++layer) {
+    ++counts[part_of_layer(model, layer)];
+  }
+  std::vector<std::string> kinds;
+  for (const auto& [part, count] : counts) {
+    kinds.push_back(fmt::format("{} x {}", count, name_of(part)));
+  }
+  return fmt::format("{}, {} wide", model.layers, with_commas(model.hidden)) +
+         (model.mixers || model.mlps ? ": " + join(kinds) : "") +
+         (model.mtp_layers > 0 ? fmt::format("; {} more for multi-token prediction", model.mtp_layers) : "");
+}
+
+std::string outputs_of(const Model& model) {
+  if (model.outputs && model.outputs != model.vocab) {
+    return model.outputs == 0 ? ", no output layer"
+                              : fmt::format(", {} outputs", with_commas(*model.outputs));
+  }
+  return model.tied_embeddings ? ", tied embeddings" : "";
 }
 
 std::string mlp_of(const Model& model) {
@@ -59,16 +86,19 @@ std::string summary(const Model& model, const ModelRequest& request) {
   const double flops = training_flops_per_token(model, request.seq_len);
   return fmt::format("{}{}\n\n", model.name.value_or(request.model),
                      model.description ? ": " + *model.description : "") +
-         columns(
-             {{"Parameters", count(parameters(model))},
-              {"Active parameters", count(active_parameters(model))},
-              {"FLOPs per token", fmt::format("{} GFLOP to train, at sequence length {}",
-                                              three_figures(flops / 1e9), with_commas(request.seq_len))},
-              {"Layers", fmt::format("{}, {} wide", model.layers, with_commas(model.hidden))},
-              {"Attention", attention_of(model)},
-              {"MLP", mlp_of(model)},
-              {"Vocabulary", with_commas(model.vocab) + (model.tied_embeddings ? ", tied embeddings" : "")}},
-             "ll");
+         columns({{"Parameters", count(parameters(model))},
+                  {"Active parameters", count(active_parameters(model))},
+                  {"FLOPs per token", fmt::format("{} GFLOP to train, at sequence length {}",
+                                                  three_figures(flops / 1e9), with_commas(request.seq_len))},
+                  {"Layers", layers_of(model)},
+                  {"Attention", attention_of(model)},
+                  {"MLP", mlp_of(model)},
+                  {"Vocabulary", with_commas(model.vocab) + outputs_of(model)}},
+                 "ll") +
+         (model.quantization
+              ? fmt::format("\nIt is saved as {}. That is not used: a scenario sets its own precision.\n",
+                            quote(*model.quantization))
+              : "");
 }
 
 void show(const ModelRequest& request) {

@@ -1,10 +1,23 @@
 #include <memory>
 
+#include "analysis/search/remedies.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/result_arguments.hpp"
 #include "cli/commands/scenario_arguments.hpp"
 
 namespace lockstep::cli {
+
+namespace {
+
+analysis::RunResult run_with_remedies(const analysis::Scenario& scenario, const sim::ReplayOptions& options) {
+  analysis::RunResult result = analysis::run(scenario, options);
+  if (scenario.training && !result.memory->fits) {
+    result.memory->remedies = memory_remedies(scenario);
+  }
+  return result;
+}
+
+}  // namespace
 
 Action run_command(Arguments& arguments) {
   const auto input = std::make_shared<ScenarioArguments>();
@@ -14,7 +27,7 @@ Action run_command(Arguments& arguments) {
   arguments.example("lockstep run examples/llama3-405b-16k.json --set cluster.gpus=8192");
   return [=] {
     const analysis::Scenario scenario = analysis::resolve(input->source());
-    output->deliver([&](const sim::ReplayOptions& options) { return analysis::run(scenario, options); },
+    output->deliver([&](const sim::ReplayOptions& options) { return run_with_remedies(scenario, options); },
                     scenario.collective ? std::vector{0} : workloads::first_rank_of_each_stage(scenario.plan),
                     input->json);
   };

@@ -64,13 +64,35 @@ Rows headline_rows(const analysis::RunResult& result) {
                                            percent(rate->mfu))});
   }
   if (const auto& memory = result.memory) {
-    rows.push_back({"Peak memory", fmt::format("{} of {}, {}", pretty(memory->peak), pretty(memory->capacity),
+    rows.push_back({"Peak memory", fmt::format("{} allocated, {} reserved, of {}, {}", pretty(memory->peak),
+                                               pretty(memory->reserved), pretty(memory->capacity),
                                                memory->fits ? "fits" : "DOES NOT FIT")});
     if (memory->stages.size() > 1) {
       rows.push_back({"Layers by stage", layer_split(memory->stages)});
     }
   }
   return rows;
+}
+
+std::string shortage_text(const analysis::MemoryFit& memory) {
+  Rows split;
+  for (const auto& [name, size] : split_of(memory)) {
+    split.push_back({name, pretty(size)});
+  }
+  Rows remedies;
+  for (const analysis::Remedy& remedy : memory.remedies) {
+    std::vector<std::string> options;
+    for (const std::string& setting : remedy.settings) {
+      options.push_back("--set " + (setting.ends_with(']') ? "'" + setting + "'" : setting));
+    }
+    remedies.push_back(
+        {pretty(remedy.reserved), fmt::format("{:+.0f}%", 100 * remedy.slowdown), join(options, " ")});
+  }
+  return fmt::format("\nMemory of a GPU in stage {}\n{}\n", memory.fullest_stage, columns(split, "lr")) +
+         (remedies.empty()
+              ? "No simple change of plan makes it fit; use more GPUs, or try `lockstep search`.\n"
+              : "The cheapest settings that would fit, with the change in step time\n" +
+                    columns(remedies, "rrl"));
 }
 
 Rows breakdown_rows(const analysis::Step& step) {
@@ -131,6 +153,9 @@ std::string scenario_heading(const analysis::Scenario& scenario) {
 
 std::string step_summary(const analysis::RunResult& result) {
   std::string text = "\n" + columns(headline_rows(result), "ll");
+  if (result.memory && !result.memory->fits) {
+    text += shortage_text(*result.memory);
+  }
   text += "\nWhere the step goes (mean over GPUs; traffic only where nothing hides it)\n";
   text += columns(breakdown_rows(*result.step), "lrrl");
   text += network_summary(result.step->diagnosis);

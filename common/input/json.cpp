@@ -28,7 +28,7 @@ class JsonEvents : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Derive
 
   rapidjson::ParseResult read() {
     constexpr unsigned flags = rapidjson::kParseCommentsFlag | rapidjson::kParseTrailingCommasFlag |
-                               rapidjson::kParseNumbersAsStringsFlag;
+                               rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag;
     rapidjson::EncodedInputStream<rapidjson::UTF8<>, rapidjson::MemoryStream> stream(bytes_);
     return rapidjson::Reader().Parse<flags>(stream, static_cast<Derived&>(*this));
   }
@@ -83,9 +83,14 @@ class Builder : public JsonEvents<Builder> {
     if (std::from_chars(digits, digits + size, count) == std::from_chars_result{digits + size, {}}) {
       return add(count);
     }
+    // Python writes this, and some Hugging Face configs have it. As text, it is refused wherever a number is
+    // read.
+    if (const std::string_view word(digits, size); word.ends_with("Infinity")) {
+      return add(word);
+    }
     Json number = Json::parse(digits, digits + size, nullptr, false);
     if (number.is_discarded()) {
-      refuse(offset(), fmt::format("not valid JSON: the number {} is too large", quote({digits, size})));
+      refuse(offset(), fmt::format("not valid JSON: {} is too large, or no number", quote({digits, size})));
     }
     return add(std::move(number));
   }

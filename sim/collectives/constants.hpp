@@ -40,12 +40,12 @@ struct DispatchConstants {
 };
 
 inline constexpr DispatchConstants fitted_dispatch_constants = {
-    .deepep = {.fixed = 0.3 * microsecond, .per_megabyte = 26 * microsecond},
-    .hybrid_ep = {.fixed = 0.2 * microsecond, .per_megabyte = 15 * microsecond},
-    .scale_up_efficiency = 0.95,
-    .nic_efficiency = 0.95,
-    .latency = 50 * microsecond,
-    .low_latency = 35 * microsecond};
+    .deepep = {.fixed = 0.182 * microsecond, .per_megabyte = 36.1 * microsecond},
+    .hybrid_ep = {.fixed = 0.229 * microsecond, .per_megabyte = 5.46 * microsecond},
+    .scale_up_efficiency = 0.934,
+    .nic_efficiency = 0.866,
+    .latency = 39.3 * microsecond,
+    .low_latency = 33.7 * microsecond};
 
 struct CollectiveConstants {
   /// Also for older generations, and for other vendors' devices.

@@ -8,6 +8,7 @@
 #include "common/errors.hpp"
 #include "common/text.hpp"
 #include "platforms/kernel_time.hpp"
+#include "sim/replay/host_queue.hpp"
 
 namespace lockstep::sim {
 
@@ -68,6 +69,7 @@ class Compiler {
         source_(exchanges.programs[program]),
         pricing_(pricing),
         recorded_(recorded),
+        host_(pricing.tuning.host_time),
         last_on_port_(source_.ports.size()) {
     program_.kernel_time.resize(trace.loads.size() + 1);
     program_.steps_on_port.resize(source_.ports.size());
@@ -193,10 +195,14 @@ class Compiler {
   Seconds account(const Operation& operation, const Priced& priced) {
     const bool on_main = priced.stream == main_stream;
     const Seconds lost = on_main ? overlap_.pass(priced.duration + priced.lag) : Seconds{};
+    host_.issue(operation, on_main ? priced.duration + priced.lag + lost : Seconds{});
     if (priced.port != Program::none) {
       return {};
     }
-    const Seconds duration = priced.duration + (priced.modelled ? lost : Seconds{});
+    // The host's delays go to a kernel that no load scales.
+    const bool takes_delays = on_main && priced.modelled && priced.load == Program::none;
+    const Seconds duration = priced.duration + (priced.modelled ? lost : Seconds{}) +
+                             (takes_delays ? host_.take_idle_time() : Seconds{});
     Program::KernelTime& total = program_.kernel_time[priced.load + 1];
     total.on_all_streams += duration;
     total.on_main_stream[static_cast<size_t>(operation.purpose)] += on_main ? duration : Seconds{};
@@ -247,6 +253,7 @@ class Compiler {
 
   Program program_;
   Overlap overlap_;
+  HostQueue host_;
   // By their indices in the trace. References into these stay valid as they grow.
   std::unordered_map<int, int> streams_;
   std::unordered_map<int, Moment> events_;

@@ -90,6 +90,62 @@ void draw_faults(Draw& draw, int gpus, int nodes) {
   draw.set("degraded.jitter", {0.0, 0.0, 0.0, 0.03});
 }
 
+void draw_experts(Draw& draw, const workloads::Plan& plan) {
+  draw.settings.insert(draw.settings.end(), {"model.experts=8", "model.top_k=2", "plan.ep=2"});
+  draw.set("plan.expert_dispatch", {"all-to-all", "all-gather", "deepep", "hybrid-ep"});
+  draw.set("plan.expert_overlap", {true, false});
+  draw.set("plan.expert_tp", {1, plan.tp, std::max(1, plan.tp / 2)});
+  draw.set("training.dispatch_precision", {"bf16", "fp8"});
+  draw.set("training.balanced_routing", {true, false});
+  draw.set("model.mlps", {"null", R"(["dense", "experts"])"});
+  if (draw.chance(0.3)) {
+    draw.settings.insert(draw.settings.end(), {"model.expert_groups=4", "model.top_groups=2"});
+  }
+}
+
+void draw_layers(Draw& draw) {
+  const Settings mixers = draw.any<Settings>(
+      {{},
+       {},
+       {R"(model.mixers=["chunked", "attention"])", "model.window=512"},
+       {R"(model.mixers=["linear", "attention"])",
+        R"(model.linear_attention={"key_heads": 4, "value_heads": 8, "key_dim": 64, "value_dim": 64})"},
+       {R"(model.mixers=["state-space", "none", "attention"])",
+        R"(model.state_space={"heads": 32, "head_dim": 64, "state": 64})"},
+       {R"(model.sparse_attention={"keys": 256, "heads": 4, "head_dim": 64})"}});
+  draw.settings.insert(draw.settings.end(), mixers.begin(), mixers.end());
+  draw.set("model.mtp_layers", {0, 0, 1});
+  if (std::string(draw.set("training.precision", {"bf16", "fp8"})) == "fp8") {
+    draw.set("training.scaling", {"tensor", "block", "mx"});
+    draw.set("training.attention_precision", {"bf16", "fp8"});
+  }
+  draw.set("training.cuda_graphs", {false, true});
+  draw.set("training.compiled", {false, true});
+  draw.set("training.document_length", {"null", "512"});
+  const std::string recompute = draw.set("plan.recompute", {"none", "selective", "full"});
+  if (recompute == "selective") {
+    draw.set("plan.recompute_modules", {"null", R"(["per-op"])", R"(["layernorm", "mlp", "moe"])"});
+  } else if (recompute == "full") {
+    draw.set("plan.recompute_layers", {"null", "1"});
+  }
+  draw.set("plan.offload_layers", {0, 0, 1});
+  draw.set("plan.offload_optimizer", {false, false, true});
+}
+
+/// On top of a random plan, what the literal replay does not know.
+void draw_newer_features(Draw& draw, const workloads::Plan& plan) {
+  draw_layers(draw);
+  if (*plan.dp % 2 == 0 && draw.chance(0.5)) {
+    draw_experts(draw, plan);
+  }
+  if (plan.pp > 1 && draw.chance(0.5)) {
+    draw.set("plan.schedule",
+             {"zero-bubble-2p", "zero-bubble-v", "dualpipe-v", plan.pp % 2 == 0 ? "dualpipe" : "1f1b"});
+    draw.set("plan.virtual_stages", {1});
+    draw.set("training.global_batch", {2 * *plan.dp * plan.pp});
+  }
+}
+
 }  // namespace
 
 analysis::Scenario small_scenario(const Settings& settings) {
@@ -136,8 +192,13 @@ Settings random_plan(std::uint64_t seed) {
 }
 
 Settings random_job(std::uint64_t seed) {
-  const int gpus = small_scenario(random_plan(seed)).cluster.gpus;
-  Draw draw(seed, "job", random_plan(seed));
+  const workloads::Plan plan = small_scenario(random_plan(seed)).plan;
+  const int gpus = plan.ranks();
+  Draw features(seed, "features", random_plan(seed));
+  if (features.chance(0.6)) {
+    draw_newer_features(features, plan);
+  }
+  Draw draw(seed, "job", features.settings);
   draw.set("seed", {seed});
   draw.set("software", {"ideal", "megatron-core"});
   const int per_node = draw.set("cluster.gpus_per_node", {2, 4});

@@ -29,7 +29,9 @@ TEST_CASE("Every accelerator has its datasheet's dense 16-bit rate", "[gpu]") {
   const std::vector<std::pair<std::string, double>> tflops = {
       {"v100-32gb", 125}, {"titan-rtx", 130}, {"a100-40gb", 312}, {"a100-80gb", 312}, {"h100-sxm", 989},
       {"h100-pcie", 756}, {"h100-nvl", 835},  {"h200", 989},      {"b200", 2250},     {"gb200", 2500},
-      {"mi50", 26.5},     {"mi100", 184.6},   {"mi300x", 1307},   {"tpu-v4", 275},    {"tpu-v5p", 459}};
+      {"mi50", 26.5},     {"mi100", 184.6},   {"mi300x", 1307},   {"tpu-v4", 275},    {"tpu-v5p", 459},
+      {"h800", 989},      {"h20", 148},       {"h100-96gb", 989}, {"b300", 2250},     {"gb300", 2500},
+      {"mi325x", 1300},   {"mi355x", 2500}};
   CHECK(Presets(resources(), "gpu").names().size() == tflops.size());
   for (const auto& [name, rate] : tflops) {
     const Gpu gpu = gpu_named(name);

@@ -149,7 +149,11 @@ class Dispatcher {
     if (pooling_ > 1) {
       list_.exchange("expert outputs", {slices(), pooled, ReduceScatter, AllGather});
     }
-    list_.steps[first].syncs = list_.batch.dynamic_experts;
+    // To go with CUDA graphs, HybridEP fills buffers of a fixed size, and leaves the experts' sizes on the
+    // GPU.
+    const bool sizes_stay = list_.batch.cuda_graphs && list_.plan.ep > 1 &&
+                            list_.plan.expert_dispatch == ExpertDispatch::HybridEp;
+    list_.steps[first].syncs = list_.batch.dynamic_experts && !sizes_stay;
     for (LayerStep& step : list_.since(first)) {
       step.dynamic = list_.batch.dynamic_experts;
     }

@@ -124,7 +124,10 @@ void PassWriter::forward(const LayerStep& step) {
 }
 
 void PassWriter::forward(const LayerStep& step, const Linear& linear) {
-  cast(step, linear, linear.product.k, linear.split == Split::Columns);
+  // Such a product follows a norm, which writes its result in FP8 at once.
+  if (linear.split != Split::Columns || linear.product.precision != Precision::Fp8) {
+    cast(step, linear, linear.product.k, linear.split == Split::Columns);
+  }
   if (linear.split == Split::Columns) {
     gather_and_multiply(step, "", linear.product);
   } else if (linear.split == Split::Rows) {
@@ -275,12 +278,12 @@ void PassWriter::cast(const LayerStep& step, const Linear& linear, std::int64_t 
   }
   const double tokens = static_cast<double>(linear.product.m) * linear.product.batch;
   const double values = tokens * width / (between_regions && gathers_inputs() ? plan_.tp : 1);
-  // The weights' gradient needs a second copy, transposed. Where blocks are scaled that one has other blocks,
-  // so the input is read for each. FP4 also reads it to find one scale for the whole tensor.
-  const int passes = precision == Precision::Fp4 ? 3 : scales_blocks(linear.product) ? 2 : 1;
+  // The weights' gradient needs a second copy, transposed. FP4 first reads the input to find a scale for all
+  // of it, and the scales of blocks take one more kernel to put in the order that the product reads.
+  const int reads = precision == Precision::Fp4 ? 2 : 1;
   compute(step, ", cast",
-          MemoryPass{values * (passes * element_size(batch_.activations) + 2 * element_size(precision))},
-          passes);
+          MemoryPass{values * (reads * element_size(batch_.activations) + 2 * element_size(precision))},
+          reads + (scales_blocks(linear.product) ? 1 : 0));
 }
 
 /// With overlap the product runs in tp pieces, each as its tokens arrive: all but one piece's worth of the

@@ -95,7 +95,13 @@ bool is_rerun(const LayerStep& step, const Plan& plan) {
 Recomputation recomputation_of(const LayerSteps& steps, const Plan& plan, const Batch& batch,
                                bool everything) {
   if (everything) {
-    return {steps, std::vector<Bytes>(steps.size()), true};
+    // A compiler leaves out what follows the last result that the backward pass reads.
+    const auto is_read = [&](const LayerStep& step) {
+      return !batch.compiled || step.kept + step.restorable > Bytes{};
+    };
+    return {{steps.begin(), std::find_if(steps.rbegin(), steps.rend(), is_read).base()},
+            std::vector<Bytes>(steps.size()),
+            true};
   }
   if (lists(plan, Module::PerOp) && is_whole_layer(steps)) {
     return PerOpRule(plan, batch).apply(steps);

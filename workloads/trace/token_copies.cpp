@@ -1,45 +1,58 @@
 #include "workloads/trace/token_copies.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <vector>
 
 namespace lockstep::workloads {
 namespace {
 
-/// The chance that `draws` different items out of `items` are none of `avoided` given ones.
-double chance_of_missing(double items, double avoided, int draws) {
+/// The chance that `draws` different items out of `items` are none of `avoided` given ones. A fraction of a
+/// draw is one that is made only that often.
+double chance_of_missing(double items, double avoided, double draws) {
   double chance = 1;
   for (int drawn = 0; drawn < draws && chance > 0; ++drawn) {
-    chance *= std::max(0.0, 1 - avoided / (items - drawn));
+    chance *= 1 - std::min(1.0, avoided / (items - drawn)) * std::min(1.0, draws - drawn);
   }
   return chance;
+}
+
+/// The router prefers the groups of a token's best experts. So those come in the order of their scores, each
+/// from a new group or an old one, until the limit allows no new one.
+double groups_reached(const TokenRouting& routing) {
+  // Far above any real router's, and enough to reach the limit.
+  constexpr int most_draws = 1024;
+  const int draws = std::min(routing.top_k, most_draws);
+  const double per_group = static_cast<double>(routing.experts) / routing.groups;
+  std::vector<double> chance_of_count(std::min(routing.top_groups, draws) + 1);
+  chance_of_count[0] = 1;
+  double mean = 0;
+  for (int drawn = 0; drawn < draws; ++drawn) {
+    for (int count = static_cast<int>(chance_of_count.size()) - 2; count >= 0; --count) {
+      const double of_new = std::min(1.0, (routing.groups - count) * per_group / (routing.experts - drawn));
+      const double moved = chance_of_count[count] * of_new;
+      chance_of_count[count] -= moved;
+      chance_of_count[count + 1] += moved;
+      mean += moved;
+    }
+  }
+  return mean;
 }
 
 }  // namespace
 
 double holders_reached(const TokenRouting& routing, double holders) {
-  const double per_group = static_cast<double>(routing.experts) / routing.groups;
-  const double candidates = per_group * routing.top_groups;
-  const auto groups_held = static_cast<int>(std::lround(routing.groups / holders));
-  if (groups_held <= 1 || routing.top_groups == routing.groups) {
-    // Only the holders inside the chosen groups can be reached.
-    const double eligible = holders * routing.top_groups / routing.groups;
-    return eligible * (1 - chance_of_missing(candidates, candidates / eligible, routing.top_k));
-  }
-  // A holder has several groups. How many of those were chosen follows a hypergeometric distribution.
-  const auto log_choices = [](double items, double chosen) {
-    return std::lgamma(items + 1) - std::lgamma(chosen + 1) - std::lgamma(items - chosen + 1);
+  const auto among = [](double items, double parts, double draws) {
+    return parts * (1 - chance_of_missing(items, items / parts, draws));
   };
-  const int others = routing.groups - groups_held;
-  double reached = 0;
-  for (int chosen = std::max(1, routing.top_groups - others);
-       chosen <= std::min(groups_held, routing.top_groups); ++chosen) {
-    const double chance =
-        std::exp(log_choices(groups_held, chosen) + log_choices(others, routing.top_groups - chosen) -
-                 log_choices(routing.groups, routing.top_groups));
-    reached += chance * (1 - chance_of_missing(candidates, chosen * per_group, routing.top_k));
+  if (routing.top_groups == routing.groups) {
+    return among(routing.experts, holders, routing.top_k);
   }
-  return holders * reached;
+  const double groups = groups_reached(routing);
+  if (holders <= routing.groups) {
+    return among(routing.groups, holders, groups);
+  }
+  return groups *
+         among(1.0 * routing.experts / routing.groups, holders / routing.groups, routing.top_k / groups);
 }
 
 }  // namespace lockstep::workloads

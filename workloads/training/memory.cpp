@@ -133,7 +133,8 @@ void add_model_states(StageMemory& memory, const Job& job, int stage, StateLayou
     memory.gradients = gradients * fp32_size;
     memory.optimizer = updated * 2 * element_size(job.training.moment_precision);
   } else {
-    const bool widens = layout == StateLayout::MasterWeightsAndGradients && job.gradient_size() < fp32_size;
+    const bool widens = layout == StateLayout::MasterWeightsAndGradients &&
+                        job.training.gradient_precision == Precision::Fp16;
     memory.weights = weights * job.stored_size(held);
     memory.gradients = gradients * job.gradient_size() + updated * (widens ? fp32_size : Bytes{});
     memory.optimizer = updated * job.optimizer_state_size();
@@ -149,7 +150,27 @@ void add_model_states(StageMemory& memory, const Job& job, int stage, StateLayou
   memory.buffers += unsharded_buffers(job, stage, held);
 }
 
-StageMemory stage_memory(const Job& job, int stage, Footprints& footprints, StateLayout layout) {
+/// PyTorch's allocator keeps a freed block for a later request of about its size. Both shares are estimates
+/// from the reserved memory and the outcomes in analysis/measured/memory.csv.
+Bytes allocator_slack(const Plan& plan, Bytes activations) {
+  constexpr double usual_share = 0.02;
+  // Each gather of a sequence frees a large block, which the small tensors that are kept then split up.
+  // Overlapped gathers have buffers of their own.
+  constexpr double share_with_gathers = 0.35;
+  const bool gathers = plan.tp > 1 && plan.sequence_parallel && !plan.tp_overlap;
+  return activations * (gathers ? share_with_gathers : usual_share);
+}
+
+/// Of one micro-batch, on one GPU.
+double logits_on(const Job& job, int stage) {
+  const auto has_head = [](const Chunk& chunk) { return !chunk.empty() && chunk.back() == Part::Head; };
+  const double tokens =
+      static_cast<double>(job.micro_batch.sequences * job.micro_batch.queries) / job.plan.cp;
+  const double outputs = job.model.outputs.value_or(job.model.vocab);
+  return std::ranges::any_of(job.chunks(stage), has_head) ? tokens * outputs / job.plan.tp : 0;
+}
+
+StageMemory stage_memory(const Job& job, int stage, Footprints& footprints, const MemoryHabits& habits) {
   StageMemory memory;
   std::vector<Footprint> of_chunk;
   for (const Chunk& chunk : job.chunks(stage)) {
@@ -163,20 +184,22 @@ StageMemory stage_memory(const Job& job, int stage, Footprints& footprints, Stat
     // A posted receive in each direction.
     memory.buffers += 2 * hidden_state(job.model, job.plan, job.micro_batch);
   }
-  add_model_states(memory, job, stage, layout);
+  memory.buffers += logits_on(job, stage) * habits.loss_buffers;
+  add_model_states(memory, job, stage, habits.layout);
   memory.groups = groups_of_a_rank(job.plan, true);
+  memory.slack = habits.has_slack ? allocator_slack(job.plan, memory.activations) : Bytes{};
   return memory;
 }
 
 }  // namespace
 
 std::vector<StageMemory> training_memory(const Model& model, const Plan& plan, const Training& training,
-                                         StateLayout layout) {
+                                         const MemoryHabits& habits) {
   const Job job(model, plan, training);
   Footprints footprints(job);
   std::vector<StageMemory> stages(plan.pp);
   for (int stage = 0; stage < plan.pp; ++stage) {
-    stages[stage] = stage_memory(job, stage, footprints, layout);
+    stages[stage] = stage_memory(job, stage, footprints, habits);
   }
   return stages;
 }

@@ -14,14 +14,22 @@ namespace lockstep::workloads {
 enum class StateLayout {
   /// 16-bit weights and their gradients, with an FP32 master copy of the weights, as in DeepSpeed.
   MasterWeights,
-  /// 16-bit gradients get an FP32 copy too, as in Megatron.
+  /// FP16 gradients get an FP32 copy too, as in Megatron.
   MasterWeightsAndGradients,
   /// The weights and gradients themselves are FP32, and are narrowed for use, as in PyTorch.
   Fp32Weights,
 };
 
+/// What a framework adds to the memory that the job itself needs.
+struct MemoryHabits {
+  StateLayout layout = StateLayout::MasterWeightsAndGradients;
+  /// What its loss allocates for each logit, beside one FP32 copy.
+  Bytes loss_buffers;
+  bool has_slack = true;
+};
+
 /// One entry for each pipeline stage.
 std::vector<StageMemory> training_memory(const Model& model, const Plan& plan, const Training& training,
-                                         StateLayout layout = StateLayout::MasterWeightsAndGradients);
+                                         const MemoryHabits& habits = {});
 
 }  // namespace lockstep::workloads

@@ -20,7 +20,7 @@ void describe_kernels(Keys& keys, Training& training) {
            "results always come back wide");
   keys.add("moment_precision", training.moment_precision, Precision::Fp32,
            "The number format of Adam's two moments (Megatron's `--exp-avg-dtype` and `--exp-avg-sq-dtype`)");
-  keys.add("narrow_weights", training.narrow_weights, false,
+  keys.add("narrow_weights", training.narrow_weights, true,
            "With fp8 or fp4, store and gather the layers' weights in that format, without a 16-bit copy "
            "(Megatron's `--fp8-param-gather`)");
   keys.add(

@@ -41,7 +41,7 @@ struct Training {
   Precision attention_precision = Precision::Bf16;
   Precision dispatch_precision = Precision::Bf16;
   Precision moment_precision = Precision::Fp32;
-  bool narrow_weights = false;
+  bool narrow_weights = true;
   bool cuda_graphs = false;
   bool compiled = false;
   std::optional<int> document_length;

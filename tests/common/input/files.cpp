@@ -66,6 +66,10 @@ TEST_CASE("bad JSON is refused with its file and line", "[json]") {
   }
 }
 
+TEST_CASE("Python's Infinity is read as text, and never as a number", "[json]") {
+  CHECK(parse_json("[0.0, Infinity]", "a config") == Json{0.0, "Infinity"});
+}
+
 TEST_CASE("a result with a NaN is never written", "[json]") {
   CHECK_THAT(refusal<std::logic_error>([] { json_text({{"mfu", std::nan("")}}); }), contains("mfu"));
 }

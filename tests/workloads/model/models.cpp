@@ -1,6 +1,8 @@
 // Presets and Hugging Face configs, against the models' published parameter counts.
 #include <nlohmann/json.hpp>
 
+#include "common/input/files.hpp"
+#include "common/input/table.hpp"
 #include "support/files.hpp"
 #include "support/test.hpp"
 #include "workloads/formats/model_source.hpp"
@@ -35,6 +37,16 @@ const std::vector<Published> published = {
     {"mpt-7b", "mpt-7b", 6'649'286'656},
     {"falcon-40b", nullptr, 41'303'293'952},
     {"phi-3-mini-128k", nullptr, 3'821'079'552},
+    {"deepseek-v3.2", "deepseek-v3.2", 671'877'929'216},
+    {"kimi-k2", "kimi-k2", 1'026'408'209'408},
+    {"qwen3-235b-a22b", "qwen3-235b-a22b", 235'093'634'560},
+    {"gpt-oss-120b", "gpt-oss-120b", 116'829'156'672},
+    {"gpt-oss-20b", "gpt-oss-20b", 20'914'757'184},
+    {"llama-4-scout", "llama4-scout", 107'769'861'120},
+    {"llama-4-maverick", "llama4-maverick", 400'711'848'960},
+    {"glm-4.5", "glm-4.5", 352'797'814'784},
+    {"qwen3-next-80b-a3b", "qwen3-next-80b-a3b", 79'674'391'296},
+    {"nemotron-h-56b", "nemotron-h-56b", 56'324'350'464},
 };
 
 /// A tiny Llama, with some keys changed.
@@ -65,6 +77,23 @@ TEST_CASE("real configs have their published parameter counts", "[model][.sample
     CAPTURE(model.config);
     const std::string file = sample_file(std::string("hf-configs/") + model.config + ".json");
     CHECK(parameters(load_model(file)) == model.parameters);
+  }
+}
+
+TEST_CASE("every decoder among the sample configs has the count that transformers gives",
+          "[model][.samples]") {
+  const std::string file = sample_file("hf-configs/expected.csv");
+  const Table table(read_text(file), file, {"file", "parameters"});
+  for (const Table::Row& row : table.rows()) {
+    const std::string config = sample_file("hf-configs/" + table.text(row, "file"));
+    CAPTURE(config);
+    if (table.text(row, "model_type") == "bert") {
+      CHECK_THAT(refusal([&] { load_model(config); }), contains("no decoder"));
+    } else {
+      const Model model = load_model(config);
+      CHECK(parameters(model) == table.number(row, "parameters"));
+      CHECK(model.quantization.has_value() == !table.text(row, "quantization").empty());
+    }
   }
 }
 
@@ -108,8 +137,7 @@ TEST_CASE("GPT-NeoX and Phi configs have the sizes of Pythia 6.9B and Phi-2", "[
                                               {"vocab_size", vocab}})));
   };
   CHECK(count("gpt_neox", 4096, 50432) == 6'857'302'016);
-  // Less the bias of Phi-2's output head.
-  CHECK(count("phi", 2560, 51200) == 2'779'683'840 - 51200);
+  CHECK(count("phi", 2560, 51200) == 2'779'683'840);
 }
 
 TEST_CASE("sliding windows are read as each architecture applies them", "[model]") {
@@ -121,6 +149,35 @@ TEST_CASE("sliding windows are read as each architecture applies them", "[model]
   CHECK(
       model_from(config_with({{"model_type", "gemma3_text"}, {"layer_types", kinds}})).full_attention_every ==
       3);
+}
+
+TEST_CASE("keys that a config leaves out take the defaults of its class", "[model]") {
+  // Those of LlamaConfig are Llama 2 7B, and those of MixtralConfig are Mixtral 8x7B.
+  CHECK(parameters(model_from({{"model_type", "llama"}})) == 6'738'415'616);
+  CHECK(parameters(model_from({{"model_type", "mixtral"}})) == 46'702'792'704);
+}
+
+TEST_CASE("a model's class says whether it has an output layer", "[model]") {
+  const auto count = [](const char* name) {
+    return parameters(model_from(config_with({{"architectures", {name}}, {"num_labels", 3}})));
+  };
+  CHECK(count("LlamaForCausalLM") - count("LlamaModel") == 100 * 64);
+  CHECK(count("LlamaForSequenceClassification") - count("LlamaModel") == 3 * 64);
+}
+
+TEST_CASE("experts may be in any layers", "[model]") {
+  const Model model = model_from(
+      config_with({{"model_type", "qwen3_moe"}, {"decoder_sparse_step", 2}, {"mlp_only_layers", {3}}}));
+  for (int layer = 0; layer < 4; ++layer) {
+    CHECK((kind_of_layer(model, layer).feed_forward == FeedForward::Experts) == (layer == 1));
+  }
+}
+
+TEST_CASE("one layer of multi-token prediction adds 4.1% to DeepSeek-V3's FLOPs", "[model]") {
+  Model model = load_model("deepseek-v3");
+  const double without = training_flops_per_token(model, 4096);
+  model.mtp_layers = 1;
+  CHECK_THAT(training_flops_per_token(model, 4096) / without - 1, near(0.041, 0.1));
 }
 
 TEST_CASE("a nested text config inherits what only the outer one states", "[model]") {
@@ -141,8 +198,9 @@ TEST_CASE("a config that is not understood is refused by name", "[model]") {
   CHECK_THAT(refusal_of({{"hidden_size", "wide"}}), contains("hidden_size") && contains("whole number"));
   CHECK_THAT(refusal_of({{"hidden_size", 1e30}}), contains("hidden_size"));
   CHECK_THAT(refusal_of({{"num_attention_heads", 0}}), contains("model.heads"));
-  CHECK_THAT(refusal_of({{"model_type", "qwen3_moe"}, {"decoder_sparse_step", 2}}),
-             contains("decoder_sparse_step"));
+  CHECK_THAT(
+      refusal_of({{"model_type", "gemma4"}, {"num_kv_shared_layers", 2}, {"hidden_size_per_layer_input", 0}}),
+      contains("num_kv_shared_layers"));
   CHECK_THAT(refusal_of({{"model_type", "mistral"}, {"layer_types", {"linear_attention"}}}),
              contains("layer_types"));
 }
