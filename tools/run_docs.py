@@ -3,7 +3,8 @@
 
 A page's blocks run in order, in a scratch folder that holds examples/. A comment such as
 `<!-- ci: --set trials=10 -->` on the line before a block adds arguments to its first command, to shrink a
-large study. A `./dev` command is not run from here, but must be one that .ci/run runs.
+large study. A `./dev` command is not run from here, but must be one that .ci/run runs. Every example must
+fit in memory.
 """
 
 import os
@@ -34,14 +35,15 @@ def command_of_example(example: Path) -> str:
     return f"lockstep sweep {name} --out sweep" if '"vary"' in example.read_text() else f"lockstep run {name}"
 
 
-def failure_of(command: str, folder: str) -> str:
+def failure_of(command: str, folder: str, must_fit: bool) -> str:
     if command.startswith("./dev "):
         words = " ".join(command.split()[:2])
         return "" if words in (ROOT / ".ci" / "run").read_text() else f"{command}\n.ci/run does not run it"
     environment = os.environ | {"PATH": f"{ROOT / 'build'}:{os.environ['PATH']}"}
     result = subprocess.run(["bash", "-euo", "pipefail", "-c", command], cwd=folder, env=environment,
                             stdin=subprocess.DEVNULL, capture_output=True, text=True)
-    return "" if result.returncode == 0 else f"{command}\n{result.stderr}"
+    overflows = must_fit and "does not fit" in result.stdout + result.stderr
+    return f"{command}\n{result.stderr}" if result.returncode != 0 or overflows else ""
 
 
 def check(file: Path) -> bool:
@@ -51,7 +53,7 @@ def check(file: Path) -> bool:
     failures = [f"the link to {link} is broken" for link in links if not (file.parent / link).exists()]
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(ROOT / "examples", Path(folder) / "examples")
-        failures += filter(None, [failure_of(command, folder) for command in commands])
+        failures += filter(None, [failure_of(command, folder, must_fit=not is_page) for command in commands])
     verdict = "\n".join(["FAILED", *failures]) if failures else f"{len(commands)} ran"
     print(f"{file.relative_to(ROOT)}: {verdict}", flush=True)
     return not failures

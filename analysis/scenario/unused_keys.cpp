@@ -69,6 +69,7 @@ void add_expert_rules(const Scenario& scenario, UnusedKeys& unused) {
               {"model.router_bias", "model.top_groups", "plan.expert_tp", "software.expert_overhead",
                "software.host_sync"},
               "the model has no experts");
+  unused.when(model.experts == plan.ep, {"software.expert_overhead"}, "each GPU holds only one expert");
   unused.when(model.shared_ffn == 0, {"model.shared_gate"}, "model.shared_ffn is 0");
   unused.when(plan.ep == 1,
               {"plan.expert_dispatch", "plan.expert_overlap", "plan.dispatch_sms",
@@ -113,7 +114,8 @@ void add_kernel_rules(const Scenario& scenario, UnusedKeys& unused) {
               "it is no shorter than training.seq_len");
   unused.when(training.attention == workloads::AttentionKernel::Unfused, {"cluster.gpu.exponential_rate"},
               "unfused attention's softmax is bound by memory");
-  unused.when(scenario.software.ideal, {"training.cuda_graphs", "cluster.gpu.exponential_rate"},
+  unused.when(scenario.software.ideal,
+              {"training.cuda_graphs", "training.compiled", "cluster.gpu.exponential_rate"},
               "ideal software runs every kernel at the GPU's peak rate");
 }
 

@@ -91,13 +91,27 @@ TEST_CASE("An ideal profile refuses numbers that it would ignore", "[software]")
 
 TEST_CASE("The built-in profiles describe no site", "[software]") {
   const Presets presets(resources(), "software");
-  CHECK(presets.names().size() == 5);
+  CHECK(presets.names().size() == 8);
   for (const std::string& name : presets.names()) {
     const auto software = read_preset<Software>(resources(), "software", name);
     const Tuning tuning = tuning_for(software, gpu_named("h100-sxm"));
     CHECK(software.name == name);
     CHECK(tuning.ideal == (name == "ideal"));
     CHECK((tuning.scale_up_factor == 1 && tuning.network_factor == 1 && tuning.latency_factor == 1));
+  }
+}
+
+TEST_CASE("No built-in profile has an efficiency above 1", "[software]") {
+  const Presets presets(resources(), "software");
+  for (const std::string& name : presets.names()) {
+    const auto software = read_preset<Software>(resources(), "software", name);
+    for (size_t number = 0; number < software_numbers().size(); ++number) {
+      for (size_t generation = 0; generation < names(Generation{}).size(); ++generation) {
+        CAPTURE(name, software_numbers()[number].name, generation);
+        CHECK((!software_numbers()[number].is_efficiency ||
+               number_of(software, number, static_cast<Generation>(generation)) <= 1));
+      }
+    }
   }
 }
 

@@ -80,7 +80,9 @@ TEST_CASE("Shape costs a matrix multiply its padding, its last wave and its shor
   // 12 by 11 tiles fill the H100's 132 cores exactly.
   const Matmul one_wave{12 * 128, 11 * 128, 16384};
   CHECK(rate(Matmul{12 * 128, 11 * 128 + 1, 16384}) < 0.9 * rate(one_wave));
-  CHECK(rate(Matmul{8192, 8192, 512}) < 0.8 * rate(Matmul{8192, 8192, 8192}));
+  const double setup = fitted_kernel_constants.tile_setup_steps;
+  CHECK_THAT(rate(Matmul{8192, 8192, 1024}) / rate(Matmul{8192, 8192, 8192}),
+             near((1 + setup / 8192) / (1 + setup / 1024), 0.01));
   CHECK(seconds(Matmul{.m = 8192, .n = 8192, .k = 1024, .accumulates = true}) >
         seconds(Matmul{8192, 8192, 1024}));
 }

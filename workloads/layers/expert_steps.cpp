@@ -38,6 +38,18 @@ LayerStep& add_permutation(StepList& list, std::string_view name, double rows_in
                    .kernels = list.batch.training ? permutation_kernels : 1});
 }
 
+/// The router's weights are applied before the last product, so its bias must be weighted too. Megatron does
+/// that one expert at a time, in FP32, then joins the results and casts them (TEGroupedMLP._apply_bias).
+void add_weighted_biases(StepList& list, double rows, int experts) {
+  constexpr Bytes forward_passes{4 + (2 + 4 + 4) + (4 + 4) + (4 + 2)};
+  constexpr Bytes backward_passes{(2 + 4) + (4 + 2) + 2 * (4 + 4 + 4) + (2 + 2)};
+  const double values = rows * list.model.hidden;
+  list.add({.name = "expert biases",
+            .work = Elementwise{values * forward_passes, values * backward_passes},
+            .routed = true,
+            .kernels = 2 * experts + 2});
+}
+
 /// The experts' MLPs as grouped products, over `rows` routed tokens in all.
 void add_expert_mlps(StepList& list, double rows) {
   const Model& model = list.model;
@@ -60,6 +72,9 @@ void add_expert_mlps(StepList& list, double rows) {
               rows * model.hidden * list.product_input);
   list.activation("expert activation", rows * width).within(Module::ExpertActivation).routed = true;
   add_product("expert down projection", width, model.hidden, Bytes{});
+  if (bias > 0 && list.batch.training && !list.batch.compiled) {
+    add_weighted_biases(list, rows, held);
+  }
 }
 
 /// One GPU's `tokens`, on their way to their experts and back.

@@ -150,7 +150,7 @@ void check(const Inference& inference, const Model& model, const Plan& plan, Pro
   }
   if (model.quantization && *model.quantization != name_of(inference.precision)) {
     warnings.push_back(
-        fmt::format("the model is saved as {}, but its quantization is not used: it is served in {}; set "
+        fmt::format("model.quantization is not used: the model is saved as {}, but it is served in {}; set "
                     "inference.precision",
                     quote(*model.quantization), name_of(inference.precision)));
   }

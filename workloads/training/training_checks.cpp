@@ -172,7 +172,7 @@ void check_recomputation(const Plan& plan, const Model& model, Problems& problem
 void warn_of_departures(const Training& training, const Model& model, const Plan& plan, Warnings& warnings) {
   if (model.quantization && *model.quantization != name_of(training.precision)) {
     warnings.push_back(
-        fmt::format("the model is saved as {}, but its quantization is not used: it is trained in {}",
+        fmt::format("model.quantization is not used: the model is saved as {}, but it is trained in {}",
                     quote(*model.quantization), name_of(training.precision)));
   }
   if (plan.expert_dispatch == ExpertDispatch::HybridEp && training.dispatch_precision == Precision::Fp8) {

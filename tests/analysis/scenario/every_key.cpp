@@ -53,6 +53,8 @@ std::map<std::string, std::vector<std::string>> particular_values(const ScratchF
       {"algorithms.reduce_scatter", algorithms},
       // The two 16-bit formats have the same size and the same rate.
       {"training.precision", {"fp32"}},
+      // DeepSpeed's state differs from Megatron's only with FP16 gradients.
+      {"software.framework", {"pytorch"}},
       {"inference.precision", {"fp8"}},
       {"inference.kv_precision", {"fp8"}},
       {"inference.input_tokens", {distribution}},

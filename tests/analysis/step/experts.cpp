@@ -39,7 +39,8 @@ TEST_CASE("a token reaches the published numbers of DeepSeek-V3's nodes", "[expe
 }
 
 TEST_CASE("each dispatcher's time is that of its copies through a NIC", "[experts]") {
-  const auto seconds = [](const Settings& settings) {
+  const auto seconds = [](Settings settings) {
+    settings.emplace_back("plan.dp_overlap=false");
     return run_experts(settings).step->breakdown[Purpose::Ep].value;
   };
   const double one_copy = token_moves * routed_tokens * token_bytes / 50e9;

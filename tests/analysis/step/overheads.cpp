@@ -10,8 +10,9 @@ namespace {
 using test::near;
 using workloads::Purpose;
 
-/// Eight GPUs that never communicate, each with these operations.
-Step replay_of(const std::string& version, const std::string& operations, const test::Settings& settings) {
+/// Eight GPUs that never communicate or wait for their hosts, each with these operations.
+Step replay_of(const std::string& version, const std::string& operations, test::Settings settings) {
+  settings.emplace_back("software.host_time=0s");
   const std::string text = "{" + version + R"("ranks": 8, "programs": [{"block": "step"}],
       "blocks": [{"name": "step", "operations": [)" +
                            operations + "]}]}";
@@ -66,7 +67,7 @@ TEST_CASE("an old program that another one calls pays the overhead only once", "
       "blocks": [{"name": "inner", "operations": [{"op": "memory_pass", "bytes": "0B"}]},
                  {"name": "outer", "operations": [{"op": "call", "block": "inner", "times": 3}]}]})",
                                                          "trace");
-  const Scenario scenario = test::small_scenario({R"(software={"step_overhead": "1s"})"});
+  const Scenario scenario = test::small_scenario({R"(software={"step_overhead": "1s", "host_time": "0s"})"});
   CHECK(simulate_step(trace, machine_of(scenario)).kernel_time_of_rank ==
         std::vector<Seconds>(2, Seconds{1}));
 }

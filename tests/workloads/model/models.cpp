@@ -52,7 +52,8 @@ const std::vector<Published> published = {
 /// A tiny Llama, with some keys changed.
 Json config_with(const Json& changes) {
   Json config = {{"model_type", "llama"},    {"num_hidden_layers", 4},   {"hidden_size", 64},
-                 {"num_attention_heads", 4}, {"intermediate_size", 256}, {"vocab_size", 100}};
+                 {"num_attention_heads", 4}, {"num_key_value_heads", 4}, {"intermediate_size", 256},
+                 {"vocab_size", 100}};
   config.update(changes);
   return config;
 }
@@ -133,6 +134,7 @@ TEST_CASE("GPT-NeoX and Phi configs have the sizes of Pythia 6.9B and Phi-2", "[
                                               {"num_hidden_layers", 32},
                                               {"hidden_size", hidden},
                                               {"num_attention_heads", 32},
+                                              {"num_key_value_heads", 32},
                                               {"intermediate_size", 4 * hidden},
                                               {"vocab_size", vocab}})));
   };
