@@ -54,7 +54,8 @@ def report(rows_of_profile: dict[str, list[dict[str, Any]]]) -> None:
                     errors[group][field].append(abs(row[field] / row["measured"] - 1))
     print(f"{'mean error (rows)':26}" + "".join(f"{title:>18}" for title in FITS.values()))
     for group, of_fit in sorted(errors.items()):
-        cells = [f"{mean(of_fit[field]):.1%} ({len(of_fit[field])})" if of_fit[field] else "-" for field in FITS]
+        samples = [of_fit[field] for field in FITS]
+        cells = [f"{mean(sample):.1%} ({len(sample)})" if sample else "-" for sample in samples]
         print(f"{group:26}" + "".join(f"{cell:>18}" for cell in cells))
 
 
