@@ -58,6 +58,7 @@ Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
     json["causal_tflops_per_gpu"] = throughput->causal_tflops_per_gpu;
     json["mfu"] = throughput->mfu;
   }
+  json["waiting_for_host_s"] = step.breakdown.wait_for_host.value;
   for (const auto& [name, time] : parts_of(step.breakdown)) {
     json["breakdown_s"][name] = time.value;
   }

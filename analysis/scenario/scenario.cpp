@@ -113,8 +113,21 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
         platforms::check_precision(scenario.cluster.gpu, Precision::Fp8, "training.attention_precision",
                                    problems);
       }
+      // MX formats came with the tensor cores that multiply in FP4.
+      if (scenario.training->precision == Precision::Fp8 &&
+          scenario.training->scaling == workloads::Scaling::Mx &&
+          !platforms::peak_flops(scenario.cluster.gpu, Precision::Fp4)) {
+        scenario.warnings.emplace_back(
+            "training.scaling is mx, which this GPU has no hardware for; it is simulated as block");
+      }
     });
   }
+  checker.run("plan.dispatch_sms", {"cluster"}, [&] {
+    if (const int cores = scenario.cluster.gpu.cores; scenario.plan.dispatch_sms > cores) {
+      problems.add("plan.dispatch_sms", fmt::format("is {}, but the GPU has only {} SMs; lower it",
+                                                    *scenario.plan.dispatch_sms, cores));
+    }
+  });
   if (scenario.inference && !workloads::is_weight_only(scenario.inference->precision)) {
     checker.run("inference.precision", {"cluster"}, [&] {
       platforms::check_precision(scenario.cluster.gpu, scenario.inference->precision, "inference.precision",

@@ -176,7 +176,10 @@ std::vector<Fitting> fitting_plans(const Scenario& scenario) {
   const Trial trial(scenario);
   const std::vector<Ladder> ladders = ladders_for(scenario);
   std::vector<Fitting> plans;
-  Json changes = Json::object();
+  // ZeRO-1 saves memory at no cost, so the other ways build on it unless it is enough.
+  const Json sharded = {{"zero", std::max(1, scenario.plan.zero)}};
+  Json changes =
+      trial.fitting(sharded) ? Json::object() : trial.strongest(Ladder(1, sharded), Json::object());
   for (auto first = ladders.begin(); first != ladders.end() && plans.empty(); ++first) {
     for (auto ladder = first; ladder != ladders.end(); ++ladder) {
       if (const std::optional<Fitting> found = trial.climb(*ladder, changes)) {

@@ -18,8 +18,9 @@ constexpr double drain_share_of_nic = 0.5;
 /// FP32 weights and Adam's two moments, and in mixed precision the 16-bit weights too. No gradients.
 Bytes state_size(const Scenario& scenario) {
   const bool mixed = scenario.training->precision != Precision::Fp32;
-  const Bytes per_parameter =
-      3 * element_size(Precision::Fp32) + (mixed ? element_size(Precision::Bf16) : Bytes{});
+  const Bytes per_parameter = element_size(Precision::Fp32) +
+                              2 * element_size(scenario.training->moment_precision) +
+                              (mixed ? element_size(Precision::Bf16) : Bytes{});
   return workloads::parameters(*scenario.model) * per_parameter;
 }
 
@@ -30,7 +31,7 @@ std::vector<Bytes> bytes_of_each_rank(const Scenario& scenario, Bytes size) {
   std::vector<Bytes> state_of_stage(scenario.plan.pp);
   for (int stage = 0; stage < scenario.plan.pp; ++stage) {
     const double copies = group_size(scenario.plan, workloads::Group::OppositeStages);
-    state_of_stage[stage] = job.shard_of(job.stage_parameters(stage)) / copies * job.checkpoint_size();
+    state_of_stage[stage] = Bytes{job.shard_of(job.stage_parameters(stage)) / copies};
   }
   const std::vector<int> stages = workloads::stage_of_each_rank(scenario.plan);
   std::vector<Bytes> bytes(stages.size());

@@ -158,6 +158,14 @@ std::string step_summary(const analysis::RunResult& result) {
   }
   text += "\nWhere the step goes (mean over GPUs; traffic only where nothing hides it)\n";
   text += columns(breakdown_rows(*result.step), "lrrl");
+  constexpr double notable_share = 0.05;
+  if (const double idle = result.step->breakdown.wait_for_host / result.step->time; idle >= notable_share) {
+    text += fmt::format(
+        "  For {} of the step, counted as compute, the GPUs wait for the CPU to launch kernels.\n"
+        "  Larger micro-batches{} would shorten that.\n",
+        percent(idle),
+        result.scenario.training && !result.scenario.training->cuda_graphs ? " or training.cuda_graphs" : "");
+  }
   text += network_summary(result.step->diagnosis);
   if (result.step->approximate) {
     text += "Little of this job folds, so contention was approximated (sparse-contention).\n";

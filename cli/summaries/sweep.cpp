@@ -58,6 +58,7 @@ const std::vector<Column> usual_columns = {
     {"collective.time_s", "time", as_time},
     {"collective.busbw_bytes_per_s", "bus bandwidth", as_rate},
     {"memory.peak_bytes", "memory", as_size},
+    {"memory.reserved_bytes", "reserved", as_size},
 };
 
 /// The usual fields and the sweep's own metrics, as far as some point has them.

@@ -201,12 +201,13 @@ class Compiler {
     }
     // The host's delays go to a kernel that no load scales.
     const bool takes_delays = on_main && priced.modelled && priced.load == Program::none;
-    const Seconds duration = priced.duration + (priced.modelled ? lost : Seconds{}) +
-                             (takes_delays ? host_.take_idle_time() : Seconds{});
+    const Seconds delay = takes_delays ? host_.take_idle_time() : Seconds{};
+    const Seconds duration = priced.duration + (priced.modelled ? lost : Seconds{}) + delay;
     Program::KernelTime& total = program_.kernel_time[priced.load + 1];
     total.on_all_streams += duration;
     total.on_main_stream[static_cast<size_t>(operation.purpose)] += on_main ? duration : Seconds{};
     total.waiting_for_slowest += on_main ? priced.lag : Seconds{};
+    total.waiting_for_host += delay;
     return duration;
   }
 

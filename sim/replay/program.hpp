@@ -51,6 +51,8 @@ struct Program {
     Seconds on_all_streams;
     /// What the main stream loses by keeping the pace of the slowest GPU.
     Seconds waiting_for_slowest;
+    /// The part of `on_main_stream` in which the GPU stands idle until the host has issued more.
+    Seconds waiting_for_host;
   };
 
   /// The main stream, and then those that the program uses.

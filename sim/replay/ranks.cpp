@@ -271,6 +271,7 @@ class Runner {
         breakdown.busy[purpose] += kernels.on_main_stream[purpose] * scale;
       }
       breakdown.wait_for_slowest += kernels.waiting_for_slowest * scale;
+      breakdown.wait_for_host += kernels.waiting_for_host * scale;
     }
     breakdown.wait += breakdown.wait_for_slowest;
     const std::span<const Lane> lanes =

@@ -45,6 +45,8 @@ struct Breakdown {
   Seconds wait;
   /// The part of `wait` that is for the slowest of the healthy GPUs.
   Seconds wait_for_slowest;
+  /// The part of `busy` in which kernels wait for the host to launch them.
+  Seconds wait_for_host;
 
   Seconds& operator[](workloads::Purpose purpose) { return busy[static_cast<size_t>(purpose)]; }
   Seconds operator[](workloads::Purpose purpose) const { return busy[static_cast<size_t>(purpose)]; }

@@ -105,9 +105,8 @@ void check_ends(const Model& model, Problems& problems) {
 bool check_lists(const Model& model, Problems& problems) {
   const size_t before = problems.count();
   const auto check_list = [&](const char* key, const auto& list, const char* shorthand, int its_value) {
-    if (list && (list->empty() || std::ssize(*list) > model.layers)) {
-      problems.add(key, fmt::format("has {} entries; give from 1 to {}, the number of layers", list->size(),
-                                    model.layers));
+    if (list && list->empty()) {
+      problems.add(key, "is empty; give the kind of at least one layer");
     } else if (list && its_value > 0) {
       problems.add(key, fmt::format("and {} both set the kinds of the layers; remove one", shorthand));
     }

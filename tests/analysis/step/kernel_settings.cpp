@@ -21,6 +21,7 @@ TEST_CASE("a slow host sets the pace, unless the kernels are in a CUDA graph", "
         return is_step_overhead(compute.kernel) ? 0 : 1;
       });
   CHECK_THAT(step.time.value, near(kernels, 0.001));
+  CHECK_THAT(step.breakdown.wait_for_host.value, near(kernels, 0.001));
   // The optimizer's five passes are not in the graph.
   CHECK_THAT(on_one_gpu({slow_host[0], "training.cuda_graphs=true"}).step->time.value, near(5, 0.01));
 }
@@ -45,6 +46,13 @@ TEST_CASE("narrow formats run their own products at their own peak rates", "[ker
   CHECK_THAT(wide - time_with("training.precision=fp4"), near(in_layers * 3 / 4, 1e-6));
   CHECK_THAT(wide - time_with("training.attention_precision=fp8"), near(in_attention / 2, 1e-6));
   CHECK_THAT(refusal([] { on_one_gpu({"training.precision=fp4"}); }), contains("cannot compute in fp4"));
+}
+
+TEST_CASE("settings that the GPU has no hardware for are named", "[kernels]") {
+  const Settings mx = {"training.precision=fp8", "training.scaling=mx"};
+  CHECK_THAT(join(on_one_gpu(mx).warnings), contains("no hardware"));
+  CHECK_THAT(join(on_one_gpu({mx[0], mx[1], "cluster.gpu=b200"}).warnings), !contains("no hardware"));
+  CHECK_THAT(refusal([] { on_one_gpu({"plan.dispatch_sms=133"}); }), contains("only 132 SMs"));
 }
 
 TEST_CASE("a sequence of packed documents costs what the documents cost alone", "[kernels]") {

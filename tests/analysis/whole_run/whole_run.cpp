@@ -76,6 +76,7 @@ TEST_CASE("a checkpoint is written once, by the nodes that hold its shards", "[w
     return run_with(settings).whole_run->checkpoint;
   };
   CHECK_THAT(checkpoint_with({}).size.value, near(state_bytes));
+  CHECK_THAT(checkpoint_with({"training.moment_precision=bf16"}).size.value, near(state_bytes * 10 / 14));
   CHECK_THAT(checkpoint_with({}).saving.write.value, near(state_bytes / (4 * 40e9), 1e-6));
   CHECK_THAT(checkpoint_with({"plan.zero=0"}).saving.write.value, near(state_bytes / 40e9, 1e-6));
 

@@ -175,6 +175,16 @@ TEST_CASE("experts may be in any layers", "[model]") {
   }
 }
 
+TEST_CASE("a model that is cut short keeps its first kinds of layer", "[model]") {
+  Model model = load_model("nemotron-h-56b");
+  model.layers = 9;
+  Problems problems;
+  resolve(model, problems);
+  CHECK(problems.count() == 0);
+  CHECK(count_layers(model, Mixer::StateSpace) == 4);
+  CHECK(count_layers(model, Mixer::Attention) == 1);
+}
+
 TEST_CASE("one layer of multi-token prediction adds 4.1% to DeepSeek-V3's FLOPs", "[model]") {
   Model model = load_model("deepseek-v3");
   const double without = training_flops_per_token(model, 4096);
