@@ -1,226 +1,245 @@
 // SimGrid's Comm objects take their links from a route between two hosts, each at weight one, and every
 // completion scans all the others. A folded or bundled transfer needs real weights, and a large replay
-// needs a microsecond per transfer. So flows are the actions of a resource model of our own, which is
-// SimGrid's way of extending its kernel: its engine advances the clock, and its max-min solver and lazy
-// updates set the rates.
+// needs about a microsecond per transfer. So flows belong to a resource model of our own, which is SimGrid's
+// way of extending its kernel: its engine advances the clock, and its solver sets the rates.
 #include "sim/flows/flows.hpp"
 
-#include <simgrid/kernel/Timer.hpp>
-#include <simgrid/kernel/resource/Action.hpp>
-#include <simgrid/kernel/resource/Model.hpp>
-#include <simgrid/s4u/Engine.hpp>
-#include <simgrid/s4u/NetZone.hpp>
-#include <xbt/config.hpp>
-
-// This one relies on the macros of the others.
-#include <simgrid/version.h>
-
 #include <algorithm>
-#include <csignal>
-#include <stdexcept>
+#include <bit>
+#include <deque>
+#include <queue>
 #include <utility>
 #include <vector>
 
-#include "sim/flows/simgrid_internals.hpp"
+#include "common/random.hpp"
+#include "sim/flows/agenda.hpp"
+#include "sim/flows/engine.hpp"
+#include "sim/flows/known_rates.hpp"
+#include "sim/flows/shares.hpp"
 
 namespace lockstep::sim {
 
-namespace {
-
-namespace resource = simgrid::kernel::resource;
-namespace internals = simgrid_internals;
-using simgrid::kernel::timer::Timer;
-using simgrid::s4u::Engine;
-
-/// A process has one engine for life. SimGrid would replace the program's signal handlers with its own.
-Engine& engine() {
-  static Engine* const instance = [] {
-    internals::check_version();
-    struct sigaction interrupt {};
-    sigaction(SIGINT, nullptr, &interrupt);
-    auto* created = new Engine("lockstep");
-    sigaction(SIGINT, &interrupt, nullptr);
-    const bool renamed = SIMGRID_VERSION >= 33400;
-    simgrid::config::set_value<double>(renamed ? "precision/work-amount" : "maxmin/precision", 1e-9);
-    simgrid::config::set_value<double>(renamed ? "precision/timing" : "surf/precision", 1e-12);
-#if SIMGRID_VERSION < 40000
-    simgrid::s4u::create_full_zone("world");
-#else
-    created->get_netzone_root();
-#endif
-    return created;
-  }();
-  return *instance;
-}
-
-/// The engine cannot forget a model, so this one stands in for that of whichever simulation is running.
-class Relay : public resource::Model {
+/// While known rates serve, the seats are left as they were. So a flow may run without a seat, and its seat
+/// may outlast it.
+class Flows::Flow : public Seat {
  public:
-  static Relay& instance() {
-    static Relay* const relay = [] {
-      const auto created = std::make_shared<Relay>();
-      engine().add_model(created);
-      return created.get();
-    }();
-    return *relay;
-  }
+  Route route;
+  ByteRate limit;
+  Share share;
+  std::function<void()> on_end;
+  /// As KnownRates knows it.
+  std::uint64_t key = 0;
+  /// Its place among those that are running.
+  size_t position = 0;
+  bool seated = false;
+  /// Its seat lacks its present share, or it has none.
+  bool unsettled = false;
 
-  Relay() : resource::Model("lockstep") {}
-
-  double next_occurring_event(double now) override { return running->next_occurring_event(now); }
-  void update_actions_state(double now, double delta) override { running->update_actions_state(now, delta); }
-
-  resource::Model* running = nullptr;
-};
-
-}  // namespace
-
-struct SharedLink {
-  ByteRate capacity;
-  /// Made when a flow first holds the link.
-  internals::Constraint* constraint = nullptr;
-  double rate = 0;
-  double peak = 0;
-  /// When `rate` last changed.
+  double start = 0;
+  /// It had `left` to go at `since`, and has run at `pace` from then on.
+  double left = 0;
   double since = 0;
-
-  /// A rate counts toward the peak only once it has lasted: flows that follow each other may overlap by a
-  /// rounding error.
-  void change_rate(double change, double now) {
-    constexpr double shortest_s = 1e-9;
-    if (now - since > shortest_s) {
-      peak = std::max(peak, rate);
-    }
-    since = now;
-    rate += change;
-  }
+  double pace = 0;
+  /// Counts the times that it has been given an end, in this transfer and in those that it served before.
+  unsigned plans = 0;
 };
 
-class Flows::Flow : public resource::Action {
+class Flows::Model : public simgrid::kernel::resource::Model {
  public:
-  Flow(resource::Model* model, Route route, Bytes size, ByteRate limit, std::vector<SharedLink>& links,
-       std::function<void()> on_end)
-      : Action(model, size.value, false),
-        route_(route),
-        limit_(limit),
-        links_(links),
-        on_end_(std::move(on_end)) {
-    set_last_update();
+  explicit Model(double last_share)
+      : simgrid::kernel::resource::Model("flows"), loan_(*this), last_share_(last_share) {}
+
+  Flow& start(Route route, Bytes size, ByteRate limit, Share share, std::function<void()> on_end) {
+    if (unused_.empty()) {
+      unused_.push_back(&flows_.emplace_back());
+    }
+    Flow& flow = *unused_.back();
+    unused_.pop_back();
+    flow.route = route;
+    flow.limit = limit;
+    flow.on_end = std::move(on_end);
+    flow.key = 0;
+    flow.start = now;
+    flow.left = size.value;
+    flow.pace = 0;
+    flow.position = running_.size();
+    running_.push_back(&flow);
+    // A route without an identity makes every set that it is in a new one.
+    flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
+    take_share(flow, std::move(share));
+    return flow;
   }
 
-  const Share& share() const { return share_; }
-
-  /// Enters the flow in the solver, in place of what it was before.
-  void take(Share share) {
-    // Too little to use any of a link, but enough to be stopped with the link's other flows when it fills.
-    constexpr double token_weight = 1e-14;
-    share_ = std::move(share);
-    internals::Solver& solver = *get_model()->get_maxmin_system();
-    if (get_variable() != nullptr) {
-      internals::remove_variable(solver, get_variable());
+  void take_share(Flow& flow, Share share) {
+    flow.share = std::move(share);
+    std::uint64_t key = mix(flow.route.identity, std::bit_cast<std::uint64_t>(flow.limit));
+    key = mix(key ^ std::bit_cast<std::uint64_t>(flow.share.weight));
+    for (const int link : flow.share.paused_by) {
+      key = mix(key, link);
     }
-    set_variable(internals::add_variable(solver, this, share_.weight, limit_.value,
-                                         route_.held.size() + share_.paused_by.size()));
-    const auto attach = [&](SharedLink& link, double weight) {
-      if (link.constraint == nullptr) {
-        link.constraint = internals::add_constraint(solver, link.capacity.value);
-      }
-      internals::attach(solver, get_variable(), link.constraint, weight);
-    };
-    for (const Use& use : route_.held) {
-      attach(links_[use.link], use.weight);
-    }
-    for (const int link : share_.paused_by) {
-      attach(links_[link], token_weight);
-    }
-  }
-
-  /// SimGrid calls this after each solution that may have changed the flow's rate.
-  void update_remains_lazy(double now) override {
-    set_remains(std::max(0.0, get_remains_no_update() - get_last_value() * (now - get_last_update())));
-    set_last_update();
-    run_at(get_rate(), now);
-  }
-
-  /// Returns what is to happen next.
-  std::function<void()> end(double now) {
-    run_at(0, now);
-    return std::move(on_end_);
-  }
-
- private:
-  void run_at(double rate, double now) {
-    const double change = rate - get_last_value();
-    if (change == 0) {
-      return;
-    }
-    set_last_value(rate);
-    for (const auto uses : {route_.held, route_.watched}) {
-      for (const Flows::Use& use : uses) {
-        links_[use.link].change_rate(use.weight * change, now);
-      }
+    set_ += key - std::exchange(flow.key, key);
+    has_changed_ = true;
+    if (!std::exchange(flow.unsettled, true)) {
+      unsettled_.push_back(&flow);
     }
   }
 
-  Route route_;
-  ByteRate limit_;
-  Share share_;
-  std::vector<SharedLink>& links_;
-  std::function<void()> on_end_;
-};
-
-class Flows::Model : public resource::Model {
- public:
-  explicit Model(double last_share) : resource::Model("flows"), last_share_(last_share) {
-    if (Relay::instance().running != nullptr) {
-      throw std::logic_error("two simulations share SimGrid's one engine");
-    }
-    set_update_algorithm(UpdateAlgo::LAZY);
-    set_maxmin_system(internals::new_solver());
-    internals::reset_clock();
-    Relay::instance().running = this;
-  }
-
-  /// Discards whatever an exception left unfinished.
-  ~Model() override {
-    while (!get_started_action_set()->empty()) {
-      get_started_action_set()->front().unref();
-    }
-    while (!simgrid::kernel::timer::kernel_timers().empty()) {
-      simgrid::kernel::timer::kernel_timers().top().second->remove();
-    }
-    Relay::instance().running = nullptr;
-  }
-
-  double next_occurring_event(double now) override {
+  double next_occurring_event(double /*clock*/) override {
     if (before_moving_on) {
       before_moving_on();
     }
-    return resource::Model::next_occurring_event(now);
+    if (std::exchange(has_changed_, false)) {
+      set_paces();
+    }
+    drop_stale_ends();
+    if (ends_.empty() && agenda.empty()) {
+      solve();
+      return -1;
+    }
+    const bool ends_first = agenda.empty() || (!ends_.empty() && ends_.top().time < agenda.next_time());
+    return std::max(0.0, (ends_first ? ends_.top().time : agenda.next_time()) - now);
   }
 
-  /// Ends the flows that are due, allowing for the rounding of the clock's last step.
-  void update_actions_state_lazy(double now, double /*delta*/) override {
+  /// Does what is due, allowing for the rounding of the clock's last step.
+  void update_actions_state(double clock, double /*delta*/) override {
+    now = clock;
+    if (is_fresh_ && now - solved_at_ > shortest_lasting_s) {
+      remember();
+    }
     const double due = now + std::max(1e-13, now * 1e-15);
-    resource::ActionHeap& heap = get_action_heap();
-    while (!heap.empty() &&
-           heap.top_date() <= due + last_share_ * (now - heap.top().second->get_start_time())) {
-      arrival_ = heap.top_date() <= due ? now : heap.top_date();
-      auto* flow = static_cast<Flow*>(heap.pop());
-      const std::function<void()> on_end = flow->end(now);
-      flow->unref();
-      on_end();
+    for (; !ends_.empty(); drop_stale_ends()) {
+      const End next = ends_.top();
+      if (next.time > due + last_share_ * (now - next.flow->start)) {
+        break;
+      }
+      arrival = next.time <= due ? now : next.time;
+      end(*next.flow);
+    }
+    while (!agenda.empty() && agenda.next_time() <= due) {
+      agenda.take_next()();
     }
   }
 
-  double arrival() const { return arrival_; }
-
-  std::vector<SharedLink> links;
+  double now = 0;
+  double arrival = 0;
+  Agenda agenda;
   std::function<void()> before_moving_on;
+  Shares shares;
 
  private:
+  struct End {
+    double time = 0;
+    Flow* flow = nullptr;
+    unsigned plan = 0;
+
+    bool operator>(const End& other) const { return time > other.time; }
+  };
+
+  /// Seats that have not yet lasted must not be left as they are, or they would count toward the peaks.
+  void set_paces() {
+    const bool may_recall = !is_fresh_ && running_.size() <= KnownRates::most_flows;
+    const std::span<const KnownRates::Rate> known = may_recall ? known_.find(set_) : decltype(known){};
+    if (!may_recall || known.size() != running_.size()) {
+      solve();
+      return;
+    }
+    for (Flow* flow : running_) {
+      set_pace(*flow, KnownRates::rate_of(flow->key, known));
+    }
+    has_recalled_ = true;
+  }
+
+  void solve() {
+    for (Flow* flow : departed_) {
+      shares.unseat(*flow, now);
+      flow->seated = false;
+      unused_.push_back(flow);
+    }
+    departed_.clear();
+    for (Flow* flow : unsettled_) {
+      if (!std::exchange(flow->seated, true)) {
+        shares.seat(*flow, flow->route, flow->limit, now);
+      }
+      shares.set_share(*flow, flow->share, now);
+      flow->unsettled = false;
+    }
+    unsettled_.clear();
+    shares.solve(now);
+    for (Occupant* moved : shares.occupancy.moved) {
+      if (auto& flow = static_cast<Flow&>(*moved); flow.seated) {
+        set_pace(flow, flow.rate);
+      }
+    }
+    shares.occupancy.moved.clear();
+    if (std::exchange(has_recalled_, false)) {
+      std::ranges::for_each(running_, [&](Flow* flow) { set_pace(*flow, flow->rate); });
+    }
+    is_fresh_ = true;
+    solved_at_ = now;
+  }
+
+  void remember() {
+    is_fresh_ = false;
+    if (known_.has_room(running_.size())) {
+      rates_.clear();
+      for (const Flow* flow : running_) {
+        rates_.push_back({flow->key, flow->pace});
+      }
+      known_.add(set_, rates_);
+    }
+  }
+
+  void set_pace(Flow& flow, double pace) {
+    if (pace != flow.pace) {
+      flow.left = std::max(0.0, flow.left - flow.pace * (now - flow.since));
+      flow.since = now;
+      flow.pace = pace;
+      ends_.push({now + flow.left / pace, &flow, ++flow.plans});
+    }
+  }
+
+  void drop_stale_ends() {
+    while (!ends_.empty() && ends_.top().plan != ends_.top().flow->plans) {
+      ends_.pop();
+    }
+  }
+
+  void end(Flow& flow) {
+    ++flow.plans;
+    set_ -= flow.key;
+    has_changed_ = true;
+    running_.back()->position = flow.position;
+    running_[flow.position] = running_.back();
+    running_.pop_back();
+    if (std::exchange(flow.unsettled, false)) {
+      std::erase(unsettled_, &flow);
+    }
+    (flow.seated ? departed_ : unused_).push_back(&flow);
+    std::exchange(flow.on_end, {})();
+  }
+
+  EngineLoan loan_;
   double last_share_;
-  double arrival_ = 0;
+  std::deque<Flow> flows_;
+  std::vector<Flow*> running_;
+  std::vector<Flow*> unsettled_;
+  /// They have ended, but are still seated.
+  std::vector<Flow*> departed_;
+  std::vector<Flow*> unused_;
+  std::priority_queue<End, std::vector<End>, std::greater<>> ends_;
+
+  KnownRates known_;
+  /// The sum of the running flows' keys.
+  std::uint64_t set_ = 0;
+  std::uint64_t anonymous_routes_ = 0;
+  bool has_changed_ = false;
+  /// Some paces have come from known rates since the seats were last solved.
+  bool has_recalled_ = false;
+  /// The last solution has not yet lasted.
+  bool is_fresh_ = false;
+  double solved_at_ = 0;
+  /// Scratch space for `remember`.
+  std::vector<KnownRates::Rate> rates_;
 };
 
 Flows::Flows(double last_share) : model_(std::make_unique<Model>(last_share)) {}
@@ -228,8 +247,8 @@ Flows::Flows(double last_share) : model_(std::make_unique<Model>(last_share)) {}
 Flows::~Flows() = default;
 
 int Flows::add_link(ByteRate capacity) {
-  model_->links.push_back({capacity});
-  return static_cast<int>(model_->links.size()) - 1;
+  model_->shares.occupancy.links.emplace_back().capacity = capacity.value;
+  return static_cast<int>(model_->shares.occupancy.links.size()) - 1;
 }
 
 void Flows::start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end) {
@@ -238,14 +257,12 @@ void Flows::start(Route route, Bytes size, ByteRate limit, std::function<void()>
 
 Flows::Flow* Flows::start(Route route, Bytes size, ByteRate limit, Share share,
                           std::function<void()> on_end) {
-  auto* flow = new Flow(model_.get(), route, size, limit, model_->links, std::move(on_end));
-  flow->take(std::move(share));
-  return flow;
+  return &model_->start(route, size, limit, std::move(share), std::move(on_end));
 }
 
 void Flows::change_share(Flow* flow, Share share) {
-  if (share != flow->share()) {
-    flow->take(std::move(share));
+  if (share != flow->share) {
+    model_->take_share(*flow, std::move(share));
   }
 }
 
@@ -254,23 +271,23 @@ void Flows::before_moving_on(std::function<void()> action) {
 }
 
 void Flows::at(Seconds time, std::function<void()> action) {
-  Timer::set(std::max(time.value, Engine::get_clock()), std::move(action));
+  model_->agenda.add(std::max(time.value, model_->now), std::move(action));
 }
 
 void Flows::run() {
-  engine().run();
+  EngineLoan::run();
 }
 
 Seconds Flows::now() const {
-  return {Engine::get_clock()};
+  return {model_->now};
 }
 
 Seconds Flows::arrival() const {
-  return {model_->arrival()};
+  return {model_->arrival};
 }
 
 ByteRate Flows::peak(int link) const {
-  return {model_->links[link].peak};
+  return {model_->shares.occupancy.links[link].peak};
 }
 
 }  // namespace lockstep::sim

@@ -1,6 +1,7 @@
 // The adapter to SimGrid, which keeps the clock and shares out bandwidth. No other folder includes SimGrid.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <span>
@@ -25,6 +26,8 @@ class Flows {
     std::span<const Use> held;
     /// Links that never slow the flow, but whose peak use counts it.
     std::span<const Use> watched;
+    /// If it is not zero, no other route has it. Rates that were found for this one can then be used again.
+    std::uint64_t identity = 0;
   };
 
   /// How a flow fares against others.
@@ -68,7 +71,7 @@ class Flows {
   /// Inside a flow's `on_end`: when its last byte arrives. That is now, unless it left its links early.
   Seconds arrival() const;
 
-  /// The highest rate that the link has carried.
+  /// After `run`, the highest rate that the link has carried.
   ByteRate peak(int link) const;
 
  private:

@@ -128,6 +128,46 @@ TEST_CASE("flows share bandwidth exactly as SimGrid's own transfers do", "[flows
   }
 }
 
+TEST_CASE("rates that are used again give the ends and the peaks that solving gives", "[flows]") {
+  const Traffic traffic = random_traffic(GENERATE(range(1, 6)));
+  const auto outcome = [&](bool with_identities) {
+    sim::Flows flows;
+    for (const double capacity : traffic.capacities) {
+      flows.add_link({capacity});
+    }
+    // Five senders each repeat their message, so that the same few sets of flows keep coming back.
+    std::vector<std::vector<sim::Flows::Use>> routes(5);
+    std::vector<double> figures(routes.size());
+    const std::function<void(size_t, int)> send = [&](size_t index, int left) {
+      const Message& message = traffic.messages[index];
+      figures[index] = flows.now().value;
+      if (left > 0) {
+        flows.start({routes[index], {}, with_identities ? index + 1 : 0}, {message.bytes}, {message.limit},
+                    [&, index, left] {
+                      flows.at(flows.now() + Seconds{traffic.messages[index].start / 10},
+                               [&, index, left] { send(index, left - 1); });
+                    });
+      }
+    };
+    for (size_t index = 0; index < routes.size(); ++index) {
+      for (const int link : traffic.messages[index].links) {
+        routes[index].push_back({link});
+      }
+      send(index, 20);
+    }
+    flows.run();
+    for (int link = 0; link < std::ssize(traffic.capacities); ++link) {
+      figures.push_back(flows.peak(link).value);
+    }
+    return figures;
+  };
+  const std::vector<double> solved = outcome(false);
+  const std::vector<double> recalled = outcome(true);
+  for (size_t index = 0; index < solved.size(); ++index) {
+    CHECK_THAT(recalled[index], near(solved[index]));
+  }
+}
+
 TEST_CASE("earlier simulations in the process change no bit of a later one", "[flows]") {
   const Traffic traffic = random_traffic(1);
   const std::vector<double> before = ends_as_flows(traffic);

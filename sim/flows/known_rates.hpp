@@ -1,0 +1,66 @@
+// The rates of sets of flows that have run together before. A step repeats its layers and micro-batches, so
+// where few flows run at once, the same sets keep coming back.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+namespace lockstep::sim {
+
+/// A flow is known by a hash of all that its rate depends on, and a set by the sum of those.
+class KnownRates {
+ public:
+  struct Rate {
+    std::uint64_t flow = 0;
+    double rate = 0;
+  };
+
+  /// Empty if the set is new.
+  std::span<const Rate> find(std::uint64_t set) {
+    const auto found = first_of_set_.find(set);
+    if (found == first_of_set_.end()) {
+      return {};
+    }
+    credit_ += worth_of_a_hit;
+    return std::span(rates_).subspan(found->second.first, found->second.count);
+  }
+
+  static double rate_of(std::uint64_t flow, std::span<const Rate> rates) {
+    return std::ranges::lower_bound(rates, flow, {}, &Rate::flow)->rate;
+  }
+
+  /// False once too few of the sets have come back, or too much memory is in use.
+  bool has_room(size_t flows) const {
+    return flows <= most_flows && credit_ > 0 && rates_.size() < most_rates;
+  }
+
+  void add(std::uint64_t set, std::span<const Rate> rates) {
+    if (first_of_set_.try_emplace(set, Run{rates_.size(), rates.size()}).second) {
+      rates_.insert(rates_.end(), rates.begin(), rates.end());
+      std::ranges::sort(std::span(rates_).last(rates.size()), {}, &Rate::flow);
+      --credit_;
+    }
+  }
+
+  static constexpr size_t most_flows = 64;
+
+ private:
+  struct Run {
+    size_t first = 0;
+    size_t count = 0;
+  };
+
+  /// 32 MiB.
+  static constexpr size_t most_rates = 1 << 21;
+  /// In new sets that may be kept.
+  static constexpr std::int64_t worth_of_a_hit = 4;
+
+  std::unordered_map<std::uint64_t, Run> first_of_set_;
+  std::vector<Rate> rates_;
+  std::int64_t credit_ = 2048;
+};
+
+}  // namespace lockstep::sim
