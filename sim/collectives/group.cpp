@@ -2,18 +2,43 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 namespace lockstep::sim {
 
 Group arrange(std::vector<topology::GpuId> gpus, const topology::Router& router) {
-  Group group;
+  Group group{std::move(gpus)};
+  rearrange(group, router);
+  return group;
+}
+
+void rearrange(Group& group, const topology::Router& router) {
+  // Domains that come in rising order are all different, and need not be looked up.
   std::map<int, size_t> position_of_domain;
-  for (const topology::GpuId gpu : gpus) {
-    const auto [entry, is_new] = position_of_domain.try_emplace(router.domain_of(gpu), group.domains.size());
-    (is_new ? group.domains.emplace_back() : group.domains[entry->second]).gpus.push_back(gpu);
+  size_t domains = 0;
+  size_t position = 0;
+  int last = -1;
+  for (const topology::GpuId gpu : group.gpus) {
+    const int domain = router.domain_of(gpu);
+    if (domain < last && position_of_domain.empty()) {
+      for (size_t earlier = 0; earlier < domains; ++earlier) {
+        position_of_domain.emplace(router.domain_of(group.domains[earlier].gpus.front()), earlier);
+      }
+    }
+    if (domain != std::exchange(last, domain)) {
+      position = position_of_domain.empty() ? domains
+                                            : position_of_domain.try_emplace(domain, domains).first->second;
+    }
+    if (position == domains) {
+      group.domains.resize(std::max(group.domains.size(), ++domains));
+      group.domains[position].gpus.clear();
+      group.domains[position].gateways.clear();
+    }
+    group.domains[position].gpus.push_back(gpu);
   }
-  const auto ranks = static_cast<int>(gpus.size());
-  group.shape = {.ranks = ranks, .domains = static_cast<int>(group.domains.size()), .rails = ranks};
+  group.domains.resize(domains);
+  const auto ranks = static_cast<int>(group.gpus.size());
+  group.shape = {.ranks = ranks, .domains = static_cast<int>(domains), .rails = ranks};
   for (Group::Domain& domain : group.domains) {
     // In the machine's order, GPUs that share a NIC are neighbours, and equal positions are on one rail.
     std::sort(domain.gpus.begin(), domain.gpus.end());
@@ -25,8 +50,6 @@ Group arrange(std::vector<topology::GpuId> gpus, const topology::Router& router)
     group.shape.per_domain = std::max(group.shape.per_domain, static_cast<int>(domain.gpus.size()));
     group.shape.rails = std::min(group.shape.rails, static_cast<int>(domain.gateways.size()));
   }
-  group.gpus = std::move(gpus);
-  return group;
 }
 
 }  // namespace lockstep::sim

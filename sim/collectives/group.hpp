@@ -40,4 +40,7 @@ struct Group {
 
 Group arrange(std::vector<topology::GpuId> gpus, const topology::Router& router);
 
+/// The same for `group.gpus`. It uses again the storage of whatever the group was before.
+void rearrange(Group& group, const topology::Router& router);
+
 }  // namespace lockstep::sim

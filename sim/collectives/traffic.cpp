@@ -1,6 +1,7 @@
 #include "sim/collectives/traffic.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace lockstep::sim {
 
@@ -38,7 +39,7 @@ void TrafficBuilder::circulate(const Group::Domain& domain, double weight) {
   if (size < 2 || weight <= 0) {
     return;
   }
-  const auto add_rings = [&](const std::vector<size_t>& strides, std::vector<LinkLoad>& loads) {
+  const auto add_rings = [&](std::span<const size_t> strides, std::vector<LinkLoad>& loads) {
     for (const size_t stride : strides) {
       for (size_t index = 0; index < size; ++index) {
         router_.route(gpus[index], gpus[(index + stride) % size], weight / strides.size(), loads);
@@ -46,7 +47,7 @@ void TrafficBuilder::circulate(const Group::Domain& domain, double weight) {
     }
   };
   if (router_.domains_are_switched()) {
-    add_rings({1}, traffic_.loads);
+    add_rings(std::array<size_t, 1>{1}, traffic_.loads);
     return;
   }
   // Like a library's search of the topology: add each order of ring, both ways round, that helps.
@@ -72,11 +73,16 @@ void TrafficBuilder::circulate(const Group::Domain& domain, double weight) {
 }
 
 Traffic TrafficBuilder::take() {
+  Traffic taken;
+  take(taken);
+  return taken;
+}
+
+void TrafficBuilder::take(Traffic& taken) {
   merge(traffic_.loads);
-  Traffic taken = traffic_;
+  std::swap(taken, traffic_);
   traffic_.loads.clear();
   traffic_.latency = {};
-  return taken;
 }
 
 void TrafficBuilder::keep(topology::Path path) {

@@ -37,6 +37,8 @@ class TrafficBuilder {
 
   /// Returns what was added, and starts afresh.
   Traffic take();
+  /// The same, in the storage that `taken` has.
+  void take(Traffic& taken);
 
  private:
   void keep(topology::Path path);

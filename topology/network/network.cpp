@@ -37,10 +37,7 @@ bool same_ends(const Cable& one, const Cable& other) {
 
 Network::Network(const Nodes& nodes, Fabric fabric)
     : nodes_(nodes), fabric_(std::move(fabric)), cables_(std::exchange(fabric_.cables, {})) {
-  if (const int most_nics = fabric_.most_nics(); most_nics > nodes.gpus) {
-    lanes_ = most_nics / std::gcd(most_nics, nodes.gpus);
-  }
-  lanes_ *= planes();
+  add_lanes();
   add_domains();
   first_nic_device_ = static_cast<int>(fabric_.switches.size());
   first_gpu_device_ = first_nic_device_ + nics();
@@ -67,9 +64,27 @@ void Network::add_domains() {
         std::binary_search(fabric_.block_starts.begin(), fabric_.block_starts.end(), node)) {
       first_node_of_domain_.push_back(node);
     }
-    domain_of_node_.push_back(static_cast<int>(first_node_of_domain_.size()) - 1);
+    domain_of_gpu_.insert(domain_of_gpu_.end(), nodes_.gpus,
+                          static_cast<int>(first_node_of_domain_.size()) - 1);
   }
   first_node_of_domain_.push_back(nodes_.count);
+}
+
+void Network::add_lanes() {
+  const int most_nics = fabric_.most_nics();
+  const int slots_each = most_nics > nodes_.gpus ? most_nics / std::gcd(most_nics, nodes_.gpus) : 1;
+  const int slots = nodes_.gpus * slots_each;
+  lanes_ = slots_each * planes();
+  nic_of_lane_.reserve(static_cast<size_t>(nodes_.all_gpus()) * lanes_);
+  for (int node = 0; node < nodes_.count; ++node) {
+    const std::int64_t node_nics = (first_nic(node + 1) - first_nic(node)) / planes();
+    for (int slot = 0; slot < slots; ++slot) {
+      for (int plane = 0; plane < planes(); ++plane) {
+        nic_of_lane_.push_back(first_nic(node) + static_cast<int>(slot * node_nics / slots) * planes() +
+                               plane);
+      }
+    }
+  }
 }
 
 void Network::add_scale_up_cables() {
@@ -102,15 +117,6 @@ DeviceKind Network::kind_of(DeviceId device) const {
 int Network::node_of_nic(int nic) const {
   const std::vector<int>& first = fabric_.first_nic;
   return static_cast<int>(std::upper_bound(first.begin(), first.end(), nic) - first.begin()) - 1;
-}
-
-int Network::nic_of(GpuId gpu, int lane) const {
-  const int node = gpu / nodes_.gpus;
-  const std::int64_t node_nics = (first_nic(node + 1) - first_nic(node)) / planes();
-  const int slots = lanes_ / planes();
-  const int slot = gpu % nodes_.gpus * slots + lane / planes();
-  return first_nic(node) + static_cast<int>(slot * node_nics / (nodes_.gpus * slots)) * planes() +
-         lane % planes();
 }
 
 GpuId Network::gpu_of(int nic) const {

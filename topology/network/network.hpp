@@ -29,7 +29,7 @@ class Network {
 
   /// Scale-up domains are runs of nodes. They are all alike, but for the last and for Slurm's uneven blocks.
   int domains() const { return static_cast<int>(first_node_of_domain_.size()) - 1; }
-  int domain_of(GpuId gpu) const { return domain_of_node_[gpu / nodes_.gpus]; }
+  int domain_of(GpuId gpu) const { return domain_of_gpu_[gpu]; }
   /// `domain` may be one past the last.
   int first_node(int domain) const { return first_node_of_domain_[domain]; }
   int gpus_in(int domain) const { return (first_node(domain + 1) - first_node(domain)) * nodes_.gpus; }
@@ -50,7 +50,7 @@ class Network {
   /// A GPU stripes its traffic over this many lanes, each on one NIC: one for each plane, and more if NICs
   /// outnumber GPUs.
   int lanes() const { return lanes_; }
-  int nic_of(GpuId gpu, int lane) const;
+  int nic_of(GpuId gpu, int lane) const { return nic_of_lane_[static_cast<size_t>(gpu) * lanes_ + lane]; }
   /// The first GPU that has a lane on the NIC.
   GpuId gpu_of(int nic) const;
 
@@ -86,6 +86,7 @@ class Network {
 
  private:
   void add_domains();
+  void add_lanes();
   void add_scale_up_cables();
 
   Nodes nodes_;
@@ -93,7 +94,9 @@ class Network {
   Fabric fabric_;
   std::vector<Cable> cables_;
   std::vector<int> first_node_of_domain_;
-  std::vector<int> domain_of_node_;
+  std::vector<int> domain_of_gpu_;
+  /// By GPU, and then by lane.
+  std::vector<int> nic_of_lane_;
   int lanes_ = 1;
   int clique_gpus_ = 1;
   DeviceId first_nic_device_ = 0;

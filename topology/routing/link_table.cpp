@@ -14,7 +14,10 @@ double rounded(double value) {
 }
 
 LinkTable::LinkTable(const Network& network)
-    : network_(network), link_of_cable_(network.cables().size(), none) {}
+    : network_(network), link_of_cable_(network.cables().size(), none) {
+  // Pools leave much of this untouched, which costs nothing.
+  links_.reserve(2 * network.cables().size());
+}
 
 void LinkTable::add_cable(CableId cable) {
   if (network_.cables()[cable].alive()) {
@@ -24,8 +27,9 @@ void LinkTable::add_cable(CableId cable) {
 
 LinkId LinkTable::add_pool(CableId member, ByteRate capacity, bool can_limit, int cables, double efficiency) {
   const auto forward = static_cast<LinkId>(links_.size());
-  links_.insert(links_.end(), 2,
-                {capacity, network_.role_of(member), tier_of(member), can_limit, cables, efficiency});
+  const Link link = {capacity, network_.role_of(member), tier_of(member), can_limit, cables, efficiency};
+  links_.push_back(link);
+  links_.push_back(link);
   if (links_.back().role != LinkRole::ScaleUp) {
     const Cable& ends = network_.cables()[member];
     links_[forward].stage = stage_of(ends.a, ends.b);

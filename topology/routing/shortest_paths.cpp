@@ -8,6 +8,8 @@ namespace {
 
 /// 1 GiB of distances, enough for the largest torus. Beyond it they are forgotten, and searched for again.
 constexpr size_t most_table_entries = size_t{1} << 28;
+/// 24 MiB of arcs. Beyond it they are listed again.
+constexpr size_t most_chosen_arcs = size_t{1} << 20;
 
 }  // namespace
 
@@ -20,7 +22,10 @@ void ShortestPaths::aim_at(int destination) {
   }
   destination_ = destination;
   ++aim_;
-  chosen_arcs_.clear();
+  if (chosen_arcs_.size() > most_chosen_arcs) {
+    chosen_arcs_.clear();
+    choices_for_twins_.clear();
+  }
 
   int& twins = class_of_[destination];
   if (twins < 0) {
@@ -50,14 +55,17 @@ std::vector<int> ShortestPaths::neighbours_of(int vertex) const {
 }
 
 const ShortestPaths::Choices& ShortestPaths::list_choices(int from) {
-  const size_t first = chosen_arcs_.size();
+  // Only the last step differs between twins.
   const int closer = distance(from) - 1;
-  for (const Graph::Arc& arc : graph_.arcs(from)) {
-    if (distance(arc.to) == closer) {
-      chosen_arcs_.push_back(arc);
-    }
+  const std::int64_t target = closer == 0 ? -1 - destination_ : twin_class();
+  const auto [known, is_new] = choices_for_twins_.try_emplace(target * graph_.vertices() + from);
+  if (is_new) {
+    const size_t first = chosen_arcs_.size();
+    std::ranges::copy_if(graph_.arcs(from), std::back_inserter(chosen_arcs_),
+                         [&](const Graph::Arc& arc) { return distance(arc.to) == closer; });
+    known->second = {0, first, chosen_arcs_.size() - first};
   }
-  return choices_[from] = {aim_, first, chosen_arcs_.size() - first};
+  return choices_[from] = {aim_, known->second.first, known->second.count};
 }
 
 }  // namespace lockstep::topology

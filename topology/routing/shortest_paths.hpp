@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "topology/graph/graph.hpp"
@@ -60,6 +61,8 @@ class ShortestPaths {
   /// Counts the changes of destination, each of which outdates `choices_`.
   std::uint64_t aim_ = 0;
   std::vector<Choices> choices_;
+  /// Those of earlier destinations, by the class of twins and the vertex.
+  std::unordered_map<std::int64_t, Choices> choices_for_twins_;
   std::vector<Graph::Arc> chosen_arcs_;
 };
 
