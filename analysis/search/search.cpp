@@ -96,7 +96,7 @@ void screen(Candidate& candidate, const Scenario& scenario) {
 using Batch = std::vector<Candidate*>;
 
 std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
-  constexpr size_t largest = 256;
+  constexpr size_t largest = 1024;
   std::vector<Batch> batches;
   for (Candidate* plan : plans) {
     if (batches.empty() || batches.back().size() == largest || batches.back().front()->point != plan->point) {
@@ -105,6 +105,16 @@ std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
     batches.back().push_back(plan);
   }
   return batches;
+}
+
+/// The same for plans that differ only in ZeRO.
+std::string family_of(workloads::Plan plan) {
+  plan.zero = 0;
+  std::string family;
+  for (const Setting& setting : searched_settings(plan)) {
+    family += setting.value + " ";
+  }
+  return family;
 }
 
 void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
@@ -117,17 +127,25 @@ void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, cons
     Scenario scenario = scenario_for(batches[task]);
     // Plans that keep the same runs of ranks whole are placed alike.
     std::map<std::vector<int>, sim::Machine> machines;
-    Json seconds = Json::array();
-    for (const Candidate* candidate : batches[task]) {
-      scenario.plan = candidate->plan;
-      const std::vector<int> runs =
-          runs_at_risk(scenario.cluster, runs_to_keep_whole(scenario.plan, scenario.cluster.gpus));
-      if (!machines.contains(runs)) {
-        machines.emplace(runs, machine_of(scenario_of(sweep, *candidate)));
+    // ZeRO's traffic is not in the rough bound, and its higher stages only spare kernels some work. So the
+    // highest, which comes last, stands for all.
+    std::map<std::string, double> bound_of_family;
+    std::vector<double> seconds(batches[task].size());
+    for (size_t index = seconds.size(); index-- > 0;) {
+      const Candidate& candidate = *batches[task][index];
+      const auto [family, is_new] = bound_of_family.try_emplace(family_of(candidate.plan));
+      if (is_new) {
+        scenario.plan = candidate.plan;
+        const std::vector<int> runs =
+            runs_at_risk(scenario.cluster, runs_to_keep_whole(scenario.plan, scenario.cluster.gpus));
+        if (!machines.contains(runs)) {
+          machines.emplace(runs, machine_of(scenario_of(sweep, candidate)));
+        }
+        family->second = step_time_bound(scenario, machines.at(runs), Detail::Rough).value;
       }
-      seconds.push_back(step_time_bound(scenario, machines.at(runs), Detail::Rough).value);
+      seconds[index] = family->second;
     }
-    return seconds.dump();
+    return Json(seconds).dump();
   };
   double done = 0;
   const auto keep = [&](size_t task, const TaskOutcome& outcome) {
@@ -173,40 +191,14 @@ class Leaders {
   double best_here_ = 0;
 };
 
-/// Runs in a child, which knows the leaders as they were at its start. Gives the plan's full bound, and
-/// unless that rules it out, how its simulation ended.
-std::string examine(const Scenario& scenario, const Leaders& leaders) {
-  sim::Machine machine = machine_of(scenario);
-  const Seconds bound = step_time_bound(scenario, machine, Detail::Full);
-  Json findings = {{"bound_s", bound.value}};
-  if (leaders.can_be_joined_at(score_of_step(scenario, bound))) {
-    const TaskOutcome outcome = attempt([&](size_t) { return to_json(run(scenario)).dump(); }, 0);
-    findings["ending"] = static_cast<int>(outcome.ending);
-    findings["text"] = outcome.text;
-  }
-  return findings.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 void judge(Candidate& candidate, const Sweep& sweep, TaskOutcome outcome, Leaders& leaders) {
-  if (outcome.ending != TaskOutcome::Ending::Done) {
-    reject(candidate, outcome);
-    return;
-  }
-  const Scenario scenario = scenario_of(sweep, candidate);
-  const Json findings = Json::parse(outcome.text);
-  candidate.bound = score_of_step(scenario, Seconds{findings["bound_s"].get<double>()});
-  if (!leaders.can_be_joined_at(*candidate.bound)) {
-    return;
-  }
-  outcome = {static_cast<TaskOutcome::Ending>(findings.at("ending").get<int>()),
-             findings.at("text").get<std::string>()};
   if (outcome.ending != TaskOutcome::Ending::Done) {
     reject(candidate, outcome);
     return;
   }
   candidate.verdict = Verdict::Ranked;
   candidate.status = status_ok;
-  candidate.score = score_of_result(scenario, Json::parse(outcome.text));
+  candidate.score = score_of_result(scenario_of(sweep, candidate), Json::parse(outcome.text));
   candidate.result = std::move(outcome.text);
   leaders.add(*candidate.score);
 }
@@ -220,7 +212,7 @@ void examine_plans(const Sweep& sweep, const std::vector<Candidate*>& open, Lead
   const auto is_in_the_running = [&](const Candidate* plan) {
     return leaders.can_be_joined_at(*plan->bound);
   };
-  const auto work = [&](size_t task) { return examine(scenario_of(sweep, *open[task]), leaders); };
+  const auto work = [&](size_t task) { return to_json(run(scenario_of(sweep, *open[task]))).dump(); };
   std::map<size_t, TaskOutcome> early;
   size_t next = 0;
   const auto keep = [&](size_t task, TaskOutcome arrived) {
@@ -238,16 +230,19 @@ void examine_plans(const Sweep& sweep, const std::vector<Candidate*>& open, Lead
 
 }  // namespace
 
-std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
+std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective, const Progress& progress) {
   std::vector<Candidate> candidates;
   for (size_t point = 0; point < sweep.size(); ++point) {
     Problems problems;
     problems.attempt([&] {
       const ScenarioSource source = sweep.source_at(point);
       const Scenario scenario = open_scenario(source, objective);
-      for (const workloads::Plan& plan : candidate_plans(scenario, source)) {
-        candidates.push_back({point, plan});
+      const std::vector<workloads::Plan> plans = candidate_plans(scenario, source);
+      for (size_t index = 0; index < plans.size(); ++index) {
+        candidates.push_back({point, plans[index]});
         screen(candidates.back(), scenario);
+        const double within_point = static_cast<double>(index) / static_cast<double>(plans.size());
+        progress((static_cast<double>(point) + within_point) / static_cast<double>(sweep.size()));
       }
     });
     if (candidates.size() > most_plans) {
@@ -265,6 +260,10 @@ std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
   return candidates;
 }
 
+std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
+  return screen_plans(sweep, objective, [](double) {});
+}
+
 void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const SearchOptions& options,
                 const Progress& progress) {
   std::vector<Candidate*> open;
@@ -275,7 +274,7 @@ void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const Se
     }
   }
   // About what the rough bounds take of a search's time.
-  constexpr double bounding = 0.2;
+  constexpr double bounding = 0.3;
   bound_roughly(sweep, open, options, [&](double done) { progress(bounding * done); });
   std::ranges::stable_sort(open, {},
                            [&](const Candidate* plan) { return plan->bound->by(options.objective); });

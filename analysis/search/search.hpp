@@ -60,6 +60,7 @@ struct SearchOptions {
 /// else Outrun. Throws InputError if the scenario is not one of training, lacks a price to rank by, or
 /// allows no legal plan.
 std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective);
+std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective, const Progress& progress);
 
 /// Bounds and simulates the plans that passed, and sorts all by verdict, the ranked ones best first.
 void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const SearchOptions& options,

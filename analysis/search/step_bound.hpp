@@ -1,6 +1,6 @@
-// A lower bound on a training step's time that needs no replay. It follows one pipeline of ranks through the
-// trace: a stage cannot start before the first micro-batch reaches it, does its own work no faster than with
-// the network to itself, and its last gradients must still travel back to the first stage.
+// A lower bound on a training step's time that needs no replay. It follows one pipeline of ranks, priced as
+// the replay prices them: a stage cannot start before the first micro-batch reaches it, does its own work no
+// faster than with the network to itself, and its last gradients must still travel back to the first stage.
 #pragma once
 
 #include "analysis/scenario/scenario.hpp"

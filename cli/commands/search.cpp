@@ -74,7 +74,10 @@ std::string counts_text(const Json& summary) {
 void search(const SearchArguments& given) {
   const analysis::SearchOptions options = options_of(given);
   const analysis::Sweep sweep = given.study.sweep();
-  std::vector<analysis::Candidate> candidates = screen_plans(sweep, options.objective);
+  std::vector<analysis::Candidate> candidates = [&] {
+    ProgressBar bar("Checking plans");
+    return screen_plans(sweep, options.objective, [&](double done) { bar.update(done); });
+  }();
   const analysis::StudyFolder folder(given.study.out, "search", sweep);
   {
     ProgressBar bar("Searching");

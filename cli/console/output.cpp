@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <utility>
 
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -66,7 +67,8 @@ std::string columns(const std::vector<std::vector<std::string>>& rows, std::stri
   return text;
 }
 
-ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), started_s_(wall_clock_s()) {}
+ProgressBar::ProgressBar(std::string label)
+    : label_(std::move(label)), started_s_(wall_clock_s()), stage_started_s_(started_s_) {}
 
 ProgressBar::~ProgressBar() {
   if (drawn_s_ > 0) {
@@ -79,15 +81,19 @@ void ProgressBar::update(double fraction_done) {
   constexpr double between_frames_s = 0.1;
   constexpr int width = 30;
   const double now = wall_clock_s();
-  const double elapsed = now - started_s_;
-  if (elapsed < quiet_s || now - drawn_s_ < between_frames_s || isatty(STDERR_FILENO) == 0) {
+  // A search's estimate of its own length can fall back a little.
+  if (2 * fraction_done < std::exchange(done_, fraction_done)) {
+    stage_started_s_ = now;
+  }
+  const double elapsed = now - stage_started_s_;
+  if (now - started_s_ < quiet_s || now - drawn_s_ < between_frames_s || isatty(STDERR_FILENO) == 0) {
     return;
   }
   drawn_s_ = now;
   const double done = std::clamp(fraction_done, 0.0, 1.0);
   const std::string bar(static_cast<size_t>(done * width), '#');
   const std::string left =
-      done > 0 ? ", about " + pretty(Seconds{elapsed * (1 - done) / done}) + " left" : "";
+      done > 0 && elapsed > 0 ? ", about " + pretty(Seconds{elapsed * (1 - done) / done}) + " left" : "";
   std::fputs(fmt::format("{}{} [{:<{}}] {:.0f}%{}", clear_line, label_, bar, width, 100 * done, left).c_str(),
              stderr);
 }

@@ -25,11 +25,14 @@ class ProgressBar {
   explicit ProgressBar(std::string label);
   ~ProgressBar();
 
+  /// A fraction far below the last begins a new stage of the work, with an estimate of its own.
   void update(double fraction_done);
 
  private:
   std::string label_;
   double started_s_;
+  double stage_started_s_;
+  double done_ = 0;
   double drawn_s_ = 0;
 };
 

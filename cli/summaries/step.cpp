@@ -168,7 +168,7 @@ std::string step_summary(const analysis::RunResult& result) {
   }
   text += network_summary(result.step->diagnosis);
   if (result.step->approximate) {
-    text += "Little of this job folds, so contention was approximated (sparse-contention).\n";
+    text += "Little of this job folds, so it was approximated (sparse-contention). --exact turns that off.\n";
   }
   return text;
 }

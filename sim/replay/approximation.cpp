@@ -8,16 +8,20 @@ namespace lockstep::sim {
 
 namespace {
 
-/// Flows times the links that they may be coupled to: about 4 ns of solving each.
+/// Flows times the links that they may be coupled to.
 constexpr double most_exact_work = 5e8;
+constexpr double most_exact_steps = 1e7;
 /// Of each role.
 constexpr size_t links_held = 8;
 /// The grid's spacing is at most this share of a flow's duration.
-constexpr double grid_share = 0.25;
+constexpr double grid_share = 1.0 / 16;
 
-/// Holds the links of one role that have the most competition.
+/// Holds the links of one role that have the most competition. Only an all-to-all has a flow for each.
 void release(Pattern& pattern, topology::LinkRole role, const std::vector<double>& pressure,
              const topology::Router& router) {
+  if (!pattern.independent) {
+    return;
+  }
   std::vector<Pattern::Use*> uses;
   for (Pattern::Use& use : pattern.uses) {
     if (use.held && router.links()[use.link].role == role) {
@@ -33,6 +37,16 @@ void release(Pattern& pattern, topology::LinkRole role, const std::vector<double
 }
 
 }  // namespace
+
+double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
+  double steps = 0;
+  for (const int rank : folding.ranks.first_member) {
+    for (const Program::Stream& stream : setup.program_of(rank).streams) {
+      steps += static_cast<double>(stream.steps.size());
+    }
+  }
+  return steps;
+}
 
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
@@ -57,7 +71,7 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]);
     }
   }
-  return flows * coupled > most_exact_work;
+  return flows * coupled > most_exact_work || steps_to_replay(setup, folding) > most_exact_steps;
 }
 
 void release_unlikely_links(Channels& channels, const topology::Router& router) {

@@ -1,11 +1,12 @@
-// The approximation for replays in which little folds. There, wide collectives join thousands of links into
-// one max-min problem, which SimGrid solves again whenever any of millions of sends starts or ends. Three
-// changes break that up; docs/performance.md gives their measured error.
+// The approximation for replays in which little folds. There, thousands of ranks each run thousands of steps,
+// and SimGrid solves a wide max-min problem again whenever any of millions of sends starts or ends. Four
+// changes shrink that; docs/performance.md gives their measured error.
 //
-// 1. A wide collective holds only the links that are likeliest to limit it. The others still count its bytes.
-// 2. A flow starts at a nearby point of a coarse grid, so that one solution serves many flows. Its duration
+// 1. Ranks that keep in step are replayed as one: see gangs.hpp.
+// 2. An all-to-all holds only the links that are likeliest to limit it. The others still count its bytes.
+// 3. A flow starts at a nearby point of a coarse grid, so that one solution serves many flows. Its duration
 //    is measured there and added to its true start, so the rounding changes only whom it meets.
-// 3. A flow that has nearly ended leaves its links along with others, and does the rest at its last rate.
+// 4. A flow that has nearly ended leaves its links along with others, and does the rest at its last rate.
 #pragma once
 
 #include "sim/replay/folding.hpp"
@@ -16,7 +17,10 @@ namespace lockstep::sim {
 /// The share of a flow's time that it may spend off its links.
 constexpr double unshared_tail = 1.0 / 64;
 
-/// Whether the exact replay of this folding would spend more than a few seconds in the solver.
+/// Those of one rank of each class.
+double steps_to_replay(const ReplaySetup& setup, const Folding& folding);
+
+/// Whether the exact replay of this folding would take more than about a second.
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding);
 
 void release_unlikely_links(Channels& channels, const topology::Router& router);

@@ -18,6 +18,7 @@ using workloads::CollectiveKind;
 std::vector<ByteRate> usable_capacities(const topology::Router& router, const Protocol& protocol,
                                         ByteRate background) {
   std::vector<ByteRate> capacities;
+  capacities.reserve(router.links().size());
   for (const topology::Link& link : router.links()) {
     const ByteRate usable = protocol.usable(link.capacity, link.role) * link.efficiency;
     // In a fair share with the job, other traffic gets what it asks for, up to half.
@@ -53,15 +54,14 @@ class ChannelBuilder {
     if (made == nullptr) {
       return;
     }
-    std::vector<topology::GpuId> gpus(ranks.size());
-    std::transform(ranks.begin(), ranks.end(), gpus.begin(),
-                   [&](int rank) { return machine_.gpu_of_rank[rank]; });
-    const Group group = arrange(std::move(gpus), *machine_.router);
+    group_.gpus.resize(ranks.size());
+    std::ranges::transform(ranks, group_.gpus.begin(), [&](int rank) { return machine_.gpu_of_rank[rank]; });
+    rearrange(group_, *machine_.router);
 
-    Channel channel{communicator, ranks, table_for(*made, group.shape, pair)};
+    Channel channel{communicator, ranks, table_for(*made, group_.shape, pair)};
     for (const AlgorithmTable::Entry& entry : channels_.algorithms_of(channel).entries) {
       if (entry.pattern == std::ssize(channel.patterns)) {
-        channel.patterns.push_back(pattern_of(entry, ranks, group));
+        channel.patterns.push_back(pattern_of(entry, ranks, group_));
       }
     }
     channels_.all.push_back(std::move(channel));
@@ -127,7 +127,8 @@ class ChannelBuilder {
     } else {
       entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
     }
-    const Traffic traffic = traffic_.take();
+    traffic_.take(taken_);
+    const Traffic& traffic = taken_;
 
     Pattern pattern{.wire = {.latency = traffic.latency},
                     .independent = all_pairs && !forwards,
@@ -159,6 +160,9 @@ class ChannelBuilder {
   Algorithm wanted_;
   Channels& channels_;
   TrafficBuilder traffic_;
+  /// Scratch space.
+  Group group_;
+  Traffic taken_;
   /// Only looked up in, so the order of the pointers affects nothing.
   std::map<std::pair<const std::vector<int>*, Shape>, int> table_index_;
 };
@@ -187,9 +191,9 @@ const AlgorithmTable::Entry* AlgorithmTable::find(int exchange) const {
 }
 
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                      const Protocol& protocol, Algorithm wanted, ByteRate background) {
-  Channels channels{.capacities = usable_capacities(*machine.router, protocol,
-                                                    background / ports_of_nic(machine.cluster.fabric)),
+                      const Protocol& protocol, const LayingOptions& options) {
+  Channels channels{.capacities = usable_capacities(
+                        *machine.router, protocol, options.background / ports_of_nic(machine.cluster.fabric)),
                     .first_port = {0},
                     .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
   for (int rank = 0; rank < trace.ranks(); ++rank) {
@@ -197,13 +201,34 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
   }
   channels.behind_ports.assign(channels.first_port.back(), -1);
 
-  ChannelBuilder builder(trace, exchanges, machine, protocol, wanted, channels);
-  for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
-    for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {
-      builder.lay(communicator, ranks);
+  size_t groups = 0;
+  size_t places = 0;
+  for (const workloads::Communicator& communicator : trace.communicators) {
+    groups += communicator.groups.size();
+    for (const std::vector<int>& ranks : communicator.groups) {
+      places += ranks.size();
     }
   }
-  require_membership(trace, exchanges, channels);
+  channels.all.reserve(options.first_ranks_only ? 0 : groups);
+
+  constexpr size_t places_per_report = 1 << 14;
+  const auto is_first = [&](int rank) { return exchanges.of_rank(rank).first_rank == rank; };
+  ChannelBuilder builder(trace, exchanges, machine, protocol, options.wanted, channels);
+  size_t laid = 0;
+  for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
+    for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {
+      if (!options.first_ranks_only || std::ranges::any_of(ranks, is_first)) {
+        builder.lay(communicator, ranks);
+      }
+      laid += ranks.size();
+      if (laid % places_per_report < ranks.size() && options.progress) {
+        options.progress(static_cast<double>(laid) / static_cast<double>(places));
+      }
+    }
+  }
+  if (!options.first_ranks_only) {
+    require_membership(trace, exchanges, channels);
+  }
   return channels;
 }
 

@@ -1,6 +1,7 @@
 // Every group and pair of a trace, laid on the machine: its algorithms, and the links that they cross.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -79,9 +80,23 @@ struct Channels {
   bool pauses = false;
 };
 
-/// `background` leaves through every NIC beside the job. Throws InputError for a rank that uses a
-/// communicator without being in it.
+struct LayingOptions {
+  Algorithm wanted = Algorithm::Auto;
+  /// It leaves through every NIC beside the job.
+  ByteRate background;
+  /// Told now and then what fraction of the groups has been laid.
+  std::function<void(double)> progress;
+  /// Leaves out the groups that hold no program's first rank.
+  bool first_ranks_only = false;
+};
+
+/// Throws InputError for a rank that uses a communicator without being in it.
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                      const Protocol& protocol, Algorithm wanted, ByteRate background);
+                      const Protocol& protocol, const LayingOptions& options);
+
+inline Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
+                             const Protocol& protocol, Algorithm wanted, ByteRate background) {
+  return lay_channels(trace, exchanges, machine, protocol, {wanted, background});
+}
 
 }  // namespace lockstep::sim

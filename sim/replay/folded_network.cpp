@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include "sim/replay/approximation.hpp"
 #include "sim/replay/footprint.hpp"
+#include "sim/replay/joint_patterns.hpp"
+#include "sim/replay/pricing.hpp"
 
 namespace lockstep::sim {
 
@@ -24,38 +25,42 @@ std::vector<int> stages_of(const Partition& links, const topology::Router& route
 
 FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
                              const topology::Router& router, const Protocol& protocol, bool approximate)
-    : folding_(folding),
+    : laid_(channels),
+      folding_(folding),
       round_starts_(approximate),
       flows_(approximate ? unshared_tail : 0),
-      sharing_(
-          flows_, stages_of(folding.links, router), folding.channels.classes(),
-          [this](int channel, Seconds arrival) { listener_(channel, arrival - channels_[channel].shift); }),
+      sharing_(flows_, stages_of(folding.links, router), folding.channels.classes(), channels.pauses,
+               [this](int channel, Seconds arrival) { end_transfer(channel, arrival); }),
       channels_(folding.channels.classes()) {
   for (const int link : folding.links.first_member) {
     // A link that is exactly as full as the one before it must pause nothing, so each stage is a shade wider.
     const double shade = channels.pauses ? 1e-7 * std::max(0, router.links()[link].stage) : 0;
     flows_.add_link(channels.capacities[link] * (1 + shade));
   }
+  const std::vector<std::vector<int>> members = members_of(folding.channels);
+  JointPatterns joint(channels);
   for (int index = 0; index < folding.channels.classes(); ++index) {
     const Channel& channel = channels.all[folding.channels.first_member[index]];
-    for (const Pattern& pattern : channel.patterns) {
-      Route& route = channels_[index].routes.emplace_back(Route{footprint_of(
-          channel, pattern, folding.channels.size[index], channels, folding.links, router.links())});
-      route.uncontended_rate =
-          route.held.empty() ? ByteRate{std::numeric_limits<double>::max()}
-                             : channels.capacities[folding.links.first_member[route.held.front().link]] /
-                                   route.held.front().weight;
+    for (size_t number = 0; number < channel.patterns.size(); ++number) {
+      const Pattern& pattern = joint.of(members[index], number);
+      channels_[index].routes.push_back(
+          {footprint_of(members[index], number, pattern, channels, folding.links, router.links()),
+           pattern.wire, pattern.flow_per_byte});
     }
-    const auto ranks = static_cast<int>(channel.ranks.size());
     for (const AlgorithmTable::Entry& entry : channels.algorithms_of(channel).entries) {
-      const Pattern& pattern = channel.patterns[entry.pattern];
-      const Bytes buffer = exchanges.all[entry.exchange].bytes;
-      const double volume = buffer.value * entry.choice.schedule.volume;
-      const Wire wire = {pattern.wire.scale_up * volume, pattern.wire.nic * volume, pattern.wire.latency};
-      const Timing timing = ranks > 1 ? protocol.time(entry.choice.schedule, ranks, buffer, wire) : Timing{};
-      const Bytes size{timing.streaming.value > 0 ? volume * pattern.flow_per_byte : 0};
-      channels_[index].transfers.push_back({entry.exchange, entry.pattern, timing.delay, size,
-                                            size.value > 0 ? size / timing.streaming : ByteRate{}});
+      const Route& route = channels_[index].routes[entry.pattern];
+      const Exchange& exchange = exchanges.all[entry.exchange];
+      const Timing timing = timing_of(exchange, entry.choice, channel, route.wire, protocol);
+      const double volume = exchange.bytes.value * entry.choice.schedule.volume;
+      const Bytes size{timing.streaming.value > 0 ? volume * route.flow_per_byte : 0};
+      Transfer& transfer = channels_[index].transfers.emplace_back(
+          Transfer{entry.exchange, entry.pattern, timing.delay, size});
+      if (size.value > 0) {
+        const auto [link, weight] = route.held.front();
+        transfer.limit = size / timing.streaming;
+        transfer.lone_time =
+            std::max(timing.streaming, size * weight / channels.capacities[folding.links.first_member[link]]);
+      }
     }
   }
   mark_uncontended(router);
@@ -87,23 +92,17 @@ void FoldedNetwork::mark_uncontended(const topology::Router& router) {
 
 std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Seconds start) {
   ChannelClass& state = channels_[channel];
-  const Transfer& transfer =
-      *std::lower_bound(state.transfers.begin(), state.transfers.end(), exchange,
-                        [](const Transfer& a, int wanted) { return a.exchange < wanted; });
-  Route& route = state.routes[transfer.route];
-  route.carried += transfer.size;
+  Transfer& transfer = *std::ranges::lower_bound(state.transfers, exchange, {}, &Transfer::exchange);
+  ++transfer.times;
   const Seconds first_byte = start + transfer.delay;
-  if (transfer.size.value == 0) {
-    return first_byte;
-  }
-  if (state.uncontended) {
-    const ByteRate rate = std::min(transfer.limit, route.uncontended_rate);
-    route.highest_uncontended_rate = std::max(route.highest_uncontended_rate, rate);
-    return first_byte + transfer.size / rate;
+  if (state.uncontended || transfer.size.value == 0) {
+    return first_byte + transfer.lone_time;
   }
   const Seconds on_clock =
-      round_starts_ ? rounded_start(first_byte, transfer.size / transfer.limit, flows_.now()) : first_byte;
+      round_starts_ ? rounded_start(first_byte, transfer.size / transfer.limit * state.stretch, flows_.now())
+                    : first_byte;
   state.current = &transfer;
+  state.on_clock = on_clock;
   state.shift = on_clock - first_byte;
   flows_.at(on_clock, [this, channel] {
     const Transfer& current = *channels_[channel].current;
@@ -112,32 +111,67 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   return std::nullopt;
 }
 
+void FoldedNetwork::end_transfer(int channel, Seconds arrival) {
+  ChannelClass& state = channels_[channel];
+  state.stretch = std::max(1.0, (arrival - state.on_clock) / (state.current->size / state.current->limit));
+  listener_(channel, arrival - state.shift);
+}
+
 void FoldedNetwork::run(Listener listener) {
   listener_ = std::move(listener);
   flows_.run();
 }
 
-std::vector<LinkUse> FoldedNetwork::link_use() const {
-  std::vector<LinkUse> of_class(folding_.links.classes());
-  for (int link = 0; link < std::ssize(of_class); ++link) {
-    of_class[link].peak = flows_.peak(link);
+std::vector<ByteRate> FoldedNetwork::peaks() const {
+  std::vector<ByteRate> peaks(folding_.links.classes());
+  for (int link = 0; link < std::ssize(peaks); ++link) {
+    peaks[link] = flows_.peak(link);
   }
   for (const ChannelClass& channel : channels_) {
-    for (const Route& route : channel.routes) {
-      for (const auto* uses : {&route.held, &route.watched}) {
+    for (const Transfer& transfer : channel.transfers) {
+      if (!channel.uncontended || transfer.times * transfer.size.value == 0) {
+        continue;
+      }
+      for (const auto* uses :
+           {&channel.routes[transfer.route].held, &channel.routes[transfer.route].watched}) {
         for (const auto& [link, weight] : *uses) {
-          of_class[link].bytes += route.carried * weight;
-          of_class[link].peak = std::max(of_class[link].peak, route.highest_uncontended_rate * weight);
+          peaks[link] = std::max(peaks[link], transfer.size / transfer.lone_time * weight);
         }
       }
     }
   }
-  std::vector<LinkUse> of_link;
-  of_link.reserve(folding_.links.class_of.size());
-  for (const int link_class : folding_.links.class_of) {
-    of_link.push_back(of_class[link_class]);
+  return peaks;
+}
+
+std::vector<LinkUse> FoldedNetwork::link_use() const {
+  const std::vector<int>& class_of = folding_.links.class_of;
+  std::vector<LinkUse> links(class_of.size());
+  for (size_t channel = 0; channel < laid_.all.size(); ++channel) {
+    const ChannelClass& state = channels_[folding_.channels.class_of[channel]];
+    for (int index = 0; index < std::ssize(state.routes); ++index) {
+      const Pattern& pattern = laid_.all[channel].patterns[index];
+      Bytes carried;
+      for (const Transfer& transfer : state.transfers) {
+        carried += transfer.route == index ? transfer.size * transfer.times : Bytes{};
+      }
+      carried = carried * (pattern.flow_per_byte / state.routes[index].flow_per_byte);
+      for (const Pattern::Use& use : pattern.uses) {
+        links[use.link].bytes += carried * use.weight;
+      }
+    }
   }
-  return of_link;
+  // A class has the peak of its busiest link. The others have theirs in proportion to their bytes.
+  std::vector<Bytes> most(folding_.links.classes());
+  for (size_t link = 0; link < links.size(); ++link) {
+    most[class_of[link]] = std::max(most[class_of[link]], links[link].bytes);
+  }
+  const std::vector<ByteRate> peak_of_class = peaks();
+  for (size_t link = 0; link < links.size(); ++link) {
+    if (links[link].bytes.value > 0) {
+      links[link].peak = peak_of_class[class_of[link]] * (links[link].bytes / most[class_of[link]]);
+    }
+  }
+  return links;
 }
 
 }  // namespace lockstep::sim

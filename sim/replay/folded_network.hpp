@@ -1,5 +1,5 @@
 // The folded network: carries out one transfer for a whole class of channels, on one link for each class of
-// links, weighted by how many members of the one cross each member of the other.
+// links, weighted by all that the members of the one put on the busiest member of the other.
 #pragma once
 
 #include <functional>
@@ -34,10 +34,9 @@ class FoldedNetwork {
 
  private:
   struct Route : Footprint {
-    /// The most that the held links let through, for a route that nothing else crosses.
-    ByteRate uncontended_rate;
-    ByteRate highest_uncontended_rate;
-    Bytes carried;
+    /// As in the class's joint pattern.
+    Wire wire;
+    double flow_per_byte = 0;
   };
 
   /// One exchange on one class of channels.
@@ -47,6 +46,10 @@ class FoldedNetwork {
     Seconds delay;
     Bytes size;
     ByteRate limit;
+    /// Of its bytes, with the network to itself.
+    Seconds lone_time;
+    /// How often it has been made.
+    double times = 0;
   };
 
   struct ChannelClass {
@@ -57,12 +60,20 @@ class FoldedNetwork {
     bool uncontended = false;
 
     const Transfer* current = nullptr;
+    /// When the current transfer's flows start on SimGrid's clock.
+    Seconds on_clock;
+    /// How many times longer than its limit allows the last transfer took.
+    double stretch = 1;
     /// By how much SimGrid's clock is ahead of the current transfer's own.
     Seconds shift;
   };
 
   void mark_uncontended(const topology::Router& router);
+  void end_transfer(int channel, Seconds arrival);
+  /// By class of links.
+  std::vector<ByteRate> peaks() const;
 
+  const Channels& laid_;
   const Folding& folding_;
   bool round_starts_;
   Flows flows_;

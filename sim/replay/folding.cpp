@@ -1,6 +1,7 @@
 #include "sim/replay/folding.hpp"
 
-#include <bit>
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "common/random.hpp"
@@ -11,12 +12,6 @@ namespace lockstep::sim {
 namespace {
 
 enum Vertex : std::uint64_t { RankVertex, ChannelVertex, LinkVertex };
-
-/// Rounded to 32 bits of precision, so that sums taken in different orders count as equal.
-std::uint64_t hash_of(double number) {
-  constexpr int dropped_bits = 20;
-  return (std::bit_cast<std::uint64_t>(number) + (1U << (dropped_bits - 1))) >> dropped_bits;
-}
 
 std::uint64_t rank_colour(const workloads::Trace& trace, const Machine& machine, int rank) {
   std::uint64_t colour =
@@ -35,7 +30,30 @@ std::uint64_t channel_colour(const Channel& channel) {
   return colour;
 }
 
-/// `classes` is numbered in the order of first members, from its own first entry on.
+void add_link_edges(const workloads::Trace& trace, const Channels& channels, const Neighbourhoods& graph) {
+  // A weight's hash leaves its highest 20 bits clear.
+  constexpr int weight_bits = 44;
+  const int first_link = trace.ranks() + static_cast<int>(channels.all.size());
+  int vertex = trace.ranks();
+  for (const Channel& channel : channels.all) {
+    for (std::uint64_t pattern = 0; pattern < channel.patterns.size(); ++pattern) {
+      for (const Pattern::Use& use : channel.patterns[pattern].uses) {
+        graph.add({vertex, first_link + use.link,
+                   (2 * pattern + (use.held ? 1 : 0)) << weight_bits | hash_of(use.weight)});
+      }
+    }
+    ++vertex;
+  }
+}
+
+/// The vertices are the ranks, then the channels, then the links.
+Folding split_by_kind(std::span<const int> classes, size_t ranks, size_t channels) {
+  return {partition_of(classes.first(ranks)), partition_of(classes.subspan(ranks, channels)),
+          partition_of(classes.subspan(ranks + channels))};
+}
+
+}  // namespace
+
 Partition partition_of(std::span<const int> classes) {
   Partition partition;
   for (const int each : classes) {
@@ -50,41 +68,44 @@ Partition partition_of(std::span<const int> classes) {
   return partition;
 }
 
-/// The vertices are the ranks, then the channels, then the links.
-Folding split_by_kind(std::span<const int> classes, size_t ranks, size_t channels) {
-  return {partition_of(classes.first(ranks)), partition_of(classes.subspan(ranks, channels)),
-          partition_of(classes.subspan(ranks + channels))};
+std::vector<std::vector<int>> members_of(const Partition& partition) {
+  std::vector<std::vector<int>> members(partition.classes());
+  for (int member = 0; member < std::ssize(partition.class_of); ++member) {
+    members[partition.class_of[member]].push_back(member);
+  }
+  return members;
 }
 
-}  // namespace
+void add_membership_edges(const workloads::Trace& trace, const Channels& channels,
+                          const Neighbourhoods& graph) {
+  constexpr std::array labels = {mix(RankVertex, 0), mix(RankVertex, 1)};
+  int vertex = trace.ranks();
+  for (const Channel& channel : channels.all) {
+    const bool pair = trace.communicators[channel.communicator].pairs;
+    for (size_t position = 0; position < channel.ranks.size(); ++position) {
+      graph.add({channel.ranks[position], vertex, labels[pair ? position : 0]});
+    }
+    ++vertex;
+  }
+}
 
 Folding fold(const workloads::Trace& trace, const Machine& machine, const Channels& channels) {
-  const int first_link = trace.ranks() + static_cast<int>(channels.all.size());
+  const std::vector<topology::Link>& links = machine.router->links();
   std::vector<std::uint64_t> colours;
-  std::vector<LabelledEdge> edges;
+  colours.reserve(trace.ranks() + channels.all.size() + links.size());
   for (int rank = 0; rank < trace.ranks(); ++rank) {
     colours.push_back(rank_colour(trace, machine, rank));
   }
-  for (const Channel& channel : channels.all) {
-    const auto vertex = static_cast<int>(colours.size());
-    colours.push_back(channel_colour(channel));
-    const bool pair = trace.communicators[channel.communicator].pairs;
-    for (size_t position = 0; position < channel.ranks.size(); ++position) {
-      edges.push_back({channel.ranks[position], vertex, mix(RankVertex, pair ? position : 0)});
-    }
-    for (size_t pattern = 0; pattern < channel.patterns.size(); ++pattern) {
-      for (const Pattern::Use& use : channel.patterns[pattern].uses) {
-        edges.push_back(
-            {vertex, first_link + use.link, mix(2 * pattern + (use.held ? 1 : 0), hash_of(use.weight))});
-      }
-    }
-  }
-  const std::vector<topology::Link>& links = machine.router->links();
+  std::ranges::transform(channels.all, std::back_inserter(colours), channel_colour);
   for (size_t link = 0; link < links.size(); ++link) {
     const std::uint64_t stage = mix(LinkVertex, static_cast<std::uint64_t>(links[link].stage));
     colours.push_back(mix(stage, hash_of(channels.capacities[link].value)));
   }
-  return split_by_kind(refine(std::move(colours), edges), trace.ranks(), channels.all.size());
+  const auto add_edges = [&](const Neighbourhoods& graph) {
+    add_membership_edges(trace, channels, graph);
+    add_link_edges(trace, channels, graph);
+  };
+  return split_by_kind(refine_unlisted(std::move(colours), add_edges), trace.ranks(), channels.all.size());
 }
 
 Folding unfolded(const workloads::Trace& trace, const Channels& channels) {

@@ -5,9 +5,12 @@
 // induction over the events they stay alike for ever.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "sim/replay/channels.hpp"
+#include "sim/replay/refinement.hpp"
 
 namespace lockstep::sim {
 
@@ -20,10 +23,23 @@ struct Partition {
   int classes() const { return static_cast<int>(size.size()); }
 };
 
+/// `classes` is numbered in the order of first members, from its own first entry on.
+Partition partition_of(std::span<const int> classes);
+
+/// By class.
+std::vector<std::vector<int>> members_of(const Partition& partition);
+
+/// Joins each rank to its channels, in a graph whose vertices are the ranks and then the channels.
+void add_membership_edges(const workloads::Trace& trace, const Channels& channels,
+                          const Neighbourhoods& graph);
+
 struct Folding {
   Partition ranks;
   Partition channels;
   Partition links;
+  /// Under the approximation, the ranks that run at the pace of the slowest among them. Each class lies in
+  /// one.
+  std::optional<Partition> paces;
 };
 
 Folding fold(const workloads::Trace& trace, const Machine& machine, const Channels& channels);

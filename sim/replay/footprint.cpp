@@ -1,4 +1,5 @@
 #include "sim/replay/footprint.hpp"
+#include "common/random.hpp"
 
 #include <algorithm>
 #include <map>
@@ -6,13 +7,13 @@
 namespace lockstep::sim {
 namespace {
 
-/// Sums the weights of equal links.
+/// Keeps the heaviest use of each link.
 void merge(std::vector<Flows::Use>& uses) {
-  std::stable_sort(uses.begin(), uses.end(), [](const auto& a, const auto& b) { return a.link < b.link; });
+  std::ranges::sort(uses, {}, &Flows::Use::link);
   size_t distinct = 0;
   for (const Flows::Use use : uses) {
     if (distinct > 0 && uses[distinct - 1].link == use.link) {
-      uses[distinct - 1].weight += use.weight;
+      uses[distinct - 1].weight = std::max(uses[distinct - 1].weight, use.weight);
     } else {
       uses[distinct++] = use;
     }
@@ -47,33 +48,45 @@ std::vector<topology::LinkId> bottlenecks_of(const Pattern& pattern, const Chann
 
 }  // namespace
 
-Footprint footprint_of(const Channel& channel, const Pattern& pattern, int members, const Channels& channels,
-                       const Partition& link_classes, const std::vector<topology::Link>& links) {
-  Footprint footprint{.independent = pattern.independent, .connections = pattern.connections};
-  for (const Pattern::Use& use : pattern.uses) {
+Footprint footprint_of(std::span<const int> members, size_t pattern, const Pattern& joint,
+                       const Channels& channels, const Partition& link_classes,
+                       const std::vector<topology::Link>& links) {
+  Footprint footprint{.independent = joint.independent,
+                      .connections = joint.connections,
+                      .identity = mix(members.front(), pattern)};
+  for (const Pattern::Use& use : joint.uses) {
+    std::vector<Flows::Use>& uses = use.held ? footprint.held : footprint.watched;
     const int link = link_classes.class_of[use.link];
-    (use.held ? footprint.held : footprint.watched)
-        .push_back({link, use.weight * members / link_classes.size[link]});
+    // Most uses repeat one of the last few, which spares the sorting.
+    const auto recent = std::span(uses).last(std::min<size_t>(uses.size(), 8));
+    if (const auto same = std::ranges::find(recent, link, &Flows::Use::link); same != recent.end()) {
+      same->weight = std::max(same->weight, use.weight);
+    } else {
+      uses.push_back({link, use.weight});
+    }
   }
   merge(footprint.held);
   merge(footprint.watched);
 
   int last_stage = topology::Link::no_stage;
   if (channels.pauses) {
-    for (const topology::LinkId link : bottlenecks_of(pattern, channels, links)) {
-      footprint.bottlenecks.push_back(link_classes.class_of[link]);
-      last_stage = std::max(last_stage, links[link].stage);
+    for (const int member : members) {
+      for (const topology::LinkId link :
+           bottlenecks_of(channels.all[member].patterns[pattern], channels, links)) {
+        footprint.bottlenecks.push_back(link_classes.class_of[link]);
+        last_stage = std::max(last_stage, links[link].stage);
+      }
     }
     std::vector<int>& classes = footprint.bottlenecks;
     std::sort(classes.begin(), classes.end());
     classes.erase(std::unique(classes.begin(), classes.end()), classes.end());
   }
   // The edges of a ring or a tree wait for each other, so most of its NICs have nothing queued.
-  const bool queues_at_nics = pattern.independent || channel.ranks.size() == 2;
+  const bool queues_at_nics = joint.independent || channels.all[members.front()].ranks.size() == 2;
   for (const auto& [link_class, weight] : footprint.held) {
     const topology::Link& link = links[link_classes.first_member[link_class]];
     if (link.leaves_nic() || (channels.pauses && link.role == topology::LinkRole::Fabric)) {
-      footprint.contacts.push_back({link_class, link.leaves_nic() ? weight * pattern.connections : 0,
+      footprint.contacts.push_back({link_class, link.leaves_nic() ? weight * joint.connections : 0,
                                     link.stage < last_stage && (queues_at_nics || !link.leaves_nic())});
     }
   }

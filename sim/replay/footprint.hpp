@@ -6,8 +6,10 @@
 
 namespace lockstep::sim {
 
-/// `members` is the size of the channel's class. The tightest held link comes first.
-Footprint footprint_of(const Channel& channel, const Pattern& pattern, int members, const Channels& channels,
-                       const Partition& link_classes, const std::vector<topology::Link>& links);
+/// Of a class of channels, with `joint` as their joint pattern of index `pattern`. The tightest held link
+/// comes first.
+Footprint footprint_of(std::span<const int> members, size_t pattern, const Pattern& joint,
+                       const Channels& channels, const Partition& link_classes,
+                       const std::vector<topology::Link>& links);
 
 }  // namespace lockstep::sim

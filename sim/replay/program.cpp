@@ -224,7 +224,8 @@ class Compiler {
       stream.steps.back().duration += duration + priced.lag;
     } else {
       stream.steps.push_back({&operation, duration + priced.lag, priced.load, priced.port, priced.exchange,
-                              first_wait, end_wait});
+                              first_wait, end_wait, Program::none, operation.purpose,
+                              std::holds_alternative<workloads::Receive>(operation.action)});
     }
     can_extend_[priced.stream] = !communicates && priced.signals == nullptr;
 

@@ -29,6 +29,9 @@ struct Program {
     int end_wait = 0;
     /// Raised at its end, if another stream waits for it. Each is raised once in a step.
     int signal = none;
+    /// These repeat the operation's, which is too large to be read at every step.
+    workloads::Purpose purpose{};
+    bool receives = false;
   };
 
   /// One of the operations that a step stands for.

@@ -6,6 +6,7 @@
 
 #include "sim/replay/deadlocks.hpp"
 #include "sim/replay/recording.hpp"
+#include "sim/replay/signals.hpp"
 
 namespace lockstep::sim {
 
@@ -22,15 +23,6 @@ struct Completion {
   Purpose purpose{};
 };
 
-struct Signal {
-  static constexpr Seconds not_yet{-1};
-
-  Seconds end = not_yet;
-  Seconds busy;
-  Purpose purpose{};
-  int first_waiting = none;
-};
-
 /// One stream of one replayed rank.
 struct Lane {
   const Program::Step* step = nullptr;
@@ -45,13 +37,23 @@ struct Lane {
   std::vector<StepTimes>* recording = nullptr;
 };
 
+/// The factors on the kernels of one load, over the members of a class.
+struct Scale {
+  /// The class runs at this one.
+  double slowest = 0;
+  /// By how much the members' own are lower, on average.
+  double slack = 0;
+};
+
 struct RankClass {
   int rank = 0;
   const Program* program = nullptr;
   int first_lane = 0;
-  std::vector<Signal> signals;
+  Signals signals;
   /// The class of channels behind each port.
   std::vector<int> channels;
+  /// Indexed as Program::kernel_time.
+  std::vector<Scale> scales;
   Breakdown breakdown;
 };
 
@@ -89,9 +91,8 @@ class Runner {
     for (const int rank : folding.ranks.first_member) {
       add_rank(rank);
     }
-    for (const int channel : folding.channels.first_member) {
-      meetings_.push_back({.expected = classes_in(setup.channels.all[channel])});
-    }
+    measure_scales();
+    count_meetings();
     for (const int rank : options.recorded_ranks) {
       const RankClass& state = ranks_[folding.ranks.class_of[rank]];
       for (int stream = 0; stream < std::ssize(state.program->streams); ++stream) {
@@ -115,10 +116,11 @@ class Runner {
  private:
   void add_rank(int rank) {
     const Program& program = setup_.program_of(rank);
-    RankClass state{rank, &program, static_cast<int>(lanes_.size()), std::vector<Signal>(program.signals)};
+    RankClass state{rank, &program, static_cast<int>(lanes_.size()), Signals(program, signal_pool_)};
     for (const int channel : setup_.channels.of_rank(rank)) {
       state.channels.push_back(folding_.channels.class_of[channel]);
     }
+    state.scales.resize(program.kernel_time.size());
     for (const Program::Stream& stream : program.streams) {
       ready_.push_back(static_cast<int>(lanes_.size()));
       lanes_.push_back({.step = stream.steps.data(),
@@ -130,16 +132,38 @@ class Runner {
     ranks_.push_back(std::move(state));
   }
 
-  int classes_in(const Channel& channel) const {
-    if (setup_.trace.communicators[channel.communicator].pairs) {
-      return 2;  // One class may be at both ends.
+  void measure_scales() {
+    const Partition& paces = folding_.paces ? *folding_.paces : folding_.ranks;
+    for (int load = none; load < std::ssize(setup_.trace.loads); ++load) {
+      std::vector<double> slowest(paces.classes());
+      for (int rank = 0; rank < setup_.trace.ranks(); ++rank) {
+        slowest[paces.class_of[rank]] = std::max(slowest[paces.class_of[rank]], setup_.scale(rank, load));
+      }
+      for (int rank = 0; rank < setup_.trace.ranks(); ++rank) {
+        const int index = folding_.ranks.class_of[rank];
+        Scale& scale = ranks_[index].scales[load + 1];
+        scale.slowest = slowest[paces.class_of[rank]];
+        scale.slack += (scale.slowest - setup_.scale(rank, load)) / folding_.ranks.size[index];
+      }
     }
-    std::vector<int> classes;
-    for (const int rank : channel.ranks) {
-      classes.push_back(folding_.ranks.class_of[rank]);
+  }
+
+  /// One class may be at both ends of a pair. A member that never uses its group is waited for all the same.
+  void count_meetings() {
+    meetings_.resize(folding_.channels.classes());
+    for (const RankClass& rank : ranks_) {
+      for (const int channel : rank.channels) {
+        ++meetings_[channel].expected;
+      }
     }
-    std::sort(classes.begin(), classes.end());
-    return static_cast<int>(std::unique(classes.begin(), classes.end()) - classes.begin());
+    for (int index = 0; index < std::ssize(meetings_); ++index) {
+      const int channel = folding_.channels.first_member[index];
+      const std::span<const int> members = setup_.channels.all[channel].ranks;
+      const auto uses = [&](int rank) {
+        return std::ranges::count(setup_.channels.of_rank(rank), channel) > 0;
+      };
+      meetings_[index].expected += std::ranges::all_of(members, uses) ? 0 : 1;
+    }
   }
 
   void advance_ready_lanes() {
@@ -154,12 +178,12 @@ class Runner {
     Lane& lane = lanes_[index];
     RankClass& rank = ranks_[lane.rank_class];
     while (lane.step != lane.end_of_steps && await_signals(index, rank)) {
-      if (lane.step->port != none) {
-        arrive(index, rank.channels[lane.step->port]);
+      const Seconds start = lane.last.end;
+      if (lane.step->port == none) {
+        end_step(lane, start, start + lane.step->duration * rank.scales[lane.step->load + 1].slowest);
+      } else if (!transfer(index, rank.channels[lane.step->port])) {
         return;
       }
-      const Seconds start = lane.last.end;
-      end_step(lane, start, start + lane.step->duration * setup_.scale(rank.rank, lane.step->load));
     }
   }
 
@@ -177,11 +201,39 @@ class Runner {
         latest = {signal.end, signal.busy, signal.purpose};
       }
     }
+    for (int wait = lane.step->first_wait; wait < lane.step->end_wait; ++wait) {
+      rank.signals.end_wait(rank.program->waits[wait]);
+    }
     if (lane.is_main && latest.end > lane.last.end) {
       charge_gap(rank.breakdown, lane.last.end, latest);
     }
     lane.last = latest;
     return true;
+  }
+
+  /// Returns whether the lane can go straight on, which it can if it has no one to meet or to contend with.
+  bool transfer(int index, int channel) {
+    Lane& lane = lanes_[index];
+    if (meetings_[channel].expected > 1) {
+      arrive(index, channel);
+      return false;
+    }
+    const Seconds start = lane.last.end;
+    const std::optional<Seconds> end = network_.transfer(channel, lane.step->exchange, start);
+    if (end) {
+      log_.add(channel, lane.step->operation, start, *end);
+      end_communication(lane, start, *end);
+    } else {
+      join(index, meetings_[channel]);
+    }
+    return end.has_value();
+  }
+
+  void join(int index, Meeting& meeting) {
+    Lane& lane = lanes_[index];
+    lane.in_channel = true;
+    lane.next_waiting = std::exchange(meeting.first_waiting, index);
+    meeting.start = std::max(meeting.start, lane.last.end);
   }
 
   void arrive(int index, int channel) {
@@ -191,9 +243,7 @@ class Runner {
         lanes_[meeting.first_waiting].step->exchange != lane.step->exchange) {
       refuse_mismatch(setup_, arrival_of(lanes_[meeting.first_waiting]), arrival_of(lane));
     }
-    lane.in_channel = true;
-    lane.next_waiting = std::exchange(meeting.first_waiting, index);
-    meeting.start = std::max(meeting.start, lane.last.end);
+    join(index, meeting);
     if (++meeting.arrived == meeting.expected) {
       if (const std::optional<Seconds> end = network_.transfer(channel, lane.step->exchange, meeting.start)) {
         end_transfer(channel, *end);
@@ -205,20 +255,23 @@ class Runner {
     Meeting& meeting = meetings_[channel];
     const Seconds start = meeting.start;
     const Lane& latest = lanes_[meeting.first_waiting];
-    const bool receives = std::holds_alternative<workloads::Receive>(latest.step->operation->action);
-    log_.add(channel, (receives ? lanes_[latest.next_waiting] : latest).step->operation, start, end);
+    log_.add(channel, (latest.step->receives ? lanes_[latest.next_waiting] : latest).step->operation, start,
+             end);
     for (int index = meeting.first_waiting; index != none; index = lanes_[index].next_waiting) {
-      Lane& lane = lanes_[index];
-      if (lane.is_main) {
-        Breakdown& breakdown = ranks_[lane.rank_class].breakdown;
-        idle_time(breakdown, lane.step->operation->purpose) += start - lane.last.end;
-        breakdown[lane.step->operation->purpose] += end - start;
-      }
-      lane.in_channel = false;
-      end_step(lane, start, end);
+      lanes_[index].in_channel = false;
+      end_communication(lanes_[index], start, end);
       ready_.push_back(index);
     }
     meeting = {.expected = meeting.expected};
+  }
+
+  void end_communication(Lane& lane, Seconds start, Seconds end) {
+    if (lane.is_main) {
+      Breakdown& breakdown = ranks_[lane.rank_class].breakdown;
+      idle_time(breakdown, lane.step->purpose) += start - lane.last.end;
+      breakdown[lane.step->purpose] += end - start;
+    }
+    end_step(lane, start, end);
   }
 
   void end_step(Lane& lane, Seconds start, Seconds end) {
@@ -228,10 +281,9 @@ class Runner {
     const Program::Step& step = *lane.step++;
     // Earlier transfers count as part of this one, as the buckets of one reduction do, unless the rank then
     // sat waiting for a peer's data: a receive stands alone.
-    const bool continues =
-        !lane.is_main && !std::holds_alternative<workloads::Receive>(step.operation->action);
+    const bool continues = !lane.is_main && !step.receives;
     const Seconds earlier = continues ? lane.last.busy : Seconds{};
-    const Purpose purpose = step.port != none || end > start ? step.operation->purpose : lane.last.purpose;
+    const Purpose purpose = step.port != none || end > start ? step.purpose : lane.last.purpose;
     lane.last = {end, lane.is_main ? Seconds{} : earlier + (end - start), purpose};
     if (step.signal != none) {
       Signal& signal = ranks_[lane.rank_class].signals[step.signal];
@@ -264,14 +316,16 @@ class Runner {
   /// Adds the rank's kernels, and its time from the main stream's end to the step's.
   Breakdown final_breakdown(const RankClass& rank, Seconds step_end) const {
     Breakdown breakdown = rank.breakdown;
-    for (int load = none; load < std::ssize(setup_.trace.loads); ++load) {
-      const Program::KernelTime& kernels = rank.program->kernel_time[load + 1];
-      const double scale = setup_.scale(rank.rank, load);
+    for (size_t load = 0; load < rank.scales.size(); ++load) {
+      const Program::KernelTime& kernels = rank.program->kernel_time[load];
+      const auto [slowest, slack] = rank.scales[load];
       for (size_t purpose = 0; purpose < breakdown.busy.size(); ++purpose) {
-        breakdown.busy[purpose] += kernels.on_main_stream[purpose] * scale;
+        breakdown.busy[purpose] += kernels.on_main_stream[purpose] * (slowest - slack);
+        breakdown.wait += kernels.on_main_stream[purpose] * slack;
       }
-      breakdown.wait_for_slowest += kernels.waiting_for_slowest * scale;
-      breakdown.wait_for_host += kernels.waiting_for_host * scale;
+      breakdown.wait_for_slowest += kernels.waiting_for_slowest * (slowest - slack);
+      breakdown.wait += kernels.waiting_for_slowest * slack;
+      breakdown.wait_for_host += kernels.waiting_for_host * (slowest - slack);
     }
     breakdown.wait += breakdown.wait_for_slowest;
     const std::span<const Lane> lanes =
@@ -318,6 +372,7 @@ class Runner {
   const ReplayOptions& options_;
   TransferLog log_;
 
+  Signals::Pool signal_pool_;
   std::vector<RankClass> ranks_;
   std::vector<Lane> lanes_;
   std::vector<Meeting> meetings_;

@@ -26,17 +26,12 @@ void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream
 TransferLog::TransferLog(const Channels& channels, const Partition& classes, size_t most)
     : channels_(channels), most_(most) {
   if (most > 0) {
-    members_.resize(classes.classes());
-    for (int channel = 0; channel < std::ssize(classes.class_of); ++channel) {
-      members_[classes.class_of[channel]].push_back(channel);
-    }
+    members_ = members_of(classes);
   }
 }
 
-void TransferLog::add(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end) {
-  if (most_ == 0 || overflowed_) {
-    return;
-  }
+void TransferLog::record(int channel_class, const workloads::Operation* operation, Seconds start,
+                         Seconds end) {
   for (const int channel : members_[channel_class]) {
     records_.push_back({operation, channels_.all[channel].ranks, start, end});
   }

@@ -26,10 +26,16 @@ class TransferLog {
   TransferLog(const Channels& channels, const Partition& classes, size_t most);
 
   /// Records a transfer for every channel of the class.
-  void add(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end);
+  void add(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end) {
+    if (most_ > 0 && !overflowed_) {
+      record(channel_class, operation, start, end);
+    }
+  }
   void move_to(Replay& replay);
 
  private:
+  void record(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end);
+
   const Channels& channels_;
   size_t most_;
   std::vector<std::vector<int>> members_;

@@ -37,6 +37,15 @@ int number_colours(const std::vector<std::uint64_t>& colours, size_t expected, s
 }  // namespace
 
 std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<LabelledEdge>& edges) {
+  return refine_unlisted(std::move(colours), [&](const Neighbourhoods& neighbourhoods) {
+    for (const LabelledEdge& edge : edges) {
+      neighbourhoods.add(edge);
+    }
+  });
+}
+
+std::vector<int> refine_unlisted(std::vector<std::uint64_t> colours,
+                                 const std::function<void(const Neighbourhoods&)>& add_edges) {
   std::vector<int> classes(colours.size());
   std::vector<std::uint64_t> neighbourhood(colours.size());
   int count = 0;
@@ -50,11 +59,7 @@ std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<La
       return classes;
     }
     count = refined;
-    // A sum does not depend on the order of the edges.
-    for (const LabelledEdge& edge : edges) {
-      neighbourhood[edge.a] += mix(colours[edge.b] ^ edge.label);
-      neighbourhood[edge.b] += mix(colours[edge.a] ^ edge.label);
-    }
+    add_edges({colours, neighbourhood});
   }
   std::iota(classes.begin(), classes.end(), 0);
   return classes;

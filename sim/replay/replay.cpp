@@ -9,6 +9,8 @@
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
 #include "sim/replay/approximation.hpp"
+#include "sim/replay/gangs.hpp"
+#include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 
 namespace lockstep::sim {
@@ -38,35 +40,10 @@ platforms::Tuning tuning_of(const Machine& machine, bool in_job) {
   return tuning;
 }
 
-std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
-                                      const platforms::Tuning& tuning, const Exchanges& exchanges,
-                                      const Channels& channels, const std::vector<int>& recorded_ranks) {
-  std::vector<bool> recorded(exchanges.programs.size());
-  for (const int rank : recorded_ranks) {
-    recorded[exchanges.program_of_rank[rank]] = true;
-  }
-  Pricing pricing{machine.cluster.gpu, tuning, pace_of_slowest(machine, trace)};
-  std::vector<Program> programs;
-  for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
-    pricing.estimate = [&](int port, int exchange) {
-      const Channel& channel = channels.all[channels.of_rank(exchanges.programs[index].first_rank)[port]];
-      const AlgorithmTable::Entry* entry = channels.algorithms_of(channel).find(exchange);
-      return entry != nullptr && channel.ranks.size() > 1 ? entry->choice.estimate : Seconds{};
-    };
-    programs.push_back(compile(trace, exchanges, index, pricing, recorded[index]));
-  }
-  return programs;
-}
-
-/// Each step of each replayed rank takes about 10 bytes, and half a microsecond.
+/// Each step of each replayed rank takes about a fifth of a microsecond.
 void check_size(const ReplaySetup& setup, const Folding& folding) {
   constexpr double most_steps = 1e9;
-  double steps = 0;
-  for (const int rank : folding.ranks.first_member) {
-    for (const Program::Stream& stream : setup.program_of(rank).streams) {
-      steps += static_cast<double>(stream.steps.size());
-    }
-  }
+  const double steps = steps_to_replay(setup, folding);
   if (steps > most_steps) {
     throw InputError(fmt::format(
         "{} ranks would be replayed one by one, with {} operations, and the limit is {}; use fewer GPUs or "
@@ -136,8 +113,8 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   const Protocol protocol(machine.cluster, tuning);
 
   const Exchanges exchanges(trace);
-  Channels channels =
-      lay_channels(trace, exchanges, machine, protocol, options.algorithm, options.background_per_nic);
+  Channels channels = lay_channels(trace, exchanges, machine, protocol,
+                                   {options.algorithm, options.background_per_nic, options.progress});
   const std::vector<Program> programs =
       compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
   const ReplaySetup setup{trace,    machine,  exchanges,
@@ -148,9 +125,12 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   const bool approximate = options.approximate ? *options.approximate : needs_approximation(setup, folding);
   if (approximate) {
     release_unlikely_links(channels, *machine.router);
+    folding = fold_gangs(setup, folding);
   }
-  if (!options.fold || approximate) {
-    folding = options.fold ? fold(trace, machine, channels) : unfolded(trace, channels);
+  if (!options.fold && approximate) {
+    folding.ranks = unfolded(trace, channels).ranks;
+  } else if (!options.fold) {
+    folding = unfolded(trace, channels);
   }
   check_size(setup, folding);
 

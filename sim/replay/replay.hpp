@@ -29,7 +29,8 @@ struct ReplayOptions {
   ByteRate background_per_nic;
   /// The ranks whose operations are kept as spans.
   std::vector<int> recorded_ranks;
-  /// Told now and then what fraction of the operations has run.
+  /// Told now and then what fraction of the groups has been routed, and then what fraction of the operations
+  /// has run.
   std::function<void(double)> progress;
   /// How many transfers to keep in Replay::transfers. Those that end later in the simulation are left out.
   size_t recorded_transfers = 0;

@@ -9,9 +9,10 @@
 
 namespace lockstep::sim {
 
-Sharing::Sharing(Flows& flows, std::vector<int> stages, int channels, Listener listener)
+Sharing::Sharing(Flows& flows, std::vector<int> stages, int channels, bool pauses, Listener listener)
     : flows_(flows),
       stages_(std::move(stages)),
+      pauses_(pauses),
       listener_(std::move(listener)),
       transfers_(channels),
       crowds_(stages_.size()) {
@@ -84,10 +85,11 @@ void Sharing::share_out(int channel) {
     const bool stays_inside = footprint.independent ? stages_[uses.front().link] == topology::Link::no_stage
                                                     : footprint.contacts.empty();
     Flows::Share share{footprint.connections / (stays_inside ? 1 : std::sqrt(at_fullest_nic)),
-                       pausers_of(channel, uses)};
+                       pauses_ ? pausers_of(channel, uses) : std::vector<int>{}};
     if (is_new) {
       // The watched links follow the first flow, which has the tightest link.
-      const Flows::Route route{uses, flow == 0 ? footprint.watched : std::span<const Flows::Use>{}};
+      const Flows::Route route{uses, flow == 0 ? footprint.watched : std::span<const Flows::Use>{},
+                               footprint.identity + flow};
       transfer.flows[flow] = flows_.start(route, transfer.size, transfer.limit, std::move(share),
                                           [this, channel, flow] { end_flow(channel, flow); });
     } else {

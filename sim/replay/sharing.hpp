@@ -37,6 +37,8 @@ struct Footprint {
   std::vector<Contact> contacts;
   /// Under priority flow control, the links that it would fill first.
   std::vector<int> bottlenecks;
+  /// As Flows::Route::identity, for its first flow. The others have the numbers that follow.
+  std::uint64_t identity = 0;
 };
 
 class Sharing {
@@ -45,7 +47,7 @@ class Sharing {
   using Listener = std::function<void(int channel, Seconds arrival)>;
 
   /// `stages` has topology::Link::stage for each link of `flows`, which must outlive this.
-  Sharing(Flows& flows, std::vector<int> stages, int channels, Listener listener);
+  Sharing(Flows& flows, std::vector<int> stages, int channels, bool pauses, Listener listener);
 
   /// Starts a transfer now. A channel has one at a time, and the footprint must outlive it.
   void start(int channel, const Footprint& footprint, Bytes size, ByteRate limit);
@@ -81,6 +83,7 @@ class Sharing {
 
   Flows& flows_;
   std::vector<int> stages_;
+  bool pauses_;
   Listener listener_;
   /// By channel.
   std::vector<Transfer> transfers_;

@@ -53,9 +53,15 @@ class Footprints {
 
 /// Follows the stage's schedule to the moment at which the most is alive.
 Bytes peak_activations(const Job& job, int stage, const std::vector<Footprint>& of_chunk) {
+  // Once it has warmed up, 1F1B goes through the same round over and over.
+  constexpr int telling_rounds = 4;
+  Pipeline pipeline = job.pipeline;
+  if (job.plan.schedule == Schedule::OneForwardOneBackward && pipeline.micro_batches % pipeline.stages == 0) {
+    pipeline.micro_batches = std::min(pipeline.micro_batches, telling_rounds * pipeline.stages);
+  }
   Bytes alive;
   Bytes peak;
-  for (const Task& task : tasks_of(job.plan.schedule, job.pipeline, stage)) {
+  for (const Task& task : tasks_of(job.plan.schedule, pipeline, stage)) {
     const Footprint& footprint = of_chunk[task.chunk];
     switch (task.pass) {
       case Pass::Forward:

@@ -1,4 +1,5 @@
 // What must hold for any scenario, checked on seeded random ones.
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -49,6 +50,42 @@ TEST_CASE("folded and unfolded replays agree", "[random]") {
     REQUIRE(worst_link <= 1e-6);
   }
   CHECK(folded_somewhere > 50);
+}
+
+// These jobs are far smaller than any that would be approximated, and much of their time is outside the
+// layers.
+TEST_CASE("the approximation stays near the exact replay", "[random][approximation]") {
+  int ganged = 0;
+  std::vector<double> errors;
+  for (int seed = 0; seed < 150; ++seed) {
+    const Settings settings = random_job(seed);
+    INFO(join(settings, " "));
+    const Step exact = step_of(settings, {.approximate = false});
+    const Step approximate = step_of(settings, {.approximate = true});
+    ganged += approximate.classes < exact.classes ? 1 : 0;
+    errors.push_back(std::abs(approximate.time / exact.time - 1));
+    CHECK(errors.back() < 0.05);
+    Seconds total;
+    for (const auto& part : analysis::parts_of(approximate.breakdown)) {
+      total += part.second;
+    }
+    CHECK_THAT(total.value, near(approximate.time.value));
+  }
+  CHECK(ganged > 20);
+  CHECK(std::ranges::count_if(errors, [](double error) { return error > 0.01; }) <= 7);
+}
+
+TEST_CASE("a tensor-parallel group with jitter is replayed as one rank, at its slowest GPU's pace",
+          "[approximation]") {
+  const Settings job = {"cluster.gpus=64", "plan.tp=8", "plan.pp=4", "training.global_batch=16",
+                        "degraded.jitter=0.05"};
+  const Step exact = step_of(job, {.approximate = false});
+  const Step approximate = step_of(job, {.approximate = true});
+  CHECK(exact.classes == 64);
+  CHECK(approximate.classes == 8);
+  CHECK_THAT(approximate.time.value, near(exact.time.value, 0.002));
+  const auto compute = [](const Step& step) { return step.breakdown[workloads::Purpose::Compute].value; };
+  CHECK_THAT(compute(approximate), near(compute(exact)));
 }
 
 TEST_CASE("the replay stays near a literal one with a flow for every edge and step", "[random]") {

@@ -1,0 +1,116 @@
+#include "sim/replay/gangs.hpp"
+
+#include <algorithm>
+#include <boost/pending/disjoint_sets.hpp>
+
+#include "common/random.hpp"
+#include "sim/replay/joint_patterns.hpp"
+#include "sim/replay/refinement.hpp"
+
+namespace lockstep::sim {
+
+namespace {
+
+/// How often a group must meet to make a gang. It must be the program's busiest, and meet in each pass of the
+/// pipeline, since the members' delays would otherwise add up along different pipelines.
+size_t fewest_meetings(const ReplaySetup& setup, int index) {
+  const Exchanges::Program& program = setup.exchanges.programs[index];
+  size_t passes = 0;
+  size_t busiest = 0;
+  for (size_t port = 0; port < program.ports.size(); ++port) {
+    const size_t steps = setup.programs[index].steps_on_port[port];
+    if (!setup.trace.communicators[program.ports[port].communicator].pairs) {
+      busiest = std::max(busiest, steps);
+    } else if (!program.ports[port].receives &&
+               setup.exchanges.purposes[program.exchanges[port].front()] == workloads::Purpose::Pp) {
+      passes += steps;
+    }
+  }
+  return std::max(passes, busiest);
+}
+
+/// Equal for the ranks of a gang.
+std::vector<std::uint64_t> gang_colours(const ReplaySetup& setup, const Partition& exact) {
+  std::vector<size_t> fewest(setup.programs.size());
+  for (int program = 0; program < std::ssize(fewest); ++program) {
+    fewest[program] = fewest_meetings(setup, program);
+  }
+  const std::vector<int>& program_of = setup.exchanges.program_of_rank;
+  boost::disjoint_sets_with_storage<> gangs(exact.classes());
+  for (const Channel& channel : setup.channels.all) {
+    const int first = channel.ranks.front();
+    const std::optional<int> port = setup.exchanges.of_rank(first).find({channel.communicator});
+    if (setup.trace.communicators[channel.communicator].pairs || !port ||
+        setup.program_of(first).steps_on_port[*port] < fewest[program_of[first]]) {
+      continue;
+    }
+    for (const int rank : channel.ranks) {
+      if (program_of[rank] == program_of[first]) {
+        gangs.union_set(exact.class_of[first], exact.class_of[rank]);
+      }
+    }
+  }
+  std::vector<std::uint64_t> colours;
+  for (const int rank_class : exact.class_of) {
+    colours.push_back(mix(gangs.find_set(rank_class)));
+  }
+  return colours;
+}
+
+/// Where a gang's members take turns to be the slowest, as they do with uneven experts, one can catch up
+/// while another is held. So those that are slowest under the same load are replayed apart from the rest.
+Partition split_by_heaviest_load(const ReplaySetup& setup, const Partition& gangs) {
+  std::vector<std::uint64_t> colours;
+  for (int rank = 0; rank < setup.trace.ranks(); ++rank) {
+    const auto factor = [&](int load) {
+      const bool is_used = setup.program_of(rank).kernel_time[load + 1].on_all_streams.value > 0;
+      return is_used ? setup.trace.loads[load].of_rank[rank] : 0;
+    };
+    int heaviest = 0;
+    for (int load = 1; load < std::ssize(setup.trace.loads); ++load) {
+      heaviest = factor(load) > factor(heaviest) ? load : heaviest;
+    }
+    colours.push_back(mix(gangs.class_of[rank], heaviest));
+  }
+  return partition_of(refine(std::move(colours), {}));
+}
+
+Partition links_by_users(const ReplaySetup& setup, const Partition& channel_classes) {
+  const std::vector<topology::Link>& links = setup.machine.router->links();
+  std::vector<std::uint64_t> colours(links.size());
+  for (size_t link = 0; link < links.size(); ++link) {
+    colours[link] = mix(mix(links[link].stage), hash_of(setup.channels.capacities[link].value));
+  }
+  const std::vector<std::vector<int>> members = members_of(channel_classes);
+  JointPatterns joint(setup.channels);
+  for (int index = 0; index < channel_classes.classes(); ++index) {
+    for (size_t pattern = 0; pattern < setup.channels.all[members[index].front()].patterns.size();
+         ++pattern) {
+      for (const Pattern::Use& use : joint.of(members[index], pattern).uses) {
+        colours[use.link] =
+            mix(colours[use.link], mix(mix(index, 2 * pattern + (use.held ? 1 : 0)), hash_of(use.weight)));
+      }
+    }
+  }
+  return partition_of(refine(std::move(colours), {}));
+}
+
+}  // namespace
+
+Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
+  // Refinement splits a gang whose members do not have their peers in the same gangs.
+  std::vector<std::uint64_t> colours = gang_colours(setup, exact.ranks);
+  for (const Channel& channel : setup.channels.all) {
+    colours.push_back(mix(mix(channel.communicator), channel.repertoire));
+  }
+  const std::vector<int> classes = refine_unlisted(std::move(colours), [&](const Neighbourhoods& graph) {
+    add_membership_edges(setup.trace, setup.channels, graph);
+  });
+  Folding folding{split_by_heaviest_load(setup, partition_of(std::span(classes).first(setup.trace.ranks()))),
+                  partition_of(std::span(classes).subspan(setup.trace.ranks()))};
+  folding.paces = folding.ranks;
+  folding.links = links_by_users(setup, folding.channels);
+  return folding;
+}
+
+}  // namespace lockstep::sim

@@ -1,0 +1,70 @@
+#include "sim/replay/pricing.hpp"
+
+#include "sim/replay/replay.hpp"
+#include "sim/replay/setup.hpp"
+
+namespace lockstep::sim {
+
+std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
+                                      const platforms::Tuning& tuning, const Exchanges& exchanges,
+                                      const Channels& channels, const std::vector<int>& recorded_ranks) {
+  std::vector<bool> recorded(exchanges.programs.size());
+  for (const int rank : recorded_ranks) {
+    recorded[exchanges.program_of_rank[rank]] = true;
+  }
+  Pricing pricing{machine.cluster.gpu, tuning, pace_of_slowest(machine, trace)};
+  std::vector<Program> programs;
+  for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
+    pricing.estimate = [&](int port, int exchange) {
+      const Channel& channel = channels.all[channels.of_rank(exchanges.programs[index].first_rank)[port]];
+      const AlgorithmTable::Entry* entry = channels.algorithms_of(channel).find(exchange);
+      return entry != nullptr && channel.ranks.size() > 1 ? entry->choice.estimate : Seconds{};
+    };
+    programs.push_back(compile(trace, exchanges, index, pricing, recorded[index]));
+  }
+  return programs;
+}
+
+Timing timing_of(const Exchange& exchange, const Choice& choice, const Channel& channel, const Wire& wire,
+                 const Protocol& protocol) {
+  const auto ranks = static_cast<int>(channel.ranks.size());
+  const double volume = exchange.bytes.value * choice.schedule.volume;
+  const Wire whole = {wire.scale_up * volume, wire.nic * volume, wire.latency};
+  return ranks > 1 ? protocol.time(choice.schedule, ranks, exchange.bytes, whole) : Timing{};
+}
+
+std::vector<Program> price_alone(const workloads::Trace& trace, Machine& machine,
+                                 const platforms::Tuning& tuning) {
+  const Protocol protocol(machine.cluster, tuning);
+  const Exchanges exchanges(trace);
+  const Channels channels = lay_channels(trace, exchanges, machine, protocol, {.first_ranks_only = true});
+  std::vector<Program> programs = compile_programs(trace, machine, tuning, exchanges, channels, {});
+  const ReplaySetup setup{trace,    machine,  exchanges,
+                          channels, programs, slowdowns_beyond_pace(machine, trace)};
+  for (size_t index = 0; index < programs.size(); ++index) {
+    const int rank = exchanges.programs[index].first_rank;
+    const auto lone_time = [&](const Program::Step& step) {
+      const Channel& channel = channels.all[channels.of_rank(rank)[step.port]];
+      const AlgorithmTable::Entry* entry = channels.algorithms_of(channel).find(step.exchange);
+      return entry == nullptr ? Seconds{}
+                              : timing_of(exchanges.all[step.exchange], entry->choice, channel,
+                                          channel.patterns[entry->pattern].wire, protocol)
+                                    .total();
+    };
+    std::vector<std::optional<Seconds>> of_exchange(exchanges.all.size());
+    for (Program::Stream& stream : programs[index].streams) {
+      for (Program::Step& step : stream.steps) {
+        if (step.port == Program::none) {
+          step.duration = step.duration * setup.scale(rank, step.load);
+        } else if (!step.receives) {
+          std::optional<Seconds>& known = of_exchange[step.exchange];
+          known = known ? known : lone_time(step);
+          step.duration = *known;
+        }
+      }
+    }
+  }
+  return programs;
+}
+
+}  // namespace lockstep::sim
