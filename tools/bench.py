@@ -78,7 +78,7 @@ SPEED = [
     Case("search, 70B on 1,024 GPUs", "search examples/studies/plans-70b.json --out {scratch}/out"),
 ]
 GROWTH = [
-    Case("10 x layers", f"{STEP} --set model.layers=1260", STEP),
+    Case("10 x layers", f"{STEP} --set model.layers=1260 --set cluster.gpu.memory=1TB", STEP),
     Case("10 x micro-batches", f"{STEP} --set training.global_batch=20480", STEP),
     Case("10 x trace length", f"{on_gpus(256)} --no-fold --set training.global_batch=320",
          f"{on_gpus(256)} --no-fold"),

@@ -12,7 +12,7 @@ namespace {
 analysis::RunResult run_with_remedies(const analysis::Scenario& scenario, const sim::ReplayOptions& options) {
   analysis::RunResult result = analysis::run(scenario, options);
   if (scenario.training && !result.memory->fits) {
-    result.memory->remedies = memory_remedies(scenario);
+    result.memory->remedies = memory_remedies(scenario, options.progress);
   }
   return result;
 }
