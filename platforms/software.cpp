@@ -143,7 +143,8 @@ void describe(Keys& keys, Software& software) {
            "kernels take no time, and links run at full bandwidth with no latency");
   keys.add("framework", software.framework, Framework::Megatron,
            "Whose copies of the weights, gradients and optimizer state training keeps in memory: Megatron's, "
-           "those of PyTorch's own mixed precision and FSDP, or DeepSpeed's");
+           "those of PyTorch's own mixed precision and FSDP, or DeepSpeed's. It also sets the default of "
+           "`plan.dtensor`");
   keys.add("expandable_segments", software.expandable_segments, false,
            "The allocator can resize its blocks, so training needs no slack in memory (PyTorch's "
            "`expandable_segments`)");

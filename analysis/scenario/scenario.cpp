@@ -106,6 +106,9 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
     }
   });
   if (scenario.training) {
+    if (!scenario.plan.dtensor && scenario.software.framework == platforms::Framework::Pytorch) {
+      scenario.plan.dtensor = true;
+    }
     checker.run("training.precision", {"cluster"}, [&] {
       platforms::check_precision(scenario.cluster.gpu, scenario.training->precision, "training.precision",
                                  problems);

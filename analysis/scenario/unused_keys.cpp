@@ -49,6 +49,7 @@ void add_job_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(axes_in_use(plan, plan.order) == axes_in_use(plan, defaults<workloads::Plan>().order),
               {"plan.order"}, "with these parallel sizes, it numbers the ranks as the default order does");
   if (scenario.training) {
+    unused.when(plan.tp == 1, {"plan.dtensor"}, "plan.tp is 1");
     unused.when(plan.cp * *plan.dp == 1 && workloads::expert_holders(plan) == 1,
                 {"plan.zero", "plan.shard_group", "plan.dp_overlap", "plan.bucket"},
                 "plan.dp and plan.cp are 1, so no two ranks hold the same weights");

@@ -1,8 +1,9 @@
 #include "sim/replay/footprint.hpp"
-#include "common/random.hpp"
 
 #include <algorithm>
 #include <map>
+
+#include "common/random.hpp"
 
 namespace lockstep::sim {
 namespace {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <span>
 #include <vector>
+
 #include "common/random.hpp"
 
 namespace lockstep::sim {

@@ -144,6 +144,9 @@ void draw_newer_features(Draw& draw, const workloads::Plan& plan) {
     draw.set("plan.virtual_stages", {1});
     draw.set("training.global_batch", {2 * *plan.dp * plan.pp});
   }
+  if (plan.tp > 1) {
+    draw.set("plan.dtensor", {true, false});
+  }
 }
 
 }  // namespace

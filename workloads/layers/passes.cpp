@@ -1,5 +1,8 @@
 #include "workloads/layers/passes.hpp"
 
+#include <algorithm>
+#include <cmath>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -90,7 +93,7 @@ void PassWriter::input_gradients(const LayerSteps& steps) {
 void PassWriter::weight_gradients(const LayerSteps& steps, bool accumulates) {
   // The products that need no gathered input go first, beside the gathers for the others.
   for (const LayerStep& step : steps) {
-    if (const Linear* linear = column_linear(step); linear != nullptr && gathers_inputs()) {
+    if (const Linear* linear = column_linear(step); linear != nullptr && gathers_again()) {
       block_.start(gather_of(step, linear->product), tp_stream);
     }
   }
@@ -101,7 +104,7 @@ void PassWriter::weight_gradients(const LayerSteps& steps, bool accumulates) {
   }
   for (const LayerStep& step : steps) {
     if (const Linear* linear = column_linear(step)) {
-      if (gathers_inputs()) {
+      if (gathers_again()) {
         block_.wait(tp_stream);
       }
       weight_gradient(step, *linear, accumulates);
@@ -186,31 +189,32 @@ void PassWriter::input_gradient(const LayerStep& step, const RingAttention& ring
   block_.wait(cp_stream);
 }
 
-/// Here each product can hide a collective that only the other one depends on. Sequence parallelism kept
-/// only this rank's tokens of the input, so the weights' gradient needs them gathered again.
+/// Here each product can hide a collective that only the other one depends on.
 void PassWriter::column_gradients(const LayerStep& step, const Linear& linear, bool accumulates) {
   const Matmul product = gradient_of_left(linear.product);
   cast(step, linear, linear.product.n, false);
-  if (gathers_inputs()) {
+  if (gathers_again()) {
     block_.start(gather_of(step, linear.product), tp_stream);
   }
-  compute(step, of_input, product);
-  if (gathers_inputs()) {
+  multiply(step, of_input, product, &Matmul::k);
+  if (gathers_again()) {
     block_.wait(tp_stream);
   }
 
-  if (plan_.tp_gradient_overlap.value_or(plan_.tp_overlap)) {
-    block_.start(reduction_of(step, product), tp_stream);
+  const Transfer reduction = reduction_of(step, product);
+  reorder(step, reduction);
+  if (plan_.tp_gradient_overlap.value_or(plan_.tp_overlap && !plan_.uses_dtensor())) {
+    block_.start(reduction, tp_stream);
     weight_gradient(step, linear, accumulates);
     block_.wait(tp_stream);
   } else {
-    block_.run(reduction_of(step, product));
+    block_.run(reduction);
     weight_gradient(step, linear, accumulates);
   }
 }
 
 void PassWriter::weight_gradient(const LayerStep& step, const Linear& linear, bool accumulates) {
-  compute(step, of_weights, gradient_of_right(linear.product, accumulates));
+  multiply(step, of_weights, gradient_of_right(linear.product, accumulates), &Matmul::m);
 }
 
 void PassWriter::write_delayed_gradients() {
@@ -286,34 +290,64 @@ void PassWriter::cast(const LayerStep& step, const Linear& linear, std::int64_t 
           reads + (scales_blocks(linear.product) ? 1 : 0));
 }
 
-/// With overlap the product runs in tp pieces, each as its tokens arrive: all but one piece's worth of the
-/// transfer is hidden.
-void PassWriter::gather_and_multiply(const LayerStep& step, std::string_view suffix, const Matmul& product) {
-  if (!gathers_inputs()) {
+void PassWriter::multiply(const LayerStep& step, std::string_view suffix, const Matmul& product,
+                          std::int64_t Matmul::*outputs) {
+  const auto matrices = std::ranges::count_if(step.matrices, [](double share) { return share > 0; });
+  if (!plan_.uses_dtensor() || matrices == 1) {
     compute(step, suffix, product);
     return;
   }
+  for (const double share : std::span(step.matrices).first(matrices)) {
+    Matmul part = product;
+    part.*outputs = std::max<std::int64_t>(1, std::llround(product.*outputs * share));
+    compute(step, suffix, part);
+  }
+  if (outputs == &Matmul::k) {
+    const Bytes result = static_cast<double>(product.m) * product.n * element_size(batch_.activations);
+    // A compiler adds them all in one kernel. Autograd alone adds two at a time.
+    const double passes = batch_.compiled ? matrices + 1 : 3 * (matrices - 1);
+    compute(step, ", sum of input gradients", MemoryPass{passes * result});
+  }
+}
+
+void PassWriter::reorder(const LayerStep& step, const Transfer& transfer) {
+  if (plan_.uses_dtensor() && plan_.sequence_parallel && batch_.sequences > 1) {
+    compute(step, ", reorder", MemoryPass{2 * transfer.bytes});
+  }
+}
+
+/// With overlap the product runs in tp pieces, each as its tokens arrive: all but one piece's worth of the
+/// transfer is hidden.
+void PassWriter::gather_and_multiply(const LayerStep& step, std::string_view suffix, const Matmul& product) {
   const Transfer gather = gather_of(step, product);
-  if (plan_.tp_overlap) {
+  if (gathers_inputs() && plan_.tp_overlap) {
     block_.run(share_of(gather, 1.0 / plan_.tp));
     block_.start(share_of(gather, 1 - 1.0 / plan_.tp), tp_stream);
-    compute(step, suffix, product);
+    multiply(step, suffix, product, &Matmul::n);
     block_.wait(tp_stream);
-  } else {
-    block_.run(gather);
-    compute(step, suffix, product);
+    return;
   }
+  if (gathers_inputs()) {
+    block_.run(gather);
+    reorder(step, gather);
+  }
+  multiply(step, suffix, product, &Matmul::n);
 }
 
 void PassWriter::multiply_and_reduce(const LayerStep& step, std::string_view suffix, const Matmul& product) {
   const Transfer reduction = reduction_of(step, product);
   if (plan_.tp > 1 && plan_.tp_overlap) {
     block_.start(share_of(reduction, 1 - 1.0 / plan_.tp), tp_stream);
-    compute(step, suffix, product);
+    multiply(step, suffix, product, &Matmul::k);
     block_.wait(tp_stream);
     block_.run(share_of(reduction, 1.0 / plan_.tp));
+    if (plan_.uses_dtensor()) {
+      // PyTorch's overlapped reduction only exchanges the ranks' pieces. One more kernel adds them up.
+      compute(step, ", sum of pieces", MemoryPass{reduction.bytes * (1 + 1.0 / plan_.tp)});
+    }
   } else {
-    compute(step, suffix, product);
+    multiply(step, suffix, product, &Matmul::k);
+    reorder(step, reduction);
     block_.run(reduction);
   }
 }

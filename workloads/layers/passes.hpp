@@ -48,12 +48,21 @@ class PassWriter {
   /// Narrows one operand of a quantised product: `width` values for each token that this GPU holds.
   void cast(const LayerStep& step, const Linear& linear, std::int64_t width, bool between_regions);
   bool scales_blocks(const Matmul& product) const;
+  /// Megatron joins the matrices that read one input, such as those of queries, keys and values, into one
+  /// product. DTensor multiplies by each on its own. `outputs` is the dimension along which they are joined.
+  void multiply(const LayerStep& step, std::string_view suffix, const Matmul& product,
+                std::int64_t Matmul::*outputs);
+  /// NCCL joins and divides a tensor by its first dimension. Under DTensor that is the sequences and not the
+  /// tokens, so a tensor of several sequences is copied into the other order.
+  void reorder(const LayerStep& step, const Transfer& transfer);
   /// A product with the gather that feeds it, or with the reduction of its partial sums.
   void gather_and_multiply(const LayerStep& step, std::string_view suffix, const Matmul& product);
   void multiply_and_reduce(const LayerStep& step, std::string_view suffix, const Matmul& product);
   Transfer gather_of(const LayerStep& step, const Matmul& product) const;
   Transfer reduction_of(const LayerStep& step, const Matmul& product) const;
   bool gathers_inputs() const { return plan_.tp > 1 && plan_.sequence_parallel; }
+  /// Megatron keeps only this rank's tokens of an input, so the weights' gradient needs another gather.
+  bool gathers_again() const { return gathers_inputs() && !plan_.uses_dtensor(); }
 
   BlockBuilder& block_;
   const Plan& plan_;

@@ -23,7 +23,13 @@ LayerStep& StepList::linear(std::string_view name, const Matrix& matrix) {
       .precision = matrix.quantisable ? batch.products : batch.activations,
       .weights = matrix.quantisable ? batch.weights : batch.activations};
   const double parameters = static_cast<double>(product.n) * (product.k + (matrix.bias ? 1 : 0));
-  return add({.name = name, .work = Linear{product, matrix.split}, .parameters = parameters});
+  // DTensor keeps the gathered input for the weights' gradient, where Megatron gathers it again.
+  const std::int64_t gathered =
+      matrix.split == Split::Columns && plan.uses_dtensor() ? tokens - own_tokens : 0;
+  return add({.name = name,
+              .work = Linear{product, matrix.split},
+              .parameters = parameters,
+              .restorable = static_cast<double>(gathered) * matrix.inputs * element_size(product.precision)});
 }
 
 void StepList::norm(std::string_view name, std::int64_t width, Bytes output) {

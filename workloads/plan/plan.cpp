@@ -45,7 +45,11 @@ void describe_layer_parallelism(Keys& keys, Plan& plan) {
   keys.optional(
       "tp_gradient_overlap", plan.tp_gradient_overlap,
       "In the backward pass, overlap the tensor-parallel reduction of the input's gradient with computing "
-      "the weight's gradient, as Megatron has since 2022. The default is the value of `tp_overlap`");
+      "the weight's gradient, as Megatron has since 2022. By default it is on with `tp_overlap`, "
+      "unless `dtensor` is");
+  keys.optional("dtensor", plan.dtensor,
+                "Build the tensor-parallel layers from PyTorch's DTensor, as torchtitan does, instead of "
+                "Megatron's own layers. By default this is on if `software.framework` is `pytorch`");
   keys.add("cp_exchange", plan.cp_exchange, CpExchange::Ring,
            "How context-parallel ranks communicate. `ring` passes keys and values round a ring while "
            "attention runs, `all-gather` collects them before it, and `all-to-all` gives each rank all the "

@@ -98,11 +98,13 @@ struct Plan {
   std::optional<bool> expert_overlap;
   std::optional<int> expert_tp;
   std::optional<int> dispatch_sms;
+  std::optional<bool> dtensor;
 
   /// The GPUs of a resolved plan.
   int ranks() const { return tp * cp * pp * *dp; }
   /// The GPUs that divide one expert.
   int expert_slices() const { return expert_tp.value_or(split_experts ? tp : 1); }
+  bool uses_dtensor() const { return tp > 1 && dtensor.value_or(false); }
   bool overlaps_experts() const {
     return expert_overlap.value_or(schedule == Schedule::DualPipe || schedule == Schedule::DualPipeV);
   }

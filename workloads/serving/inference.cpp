@@ -62,6 +62,7 @@ void check_plan(const Plan& plan, Problems& problems, Warnings& warnings) {
   const std::pair<const char*, bool> changed[] = {
       {"micro_batch", plan.micro_batch != usual.micro_batch},
       {"tp_gradient_overlap", plan.tp_gradient_overlap.has_value()},
+      {"dtensor", plan.dtensor.has_value()},
       {"cp_exchange", plan.cp_exchange != usual.cp_exchange},
       {"schedule", plan.schedule != usual.schedule},
       {"zero", plan.zero != usual.zero},

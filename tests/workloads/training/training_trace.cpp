@@ -70,6 +70,36 @@ TEST_CASE("no plan adds or loses model FLOPs", "[training]") {
   CHECK_THAT(flops_of_all_ranks(job.trace()), near(16 * T::s * flops_per_token));
 }
 
+TEST_CASE("DTensor does the same FLOPs with more copies, and keeps what Megatron gathers again",
+          "[training]") {
+  const int sequences = GENERATE(1, 2);
+  TrainingCase megatron(4);
+  megatron.plan.tp = 4;
+  megatron.plan.micro_batch = megatron.training.global_batch = sequences;
+  TrainingCase dtensor = megatron;
+  dtensor.plan.dtensor = true;
+  const auto copied = [](const Trace& trace) {
+    return sum_over<Compute>(trace, 0, [](const auto&, const Compute& compute) {
+      const auto* pass = std::get_if<MemoryPass>(&compute.kernel);
+      return pass != nullptr ? pass->bytes.value : 0;
+    });
+  };
+  const Trace usual = megatron.trace();
+  const Trace trace = dtensor.trace();
+  // Each layer has two products that gather their input, and so has the head.
+  const double gathering = 2 * T::layers + 1;
+  CHECK_THAT(flops(trace, 0), near(flops(usual, 0)));
+  CHECK_THAT(bytes(usual, 0, "tp", AllGather) - bytes(trace, 0, "tp", AllGather),
+             near(gathering * sequences * state));
+  // Two additions of three operands join the gradients of queries, keys and values. A reordering reads and
+  // writes the state, at eight collectives of a layer and two of the head.
+  const double sums = T::layers * 2 * 3;
+  const double reorderings = sequences > 1 ? 2 * (8 * T::layers + 2) : 0;
+  CHECK_THAT(copied(trace) - copied(usual), near((sums + reorderings) * sequences * state));
+  CHECK_THAT((dtensor.memory()[0].activations - megatron.memory()[0].activations).value,
+             near(gathering * sequences * state * 3 / 4));
+}
+
 TEST_CASE("doubling dp at a fixed batch halves each rank's compute", "[training]") {
   TrainingCase four(4);
   TrainingCase eight(8);
