@@ -24,7 +24,7 @@ struct Contents {
 };
 
 /// In the order of FolderKind.
-const std::array<Contents, 3> folder_contents = {{
+const std::array<Contents, 4> folder_contents = {{
     {"the results of a run",
      "result.json",
      {"pipeline.csv", "events.csv", "ranks.csv", "transfers.csv"},
@@ -32,6 +32,7 @@ const std::array<Contents, 3> folder_contents = {{
       "finish"}},
     {"a sweep or a search", "study.json"},
     {"a validation", "validation.csv", {}, {"validation"}},
+    {"the summary of a profile", "profiled.json", {}, {"comparison", "ranks"}},
 }};
 
 bool holds(const fs::path& folder, const Contents& contents) {

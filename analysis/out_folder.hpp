@@ -8,7 +8,7 @@
 
 namespace lockstep::analysis {
 
-enum class FolderKind { Run, Study, Validation };
+enum class FolderKind { Run, Study, Validation, Profile };
 
 /// Creates the folder. Throws InputError if it cannot be written, or if it holds results of another kind.
 void claim_folder(const std::string& folder, FolderKind kind);

@@ -50,6 +50,11 @@ RunResult run_collective(const Scenario& scenario, const sim::ReplayOptions& opt
   return result;
 }
 
+sim::ReplayOptions as_asked(const Scenario& scenario, sim::ReplayOptions options) {
+  options.approximate = scenario.exact == true ? false : options.approximate;
+  return options;
+}
+
 Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
   Json json = {{"time_s", step.time.value}};
   if (throughput) {
@@ -67,7 +72,8 @@ Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
 
 }  // namespace
 
-RunResult run(const Scenario& scenario, const sim::ReplayOptions& options) {
+RunResult run(const Scenario& scenario, const sim::ReplayOptions& given) {
+  const sim::ReplayOptions options = as_asked(scenario, given);
   if (scenario.collective) {
     return run_collective(scenario, options);
   }
@@ -76,7 +82,7 @@ RunResult run(const Scenario& scenario, const sim::ReplayOptions& options) {
 }
 
 RunResult run(const Scenario& scenario, const workloads::Trace& trace, const sim::ReplayOptions& options) {
-  return with_step(scenario, trace, options);
+  return with_step(scenario, trace, as_asked(scenario, options));
 }
 
 Json to_json(const RunResult& result) {
@@ -85,6 +91,10 @@ Json to_json(const RunResult& result) {
     json["collective"] = figures_of(*result.collective);
   } else if (result.step) {
     json["step"] = step_json(*result.step, result.throughput);
+  }
+  if (result.measured && result.measured->value > 0) {
+    json["measured"] = {{"span_s", result.measured->value},
+                        {"error", result.step->time / *result.measured - 1}};
   }
   if (result.whole_run) {
     json["run"] = to_json(*result.whole_run);

@@ -24,12 +24,14 @@ struct RunResult {
   Warnings warnings;
   /// For a scenario with `collective`. `step` then holds its replay.
   std::optional<CollectiveResult> collective;
+  /// For a replayed profile: how long it really took.
+  std::optional<Seconds> measured;
 
   /// What the diagnosis and the table of links are about: the step, or a served batch.
   const Step& replayed() const { return inference ? inference->total : *step; }
 };
 
-RunResult run(const Scenario& scenario, const sim::ReplayOptions& options = {});
+RunResult run(const Scenario& scenario, const sim::ReplayOptions& given = {});
 
 /// Replays a trace on the scenario's cluster.
 RunResult run(const Scenario& scenario, const workloads::Trace& trace,

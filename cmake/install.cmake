@@ -35,10 +35,10 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
   "Replays a step's kernels and collectives over a cluster's links, and follows\nthe whole run through failures and checkpoints.")
-# Shared libraries are found from the program itself; Python is for `lockstep plot`.
+# Shared libraries are found from the program itself; Python is for `lockstep plot`, and shfmt for `import`.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3, python3-matplotlib, python3-pandas, python3-jinja2")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "python3, python3-matplotlib, python3-pandas, python3-jinja2, shfmt")
 # What a program that links the library needs besides.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev, libpugixml-dev, libnlopt-dev, libglib2.0-dev")
+  "libsimgrid-dev, libfmt-dev, nlohmann-json3-dev, libprotobuf-dev, zlib1g-dev, libpugixml-dev, libnlopt-dev, libglib2.0-dev, libyaml-cpp-dev, libtomlplusplus-dev")
 include(CPack)

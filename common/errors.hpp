@@ -19,6 +19,16 @@ class RunError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Runs `read`, and puts `place` before the message of an InputError that it throws.
+template <class Read>
+void at_place(const std::string& place, Read read) {
+  try {
+    read();
+  } catch (const InputError& error) {
+    throw InputError(place + ": " + error.what());
+  }
+}
+
 /// Things that the user should know but that stop nothing: padding, assumptions, approximations.
 using Warnings = std::vector<std::string>;
 

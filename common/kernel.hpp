@@ -123,6 +123,8 @@ struct Timed {
   bool step_overhead = false;
   /// It also takes the time that the software profile gives for the host to read a result and go on.
   bool host_sync = false;
+  /// No kernel runs: a profile shows the GPU waiting for its host for this long.
+  bool idle = false;
 
   bool operator==(const Timed&) const = default;
 };

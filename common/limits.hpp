@@ -9,6 +9,8 @@ namespace lockstep::limits {
 constexpr int gpus = 1 << 21;
 /// Of a scenario, preset, table, log or fabric file.
 constexpr std::int64_t file_bytes = std::int64_t{64} << 20;
+/// Of a launch script, and of a framework's YAML, TOML or JSON.
+constexpr std::int64_t settings_bytes = std::int64_t{1} << 20;
 /// Of one file of a trace, after decompression.
 constexpr std::int64_t trace_file_bytes = std::int64_t{256} << 20;
 /// Of JSON values, of presets that start from presets, and of blocks that call blocks.

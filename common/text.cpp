@@ -65,6 +65,17 @@ std::vector<std::string> split(std::string_view text, char separator) {
   return parts;
 }
 
+std::vector<std::string> words_of(std::string_view text) {
+  constexpr std::string_view spaces = " \t\n\r\v\f";
+  std::vector<std::string> words;
+  for (size_t start = text.find_first_not_of(spaces); start != std::string_view::npos;) {
+    const size_t end = text.find_first_of(spaces, start);
+    words.emplace_back(text.substr(start, end - start));
+    start = text.find_first_not_of(spaces, end);
+  }
+  return words;
+}
+
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
   std::string text;
   for (size_t index = 0; index < parts.size(); ++index) {

@@ -11,6 +11,8 @@ namespace lockstep {
 std::string lower_case(std::string_view text);
 std::string_view trim(std::string_view text);
 std::vector<std::string> split(std::string_view text, char separator);
+/// Split at spaces, tabs and line ends.
+std::vector<std::string> words_of(std::string_view text);
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 
 /// Whether two names differ at most in letter case, in '-' against '_', and in surrounding spaces.

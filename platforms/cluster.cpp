@@ -11,6 +11,7 @@
 #include "common/limits.hpp"
 #include "common/text.hpp"
 #include "topology/families/families.hpp"
+#include "topology/imports/formats.hpp"
 #include "topology/network/fabric.hpp"
 #include "topology/network/nodes.hpp"
 
@@ -227,6 +228,11 @@ void describe(Keys& keys, Cluster& cluster) {
 void resolve(Cluster& cluster, Problems& problems) {
   const Cluster given = cluster;
   const size_t known_problems = problems.count();
+  if (const std::optional<topology::NodeMatrix> node = topology::node_in_file(cluster.fabric)) {
+    cluster.gpus_per_node = cluster.gpus_per_node.value_or(node->gpus);
+    cluster.nics_per_node = cluster.nics_per_node.value_or(std::max(1, node->nics));
+    cluster.scale_up = cluster.scale_up.value_or(node->scale_up);
+  }
   fill_in_node(cluster);
   check_node(cluster, problems);
   cluster.whole_runs = runs_at_risk(cluster, cluster.whole_runs);

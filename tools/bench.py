@@ -26,6 +26,7 @@ ECMP = "--set cluster.fabric.routing=ecmp"
 DISORDER = f"--set degraded.jitter=0.02 --set software.speed_spread=0 {ECMP}"
 META = "--set cluster=meta-24k --set cluster.gpus=16384"
 DEEPSEEK = "run examples/deepseek-v3-2k.json"
+DOUBLED = "--set cluster.gpus=4096 --set training.global_batch=30720"
 SMALL = "examples/tutorial.json"
 TORUS = f"""run {SMALL} --set 'cluster={{"gpu": "h100-sxm", "gpus": 64, "gpus_per_node": 1,
     "placement": "random", "fabric": {{"kind": "torus", "nodes_per_leaf": 1}}}}'
@@ -91,7 +92,10 @@ APPROXIMATION = [
         ("4,096 GPUs, random, 16:1 core",
          f"{on_gpus(4096)} --set cluster.placement=random --set cluster.fabric.oversubscription=16"),
         ("DeepSeek-V3, ECMP", f"{DEEPSEEK} {ECMP}"),
-        ("DeepSeek-V3, ECMP, real router", f"{DEEPSEEK} {ECMP} --set training.balanced_routing=false"),
+        ("DeepSeek-V3, 4,096 GPUs, ECMP", f"{DEEPSEEK} {ECMP} {DOUBLED}"),
+        ("the same with a real router", f"{DEEPSEEK} {ECMP} {DOUBLED} --set training.balanced_routing=false"),
+        ("the same with very uneven experts",
+         f"{DEEPSEEK} {ECMP} {DOUBLED} --set training.expert_imbalance=0.5"),
     ]
 ]
 

@@ -13,5 +13,5 @@ add_custom_command(OUTPUT ${generated}/chakra.pb.cc ${generated}/chakra.pb.h
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/formats/chakra VERBATIM)
 target_sources(lockstep_workloads PRIVATE ${generated}/chakra.pb.cc)
 set_source_files_properties(${generated}/chakra.pb.cc PROPERTIES COMPILE_OPTIONS -w)
-target_include_directories(lockstep_workloads SYSTEM PRIVATE ${generated})
+target_include_directories(lockstep_workloads SYSTEM PRIVATE ${generated} ${RAPIDJSON_INCLUDE_DIR})
 target_link_libraries(lockstep_workloads PRIVATE protobuf::libprotobuf-lite ZLIB::ZLIB)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from profile_page import profile_page
 from report import Page
 from results import InputError, read_json
 from run_page import run_page
@@ -9,7 +10,8 @@ from search_page import search_page
 from sweep_page import sweep_page
 from validation_page import validation_page
 
-PAGE_BY_FILE = {"search.json": search_page, "result.json": run_page, "validation.csv": validation_page}
+PAGE_BY_FILE = {"search.json": search_page, "result.json": run_page, "validation.csv": validation_page,
+                "profiled.json": profile_page}
 
 
 def page_of(folder: Path, metrics: list[str]) -> Page:
@@ -25,5 +27,5 @@ def page_of(folder: Path, metrics: list[str]) -> Page:
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{folder}: its files are not as Lockstep writes them ({error!r}); run the command "
                          "that wrote them again") from error
-    raise InputError(f"{folder}: holds no results; give the --out folder of a finished run, sweep, search or "
-                     "validation")
+    raise InputError(f"{folder}: holds no results; give the --out folder of a finished run, sweep, search, "
+                     "validation or profile")

@@ -54,6 +54,8 @@ void describe(Keys& keys, Scenario& scenario) {
            between(1, limits::trials));
   keys.add("seed", scenario.seed, 1,
            "The seed for everything that is drawn at random. The same seed always gives the same result");
+  keys.optional("exact", scenario.exact,
+                "Set this to true to never approximate the replay, however long it takes, as `--exact` does");
   keys.section("algorithms", scenario.algorithms,
                "Forces the algorithm of the collectives of one kind of traffic, where it can run them");
   keys.optional("collective", scenario.collective,
@@ -89,6 +91,11 @@ class Checker {
   std::set<std::string> failed_;
 };
 
+std::optional<bool> usual_dtensor(const Scenario& scenario) {
+  const bool is_pytorch = scenario.training && scenario.software.framework == platforms::Framework::Pytorch;
+  return is_pytorch ? std::optional(true) : std::nullopt;
+}
+
 void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
   if (!scenario.model && !problems.under("model")) {
     problems.add("model",
@@ -106,9 +113,7 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
     }
   });
   if (scenario.training) {
-    if (!scenario.plan.dtensor && scenario.software.framework == platforms::Framework::Pytorch) {
-      scenario.plan.dtensor = true;
-    }
+    scenario.plan.dtensor = scenario.plan.dtensor ? scenario.plan.dtensor : usual_dtensor(scenario);
     checker.run("training.precision", {"cluster"}, [&] {
       platforms::check_precision(scenario.cluster.gpu, scenario.training->precision, "training.precision",
                                  problems);
@@ -252,6 +257,10 @@ void require_workload(const Scenario& scenario) {
 Json to_json(const Scenario& scenario) {
   Json json;
   write_keys(scenario, json);
+  // It goes on following the profile, if that is changed in the saved scenario.
+  if (scenario.plan.dtensor == usual_dtensor(scenario)) {
+    json["plan"].erase("dtensor");
+  }
   return json;
 }
 

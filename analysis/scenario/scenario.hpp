@@ -28,6 +28,8 @@ struct CollectiveRun {
   workloads::CollectiveKind kind = workloads::CollectiveKind::AllReduce;
   Bytes bytes;
   sim::Algorithm algorithm = sim::Algorithm::Auto;
+  /// Not a key. If there are any, each of these groups of ranks runs it apart, and all at once.
+  std::vector<std::vector<int>> groups;
 };
 
 struct Scenario {
@@ -54,6 +56,7 @@ struct Scenario {
   std::optional<CollectiveRun> collective;
   /// It was resolved with Needs::Cluster, so its plan may be incomplete or impossible.
   bool workload_unchecked = false;
+  std::optional<bool> exact;
 };
 
 void describe(Keys& keys, CollectiveRun& collective);

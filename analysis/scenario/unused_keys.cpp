@@ -46,7 +46,9 @@ void add_job_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(plan.tp == 1 && scenario.model->experts > 0, {"plan.split_experts"}, "plan.tp is 1");
   unused.when(plan.expert_tp.has_value(), {"plan.split_experts"}, "plan.expert_tp overrides it");
   unused.when(plan.pp * plan.virtual_stages == 1, {"plan.layers_per_stage"}, "there is only one stage");
-  unused.when(axes_in_use(plan, plan.order) == axes_in_use(plan, defaults<workloads::Plan>().order),
+  // Imported scenarios state the frameworks' own order, whether or not it matters yet.
+  unused.when(plan.order != "tp-cp-dp-pp" &&
+                  axes_in_use(plan, plan.order) == axes_in_use(plan, defaults<workloads::Plan>().order),
               {"plan.order"}, "with these parallel sizes, it numbers the ranks as the default order does");
   if (scenario.training) {
     unused.when(plan.tp == 1, {"plan.dtensor"}, "plan.tp is 1");

@@ -12,14 +12,17 @@ namespace {
 
 using workloads::CollectiveKind;
 
-workloads::Trace trace_of(CollectiveKind kind, Bytes bytes, int ranks) {
+workloads::Trace trace_of(const CollectiveRun& collective, int ranks) {
   std::vector<int> everyone(ranks);
   std::iota(everyone.begin(), everyone.end(), 0);
-  const workloads::Operation operation = {name_of(kind), workloads::Collective{kind, 0, bytes},
+  const workloads::Operation operation = {name_of(collective.kind),
+                                          workloads::Collective{collective.kind, 0, collective.bytes},
                                           workloads::Purpose::OtherComm};
   return {.program_of_rank = std::vector<int>(ranks, 0),
           .blocks = {{"collective", {operation}}},
-          .communicators = {{.name = "all", .groups = {everyone}}}};
+          .communicators = {{.name = "all",
+                             .groups = collective.groups.empty() ? std::vector<std::vector<int>>{everyone}
+                                                                 : collective.groups}}};
 }
 
 double bus_factor(CollectiveKind kind, int ranks) {
@@ -43,13 +46,13 @@ Step collective_step(const Scenario& scenario, const CollectiveRun& collective, 
   if (collective.algorithm != sim::Algorithm::Auto) {
     machine.algorithms = {};
   }
-  return simulate_step(trace_of(collective.kind, collective.bytes, scenario.cluster.gpus), std::move(machine),
-                       options);
+  return simulate_step(trace_of(collective, scenario.cluster.gpus), std::move(machine), options);
 }
 
 CollectiveResult collective_result(const Scenario& scenario, const CollectiveRun& collective,
                                    const Step& step) {
-  const int ranks = scenario.cluster.gpus;
+  const int ranks =
+      collective.groups.empty() ? scenario.cluster.gpus : static_cast<int>(collective.groups.front().size());
   const ByteRate rate = step.time.value > 0 ? collective.bytes / step.time : ByteRate{};
   return {collective.kind,
           collective.bytes,

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "analysis/validation/nccl_tests.hpp"
+#include "analysis/validation/nccl_ranks.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
@@ -19,30 +19,41 @@ std::optional<workloads::CollectiveKind> collective_of(const std::string& progra
   return static_cast<workloads::CollectiveKind>(found - kinds.begin());
 }
 
-/// The surrounding scenario's hardware, with the ranks and hosts that the test lists.
-Scenario scenario_of(const NcclTest& test, const Surroundings& surroundings, const std::string& place,
-                     Warnings& warnings) {
+/// The surrounding scenario's hardware, with the test's ranks and hosts.
+Scenario scenario_of(const NcclTest& test, const NcclRanks& ranks, const Surroundings& surroundings,
+                     const std::string& place, Warnings& warnings) {
   ScenarioSource source = surroundings.base;
   source.set("degraded=null");
-  int ranks = 0;
-  int most_on_a_host = 0;
-  for (const auto& [host, on_host] : test.ranks_on_host) {
-    ranks += on_host;
-    most_on_a_host = std::max(most_on_a_host, on_host);
-  }
-  const int usual_on_a_host =
-      *resolve_measured(source, surroundings, Needs::Cluster, place).cluster.gpus_per_node;
-
   Surroundings as_logged = surroundings;
-  if (ranks == 0) {
-    warnings.push_back(place + ": the log lists no ranks, so the test is taken to have run on cluster.gpus");
-  } else {
-    as_logged.settings.push_back(fmt::format("cluster.gpus={}", ranks));
+  if (ranks.gpus) {
+    as_logged.settings.push_back(fmt::format("cluster.gpus={}", *ranks.gpus));
   }
-  if (test.ranks_on_host.size() > 1 || most_on_a_host > usual_on_a_host) {
-    as_logged.settings.push_back(fmt::format("cluster.gpus_per_node={}", most_on_a_host));
+  Scenario scenario = resolve_measured(source, as_logged, Needs::Cluster, place);
+  // A test on part of one node leaves the node as it is.
+  if (ranks.on_a_host && (ranks.on_a_host < ranks.gpus || ranks.on_a_host > scenario.cluster.gpus_per_node)) {
+    as_logged.settings.push_back(fmt::format("cluster.gpus_per_node={}", *ranks.on_a_host));
+    scenario = resolve_measured(source, as_logged, Needs::Cluster, place);
   }
-  return resolve_measured(source, as_logged, Needs::Cluster, place);
+  const platforms::Cluster& cluster = scenario.cluster;
+  if (!ranks.gpus && !could_have_run_on(test, cluster.gpus)) {
+    throw InputError(fmt::format(
+        "{}: the log lists no ranks, and its bus bandwidth is not that of cluster.gpus, {}; set that "
+        "to the number that ran",
+        place, cluster.gpus));
+  }
+  if (test.ranks.empty() || ranks.is_cut) {
+    warnings.push_back(fmt::format(
+        "{}: the log lists {}, so the test is taken to have run on {}, {} in a node", place,
+        ranks.is_cut ? "only some of its ranks" : "no ranks",
+        ranks.gpus ? with_commas(cluster.gpus) + " GPUs" : "cluster.gpus", *cluster.gpus_per_node));
+  }
+  if (cluster.domain_gpus > cluster.gpus_per_node && cluster.gpus > cluster.domain_gpus) {
+    warnings.push_back(fmt::format(
+        "{}: the log does not say which hosts share a rack, so each rack is taken to have {} of the "
+        "ranks; if not, set cluster.domain_gpus",
+        place, segment_of(cluster)));
+  }
+  return scenario;
 }
 
 /// The presets' names begin with the word that the driver uses: "a100-80gb" for "NVIDIA A100-SXM4-80GB".
@@ -63,13 +74,15 @@ void warn_of_other_device(const NcclTest& test, const platforms::Gpu& gpu, const
 
 bool is_nccl_log(std::string_view text) {
   const auto mentions = [&](std::string_view words) { return text.find(words) != std::string_view::npos; };
-  return mentions("# nThread") || mentions("# Using devices") || (mentions(" algbw ") && mentions(" busbw "));
+  return trim(text).starts_with('{') || mentions("# nThread") || mentions("# Using devices") ||
+         (mentions(" algbw ") && mentions(" busbw "));
 }
 
 std::vector<Measurement> read_nccl_log(std::string_view text, const std::string& name,
                                        const Surroundings& surroundings, Warnings& warnings) {
   std::vector<Measurement> measurements;
-  for (const NcclTest& test : parse_nccl_tests(text, name)) {
+  for (const NcclTest& test : trim(text).starts_with('{') ? std::vector{parse_nccl_json(text, name)}
+                                                          : parse_nccl_tests(text, name)) {
     const std::string place = fmt::format("{}, line {}", name, test.line);
     const std::optional<workloads::CollectiveKind> kind = collective_of(test.program);
     if (!kind) {
@@ -77,8 +90,11 @@ std::vector<Measurement> read_nccl_log(std::string_view text, const std::string&
           fmt::format("{}: {}_perf is not simulated, so its times are not used", place, test.program));
       continue;
     }
-    const Scenario scenario = scenario_of(test, surroundings, place, warnings);
-    if (scenario.cluster.gpus == 1) {
+    NcclRanks ranks;
+    at_place(place, [&] { ranks = ranks_of(test); });
+    const Scenario scenario = scenario_of(test, ranks, surroundings, place, warnings);
+    const size_t groups = std::max<size_t>(1, ranks.groups.size());
+    if (scenario.cluster.gpus / groups == 1) {
       warnings.push_back(place + ": a test on one GPU uses no link, so its times are not used");
       continue;
     }
@@ -86,8 +102,10 @@ std::vector<Measurement> read_nccl_log(std::string_view text, const std::string&
     for (const NcclTest::Point& point : test.points) {
       measurements.push_back(
           {fmt::format("{}, line {}", name, point.line),
-           fmt::format("{} of {} on {} GPUs", name_of(*kind), pretty(point.bytes), scenario.cluster.gpus),
-           name, "", scenario, CollectiveRun{*kind, point.bytes}, Metric::CollectiveTime, point.time.value});
+           fmt::format("{} of {} on {} GPUs{}", name_of(*kind), pretty(point.bytes), scenario.cluster.gpus,
+                       groups > 1 ? fmt::format(" in {} groups", groups) : ""),
+           name, "", scenario, CollectiveRun{*kind, point.bytes, sim::Algorithm::Auto, ranks.groups},
+           Metric::CollectiveTime, point.time.value});
     }
   }
   return measurements;

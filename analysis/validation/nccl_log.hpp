@@ -1,4 +1,5 @@
-// The output of nccl-tests, in its old and new layouts, with mpirun's tags and NCCL's log lines among it.
+// The output of nccl-tests, as JSON or in its old and new layouts, with launchers' tags and NCCL's log lines
+// among it.
 #pragma once
 
 #include <string>

@@ -6,9 +6,10 @@
 #include <array>
 #include <cmath>
 #include <optional>
-#include <sstream>
 
 #include "common/errors.hpp"
+#include "common/input/log_lines.hpp"
+#include "common/limits.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
@@ -21,15 +22,6 @@ constexpr std::array programs = {"all_reduce", "all_gather", "reduce_scatter", "
                                  "alltoall",   "sendrecv",   "broadcast",      "hypercube",
                                  "reduce",     "gather",     "scatter"};
 
-Words words_of(const std::string& line) {
-  std::istringstream stream(line);
-  Words words;
-  for (std::string word; stream >> word;) {
-    words.push_back(word);
-  }
-  return words;
-}
-
 size_t position_of(const Words& words, std::string_view word) {
   return static_cast<size_t>(std::find(words.begin(), words.end(), word) - words.begin());
 }
@@ -40,41 +32,6 @@ bool has(const Words& words, std::string_view word) {
 
 bool is_count(const std::string& word) {
   return word.find_first_not_of("0123456789") == std::string::npos;
-}
-
-/// Without the colours of a terminal, or the no-break spaces of a web page.
-std::string as_printed(std::string line) {
-  for (size_t at = line.find("\x1b["); at != std::string::npos; at = line.find("\x1b[", at)) {
-    const size_t last = std::min(line.find_first_not_of("0123456789;", at + 2), line.size());
-    line.erase(at, last - at + 1);
-  }
-  constexpr std::string_view no_break_space = "\u00a0";
-  for (size_t at = line.find(no_break_space); at != std::string::npos; at = line.find(no_break_space, at)) {
-    line.replace(at, no_break_space.size(), " ");
-  }
-  return line;
-}
-
-/// Drops what a launcher puts before each line: "[1,0]<stdout>:" from mpirun, or " 0:" from srun.
-std::string without_tag(const std::string& line) {
-  const size_t colon = line.find(':');
-  const std::string tag(trim(std::string_view(line).substr(0, colon)));
-  const bool tagged = colon != std::string::npos && (tag.ends_with("<stdout>") || is_count(tag));
-  return tagged ? line.substr(colon + 1) : line;
-}
-
-std::optional<std::string> program_in(std::string_view text, std::string_view suffix) {
-  const auto letters = [](std::string_view spelled) {
-    std::string kept = lower_case(spelled);
-    std::erase_if(kept, [](char letter) { return letter == '_' || letter == '-'; });
-    return kept;
-  };
-  for (const std::string program : programs) {
-    if (letters(text).find(letters(program + std::string(suffix))) != std::string::npos) {
-      return program;
-    }
-  }
-  return std::nullopt;
 }
 
 /// What a table's row of the largest size shows about the program that printed it.
@@ -93,7 +50,7 @@ class Parser {
 
   void read(const std::string& line) {
     ++line_;
-    Words words = words_of(without_tag(line));
+    Words words = words_of(line);
     if (!words.empty() && words.front().starts_with('#')) {
       read_comment(words, line);
     } else if (has(words, "NCCL")) {
@@ -101,8 +58,10 @@ class Parser {
     } else if (!header_.empty() && is_row(words)) {
       words.insert(words.begin(), interrupted_.begin(), interrupted_.end());
       interrupted_.clear();
+      // A timestamp has any number of words.
+      words.resize(has_timestamps_ ? std::min(words.size(), header_.size()) : words.size());
       read_row(words);
-    } else if (const auto program = program_in(line, "_perf"); program && header_.empty()) {
+    } else if (const auto program = nccl_program_in(line, "_perf"); program && header_.empty()) {
       next_.program = *program;
     }
   }
@@ -131,10 +90,12 @@ class Parser {
         refuse(line_, "the table has no time column; run the test without -C");
       }
       header_.assign(words.begin() + static_cast<std::ptrdiff_t>(position_of(words, "size")), words.end());
+      has_timestamps_ = header_.back() == "timestamp";
+      header_.resize(header_.size() - (has_timestamps_ ? 1 : 0));
       next_.line = line_;
     } else if (is_rank) {
       read_rank(words);
-    } else if (const auto program = program_in(line, "_perf"); program && !has(words, "concluded:")) {
+    } else if (const auto program = nccl_program_in(line, "_perf"); program && !has(words, "concluded:")) {
       next_.program = *program;
     }
   }
@@ -146,7 +107,18 @@ class Parser {
     if (device_name >= words.size() || position_of(words, "on") + 1 >= words.size()) {
       refuse(line_, "this rank's line is cut short; give the log as the test printed it");
     }
-    ++next_.ranks_on_host[words[position_of(words, "on") + 1]];
+    const auto number_after = [&](const char* label) {
+      const size_t at = position_of(words, label) + 1;
+      const double number = at < words.size() ? parse_number(words[at]).value_or(-1) : 0;
+      if (number < 0 || number >= limits::gpus) {
+        refuse(line_,
+               fmt::format("{} is not followed by its number; give the log as the test printed it", label));
+      }
+      return static_cast<int>(number);
+    };
+    next_.ranks.push_back({number_after("Rank"), number_after("Group"), words[position_of(words, "on") + 1],
+                           number_after("device")});
+    ++next_.ranks_on_host[next_.ranks.back().host];
     next_.device = join({words.begin() + static_cast<std::ptrdiff_t>(device_name), words.end()}, " ");
   }
 
@@ -186,14 +158,9 @@ class Parser {
       refuse(line_, fmt::format("{} is not a row of {}; correct or delete the line", quote(join(words, " ")),
                                 join(header_, " ")));
     }
-    // Bandwidths are printed to 0.01 GB/s, and times to three figures or more.
-    if (std::abs(bytes / taken / gigabyte_per_second - algorithm_gbs) > 0.011 + 0.02 * algorithm_gbs) {
-      refuse(line_, fmt::format("{} in {} is not {} GB/s; correct or delete the line", pretty(bytes),
-                                pretty(taken), algorithm_gbs));
-    }
-    if (bytes.value > 0) {
-      next_.points.push_back({line_, bytes, taken});
-    }
+    at_place(fmt::format("{}, line {}", name_, line_), [&] {
+      next_.add_row({line_, bytes, taken}, {algorithm_gbs, number(time + 2)}, number(1), words[2]);
+    });
     if (algorithm_gbs > best_gbs_) {
       best_gbs_ = algorithm_gbs;
       const auto reduction = {"sum", "prod", "min", "max", "avg"};
@@ -236,7 +203,7 @@ class Parser {
     }
     if (next_.program.empty()) {
       const std::string file = name_.substr(name_.rfind('/') + 1);
-      next_.program = evident_program().value_or(program_in(file, "").value_or(""));
+      next_.program = evident_program().value_or(nccl_program_in(file, "").value_or(""));
     }
     if (next_.program.empty()) {
       refuse(next_.line,
@@ -256,6 +223,7 @@ class Parser {
   NcclTest next_;
   /// Empty outside a table.
   Words header_;
+  bool has_timestamps_ = false;
   Words interrupted_;
   double best_gbs_ = 0;
   Evidence evidence_;
@@ -263,10 +231,41 @@ class Parser {
 
 }  // namespace
 
+std::optional<std::string> nccl_program_in(std::string_view text, std::string_view suffix) {
+  const auto letters = [](std::string_view spelled) {
+    std::string kept = lower_case(spelled);
+    std::erase_if(kept, [](char letter) { return letter == '_' || letter == '-'; });
+    return kept;
+  };
+  for (const std::string program : programs) {
+    if (letters(text).find(letters(program + std::string(suffix))) != std::string::npos) {
+      return program;
+    }
+  }
+  return std::nullopt;
+}
+
+void NcclTest::add_row(Point point, Witness told, double count, std::string_view type) {
+  // Bandwidths are printed to 0.01 GB/s, and times to three figures or more.
+  if (std::abs(point.bytes / point.time / gigabyte_per_second - told.algorithm_gbs) >
+      0.011 + 0.02 * told.algorithm_gbs) {
+    throw InputError(fmt::format("{} in {} is not {} GB/s; correct or delete the line", pretty(point.bytes),
+                                 pretty(point.time), told.algorithm_gbs));
+  }
+  const std::map<std::string_view, double> sizes = {
+      {"int8", 1},  {"uint8", 1}, {"f8e4m3", 1}, {"f8e5m2", 1}, {"half", 2},  {"bfloat16", 2},
+      {"float", 4}, {"int32", 4}, {"uint32", 4}, {"double", 8}, {"int64", 8}, {"uint64", 8}};
+  told.pieces = sizes.contains(type) && count > 0 ? point.bytes.value / count / sizes.at(type) : 0;
+  witness = told.algorithm_gbs > witness.algorithm_gbs ? told : witness;
+  if (point.bytes.value > 0) {
+    points.push_back(point);
+  }
+}
+
 std::vector<NcclTest> parse_nccl_tests(std::string_view text, const std::string& name) {
   Parser parser(name);
-  for (const std::string& line : split(text.substr(0, text.find_last_not_of('\n') + 1), '\n')) {
-    parser.read(as_printed(line));
+  for (const std::string& line : log_lines(text)) {
+    parser.read(line);
   }
   return parser.finish();
 }

@@ -12,11 +12,6 @@
 namespace lockstep::analysis {
 namespace {
 
-double predict_collective(const CollectiveRun& collective, const Scenario& scenario) {
-  return simulate_collective(scenario, collective.kind, collective.bytes, {.algorithm = collective.algorithm})
-      .time.value;
-}
-
 double predict_inference(Metric metric, const Scenario& scenario) {
   const InferenceResult result = run(scenario).inference.value();
   if (metric == Metric::TokensPerGpu) {
@@ -59,7 +54,7 @@ double predict(const Measurement& measurement, const platforms::Software& softwa
     case Metric::DispatchTime:
       return predict_dispatch(*measurement.dispatch, scenario);
     case Metric::CollectiveTime:
-      return predict_collective(*measurement.collective, scenario);
+      return collective_step(scenario, *measurement.collective).time.value;
     case Metric::Slowdown:
       return predict_slowdown(*measurement.contention, scenario);
     default:

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <algorithm>
 
 #include "analysis/calibration/calibration.hpp"
 #include "analysis/validation/measured_file.hpp"
@@ -75,10 +76,12 @@ void run_calibration(const CalibrateRequest& options) {
   if (options.jobs < 0) {
     throw InputError("--jobs cannot be negative");
   }
-  const analysis::Surroundings surroundings{analysis::ScenarioSource::from_file(options.scenario.file),
-                                            options.scenario.settings};
+  const analysis::Surroundings surroundings{options.scenario.as_written(), options.scenario.settings};
   std::optional<platforms::Software> stated;
-  if (const analysis::ScenarioSource source = options.scenario.source(); source.has("software")) {
+  if (analysis::ScenarioSource source = options.scenario.source(); source.has("software")) {
+    // Only the profile is wanted, and the measurements may be what tells the cluster.
+    source.set("cluster", {{"gpu", "h100-sxm"}, {"gpus", 1}});
+    source.set("degraded=null");
     stated = resolve(source, analysis::Needs::Cluster).software;
   }
   Warnings warnings;
@@ -87,6 +90,7 @@ void run_calibration(const CalibrateRequest& options) {
     const auto read = read_measured_file(file, surroundings, warnings);
     measurements.insert(measurements.end(), read.begin(), read.end());
   }
+  warnings.erase(std::unique(warnings.begin(), warnings.end()), warnings.end());
   warn(warnings);
   check_destination(options);
 
@@ -110,8 +114,8 @@ void run_calibration(const CalibrateRequest& options) {
 Action calibrate_command(Arguments& arguments) {
   const auto options = std::make_shared<CalibrateRequest>();
   arguments.required("files", options->files,
-                     "nccl-tests logs, and CSV tables of measured steps or inference");
-  options->scenario.declare(arguments, "--on");
+                     "Logs of nccl-tests or Megatron-LM, and CSV tables of measured steps or inference");
+  options->scenario.declare(arguments, "--on", ScenarioArguments::Presence::Optional);
   arguments.required("--out", options->out, "The profile to write");
   arguments.optional("--jobs", options->jobs, "Simulations at a time; by default one on each core");
   arguments.example("lockstep calibrate all_reduce.log steps.csv --on cluster.json --out profile.json");

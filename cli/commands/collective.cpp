@@ -58,8 +58,11 @@ void execute(const CollectiveRequest& request) {
   analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
   scenario.model.reset();
   const analysis::CollectiveRun chosen = chosen_collective(request, scenario);
-  const analysis::CollectiveResult result = analysis::simulate_collective(
-      scenario, chosen.kind, chosen.bytes, {.fold = !request.no_fold, .algorithm = chosen.algorithm});
+  const analysis::CollectiveResult result = [&] {
+    const ProgressBar bar("routing");
+    return analysis::simulate_collective(scenario, chosen.kind, chosen.bytes,
+                                         {.fold = !request.no_fold, .algorithm = chosen.algorithm});
+  }();
   warn(result.warnings);
   request.scenario.json ? print_json(to_json(result)) : print(collective_summary(scenario, result));
 }

@@ -17,7 +17,10 @@ struct PlotArguments {
 };
 
 void plot(const PlotArguments& given) {
-  const Json written = analysis::draw_folder(given.folder, given.metrics);
+  const Json written = [&] {
+    const ProgressBar bar("drawing");
+    return analysis::draw_folder(given.folder, given.metrics);
+  }();
   if (given.json) {
     print_json(written);
     return;
@@ -33,7 +36,8 @@ void plot(const PlotArguments& given) {
 
 Action plot_command(Arguments& arguments) {
   const auto given = std::make_shared<PlotArguments>();
-  arguments.required("folder", given->folder, "The --out folder of a run, a sweep, a search or a validation");
+  arguments.required("folder", given->folder,
+                     "The --out folder of a run, a sweep, a search, a validation or a profile");
   arguments.repeated("--metric", given->metrics,
                      "A column of a sweep's results.csv to draw, instead of the usual ones");
   arguments.flag("--json", given->json, "Print the paths of the files as one JSON object");

@@ -44,6 +44,7 @@ void execute(const ReplayRequest& request) {
   const auto simulate = [&](const sim::ReplayOptions& options) {
     analysis::RunResult result = analysis::run(scenario, loaded.trace, options);
     result.warnings.insert(result.warnings.end(), loaded.warnings.begin(), loaded.warnings.end());
+    result.measured = loaded.measured;
     return result;
   };
   request.output.deliver(simulate, analysis::typical_ranks(loaded.trace), request.scenario.json);
@@ -53,8 +54,9 @@ void execute(const ReplayRequest& request) {
 
 Action replay_command(Arguments& arguments) {
   const auto request = std::make_shared<ReplayRequest>();
-  arguments.required("trace", request->folder,
-                     "A folder with a native or a Chakra trace, or one of its files");
+  arguments.required(
+      "trace", request->folder,
+      "A folder with a native or a Chakra trace or the PyTorch profiler's, or one of its files");
   request->scenario.declare(arguments, "--on");
   request->output.declare(arguments);
   request->output.writes_ends = true;

@@ -102,7 +102,7 @@ void ResultArguments::declare(Arguments& arguments) {
   arguments.optional("--timeline-ranks", timeline_ranks,
                      "Its ranks, such as 0-7,77; by default one of each pipeline stage");
   arguments.flag("--no-fold", no_fold, "Replay every rank, even those that provably behave alike (slower)");
-  arguments.flag("--exact", exact, "Never approximate contention, however long that takes");
+  arguments.flag("--exact", exact, "Never approximate the replay, however long that takes");
 }
 
 void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>& stage_ranks,

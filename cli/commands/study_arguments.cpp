@@ -16,11 +16,16 @@ void StudyArguments::declare(Arguments& arguments) {
   arguments.required("--out", out, "The folder for the results");
   arguments.optional("--jobs", jobs, "Simulations at a time; 0 for one on each core");
   arguments.optional("--timeout", timeout, "The longest that one simulation may take");
+  arguments.flag("--exact", exact, "Never approximate the replay, however long that takes");
 }
 
 analysis::Sweep StudyArguments::sweep() const {
   analysis::Sweep read = analysis::read_sweep(scenario.file);
-  amend(read, scenario.settings, axes);
+  std::vector<std::string> settings = scenario.settings;
+  if (exact) {
+    settings.emplace_back("exact=true");
+  }
+  amend(read, settings, axes);
   return read;
 }
 

@@ -17,6 +17,7 @@ struct StudyArguments {
   std::string out;
   int jobs = 0;
   std::string timeout = "1h";
+  bool exact = false;
 
   void declare(Arguments& arguments);
 

@@ -58,6 +58,7 @@ void simulate(const SweepArguments& given, const Sweep& sweep, const StudyFolder
               const std::vector<size_t>& points, const PoolOptions& pool) {
   ProgressBar bar(fmt::format("Simulating {} points", with_commas(static_cast<double>(points.size()))));
   const auto progress = [&](double done) { bar.update(done); };
+  progress(0);
   const auto submitted = [](const std::string& job) {
     std::fputs(fmt::format("Waiting for Slurm job {}\n", job).c_str(), stderr);
   };

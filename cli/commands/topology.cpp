@@ -1,5 +1,6 @@
 // lockstep topology: the installed network's parts, bisection, hops and cost, or its graph for other tools.
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <unistd.h>
 
 #include <memory>
 #include <nlohmann/json.hpp>
@@ -138,16 +139,25 @@ void show(const TopologyRequest& request) {
   const std::optional<topology::ExportFormat> format = chosen_format(request);
   const analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
   const platforms::Cluster& cluster = scenario.cluster;
-  const Network network = build_network(cluster, scenario.degraded);
+  const Network network = [&] {
+    const ProgressBar bar("building the network");
+    return build_network(cluster, scenario.degraded);
+  }();
   Warnings warnings = scenario.warnings;
   warnings.insert(warnings.end(), network.notes().begin(), network.notes().end());
   warn(warnings);
 
   if (format) {
+    // On a terminal, the text itself shows the progress.
+    const std::optional<ProgressBar> bar =
+        isatty(STDOUT_FILENO) != 0 ? std::nullopt : std::make_optional<ProgressBar>("exporting");
     export_network({network, latency_of(cluster.fabric), dense_peak_flops(cluster.gpu)}, *format, print);
     return;
   }
-  const Summary summary = summarize(network, cluster.fabric.prices);
+  const Summary summary = [&] {
+    const ProgressBar bar("measuring the network");
+    return summarize(network, cluster.fabric.prices);
+  }();
   if (request.scenario.json) {
     Json json = summary_json(network, summary, warnings);
     if (const auto tier = network.oversubscribed_tier(cluster.fabric)) {

@@ -180,8 +180,9 @@ void run_validation(const ValidateRequest& options) {
 
 Action validate_command(Arguments& arguments) {
   const auto options = std::make_shared<ValidateRequest>();
-  arguments.optional("table", options->table,
-                     "A CSV of measurements or an nccl-tests log; without it, the published measurements");
+  arguments.optional(
+      "table", options->table,
+      "A CSV of measurements, or a log of nccl-tests or Megatron-LM; without it, the published measurements");
   arguments.optional("--only", options->only,
                      "Of the published tables, with commas: " + join(analysis::published_tables()));
   arguments.optional("--on", options->scenario, "A scenario that supplies what the rows leave out");

@@ -58,6 +58,11 @@ std::string layer_split(const std::vector<workloads::StageMemory>& stages) {
 
 Rows headline_rows(const analysis::RunResult& result) {
   Rows rows = {{"Step time", pretty(result.step->time)}};
+  if (result.measured && result.measured->value > 0) {
+    rows = {{"Replayed", fmt::format("{}, for all steps of the profile", pretty(result.step->time))},
+            {"Measured", fmt::format("{}, so the error is {:+.1f}%", pretty(*result.measured),
+                                     100 * (result.step->time / *result.measured - 1))}};
+  }
   if (const auto& rate = result.throughput) {
     rows.push_back({"Throughput", abbreviated(rate->tokens_per_s) + " tokens/s"});
     rows.push_back({"Per GPU", fmt::format("{} TFLOP/s, MFU {}", three_figures(rate->tflops_per_gpu),

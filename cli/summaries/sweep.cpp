@@ -123,6 +123,9 @@ std::string remark(const ResultsTable& results, size_t row, const Warnings& shar
     return "does not fit";
   }
   std::vector<std::string> marks;
+  if (results.field(row, "simulation.approximation") == "sparse-contention") {
+    marks.push_back(notes.mark_for("approximated, since little of the job folds; --exact turns that off"));
+  }
   for (const std::string& warning : results.warnings(row)) {
     if (std::ranges::count(shared, warning) == 0) {
       marks.push_back(notes.mark_for(warning));

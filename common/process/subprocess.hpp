@@ -21,6 +21,10 @@ std::optional<ProgramOutput> run_program(const std::vector<std::string>& argumen
 /// The same, but the program does not see the environment variables whose names start with `prefix`.
 std::optional<ProgramOutput> run_program_without(std::string_view prefix, std::vector<std::string> arguments);
 
+/// Runs a program that reads `input`. It gets a gigabyte of memory, since a parser can be made to want any
+/// amount.
+std::optional<ProgramOutput> run_filter(std::vector<std::string> arguments, std::string_view input);
+
 /// `text` as one word of a shell's command, for a script or for a person to paste. It is quoted only if need
 /// be.
 std::string shell_word(const std::string& text);

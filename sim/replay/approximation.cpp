@@ -8,9 +8,16 @@ namespace lockstep::sim {
 
 namespace {
 
-/// Flows times the links that they may be coupled to.
-constexpr double most_exact_work = 5e8;
-constexpr double most_exact_steps = 1e7;
+/// The largest job that is replayed exactly.
+struct ExactLimits {
+  /// Flows times the links that they may be coupled to.
+  double work = 0;
+  double steps = 0;
+};
+
+constexpr ExactLimits usual_limits = {5e8, 1e7};
+/// Under uneven experts, or NCCL's all-to-all between domains, the members of a gang keep in step less well.
+constexpr ExactLimits limits_for_loose_gangs = {5e10, 3e7};
 /// Of each role.
 constexpr size_t links_held = 8;
 /// The grid's spacing is at most this share of a flow's duration.
@@ -51,12 +58,14 @@ double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
   double coupled = 0;
+  bool is_loose = !setup.trace.loads.empty();
   for (const int index : folding.channels.first_member) {
     const Channel& channel = setup.channels.all[index];
     std::vector<int> links;
     bool leaves_domain = false;
     for (const Pattern& pattern : channel.patterns) {
       leaves_domain = leaves_domain || pattern.wire.nic.value > 0;
+      is_loose = is_loose || (pattern.independent && pattern.wire.nic.value > 0);
       for (const Pattern::Use& use : pattern.uses) {
         if (use.held && !pattern.independent) {
           links.push_back(folding.links.class_of[use.link]);
@@ -71,7 +80,8 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]);
     }
   }
-  return flows * coupled > most_exact_work || steps_to_replay(setup, folding) > most_exact_steps;
+  const ExactLimits& most = is_loose ? limits_for_loose_gangs : usual_limits;
+  return flows * coupled > most.work || steps_to_replay(setup, folding) > most.steps;
 }
 
 void release_unlikely_links(Channels& channels, const topology::Router& router) {

@@ -211,7 +211,7 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
   }
   channels.all.reserve(options.first_ranks_only ? 0 : groups);
 
-  constexpr size_t places_per_report = 1 << 14;
+  constexpr size_t places_per_report = 1 << 9;
   const auto is_first = [&](int rank) { return exchanges.of_rank(rank).first_rank == rank; };
   ChannelBuilder builder(trace, exchanges, machine, protocol, options.wanted, channels);
   size_t laid = 0;

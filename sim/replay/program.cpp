@@ -96,6 +96,7 @@ class Compiler {
     /// How much longer the slowest GPU takes.
     Seconds lag;
     bool modelled = false;
+    bool idle = false;
     /// For communication, as Overlap::issue takes it.
     double loss = 0;
     int load = Program::none;
@@ -127,6 +128,7 @@ class Compiler {
     Priced priced{stream_of(operation.stream)};
     if (const auto* compute = std::get_if<workloads::Compute>(&operation.action)) {
       priced.modelled = !std::holds_alternative<Timed>(compute->kernel);
+      priced.idle = !priced.modelled && std::get<Timed>(compute->kernel).idle;
       priced.duration = platforms::kernel_time(compute->kernel, pricing_.gpu, pricing_.tuning);
       priced.lag = priced.duration * (priced.modelled ? pricing_.stretch - 1 : 0);
       priced.load = compute->load.value_or(Program::none);
@@ -204,10 +206,10 @@ class Compiler {
     const Seconds delay = takes_delays ? host_.take_idle_time() : Seconds{};
     const Seconds duration = priced.duration + (priced.modelled ? lost : Seconds{}) + delay;
     Program::KernelTime& total = program_.kernel_time[priced.load + 1];
-    total.on_all_streams += duration;
+    total.on_all_streams += priced.idle ? Seconds{} : duration;
     total.on_main_stream[static_cast<size_t>(operation.purpose)] += on_main ? duration : Seconds{};
     total.waiting_for_slowest += on_main ? priced.lag : Seconds{};
-    total.waiting_for_host += delay;
+    total.waiting_for_host += on_main && priced.idle ? duration : delay;
     return duration;
   }
 

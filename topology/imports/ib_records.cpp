@@ -52,12 +52,7 @@ std::optional<ByteRate> rate_in(std::string_view line) {
     if (lanes < 1 || lanes > 12) {
       continue;
     }
-    const auto lane = lane_rates.find(word.substr(times + 1));
-    if (lane == lane_rates.end()) {
-      throw InputError(
-          fmt::format("{} is not a known link speed; expected one such as 4xHDR or 4xNDR", quote(word)));
-    }
-    return lanes * lane->second * gigabit_per_second;
+    return ib_rate(lanes, word.substr(times + 1));
   }
   return std::nullopt;
 }
@@ -97,7 +92,8 @@ void add_line(IbDevices& devices, IbDevice*& device, std::string_view text, size
   static const std::map<std::string, IbDevice::Kind> kinds = {
       {"switch", IbDevice::Kind::Switch}, {"ca", IbDevice::Kind::Adapter}, {"rt", IbDevice::Kind::Router}};
   const std::string word = lower_case(text.substr(0, text.find_first_of(" \t")));
-  const bool is_heading = word == "chassis" || word == "non-chassis" || word == "hostname:";
+  const bool is_heading =
+      word == "chassis" || word == "non-chassis" || word == "hostname:" || is_ib_warning(text);
   if (const auto kind = kinds.find(word); kind != kinds.end()) {
     device = &add_device(devices, kind->second, text, line);
   } else if (word.starts_with('[') && device != nullptr) {
@@ -105,7 +101,7 @@ void add_line(IbDevices& devices, IbDevice*& device, std::string_view text, size
   } else if (!word.empty() && !word.starts_with('#') && word.find('=') == std::string::npos && !is_heading) {
     throw InputError(
         fmt::format("expected a Switch or Ca record and its ports, but found {}; give the output "
-                    "of plain ibnetdiscover",
+                    "of ibnetdiscover as it printed it",
                     quote(text)));
   }
 }
@@ -127,6 +123,22 @@ void check_peer(const IbDevices& devices, const std::string& id, const IbPort& p
 }
 
 }  // namespace
+
+bool is_ib_warning(std::string_view line) {
+  const std::string_view word = line.substr(0, line.find(' '));
+  // The library's own start with a place in its source, such as "src/query_smp.c:195;".
+  return word == "ibwarn:" || word == "ibpanic:" || line.find("iberror:") != std::string_view::npos ||
+         (word.find(".c:") != std::string_view::npos && word.ends_with(';'));
+}
+
+std::optional<ByteRate> ib_rate(double lanes, const std::string& speed) {
+  const auto lane = lane_rates.find(lower_case(speed));
+  if (lane == lane_rates.end() && speed != "???") {
+    throw InputError(fmt::format("{} is not a known link speed; expected one such as 4xHDR or 4xNDR",
+                                 quote(fmt::format("{}x{}", lanes, speed))));
+  }
+  return lane == lane_rates.end() ? std::nullopt : std::optional(lanes * lane->second * gigabit_per_second);
+}
 
 IbDevices parse_ib_records(std::string_view text, const std::string& source) {
   IbDevices devices;

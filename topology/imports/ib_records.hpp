@@ -38,4 +38,16 @@ using IbDevices = std::map<std::string, IbDevice>;
 /// Every port's peer has a record that points back. Throws an InputError with `source` and the line.
 IbDevices parse_ib_records(std::string_view text, const std::string& source);
 
+/// The same from the listings that have a line for each port: `ibnetdiscover -p`, and `iblinkinfo` with or
+/// without `--line`.
+IbDevices parse_ib_ports(std::string_view text, const std::string& source);
+bool is_ib_port_line(std::string_view line);
+
+/// Whether it is a line of standard error, which these tools print when a device does not answer.
+bool is_ib_warning(std::string_view line);
+
+/// The data rate of a link of so many lanes at a speed such as "NDR". Nothing for "???", which stands for a
+/// speed that the tool does not know.
+std::optional<ByteRate> ib_rate(double lanes, const std::string& speed);
+
 }  // namespace lockstep::topology

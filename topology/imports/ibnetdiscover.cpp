@@ -1,9 +1,10 @@
-// A fabric from ibnetdiscover's output. It lists every cable, but knows adapters rather than hosts, so hosts
-// are pieced together from the adapters' descriptions ("host1 mlx5_0").
+// A fabric from the output of ibnetdiscover or iblinkinfo. They list every cable, but know adapters rather
+// than hosts, so hosts are pieced together from the adapters' descriptions ("host1 mlx5_0").
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "common/text.hpp"
@@ -91,13 +92,54 @@ Hosts gather_hosts(const IbDevices& devices, Warnings& notes) {
   return hosts;
 }
 
-/// Management and storage servers share the fabric, but have far fewer adapters than the GPU nodes.
-void drop_service_hosts(Hosts& hosts, Warnings& notes) {
-  std::map<size_t, size_t> ports_by_host_size;
-  size_t usual = 0;
+/// An adapter that is slower than its host's best on most hosts was installed so, for storage, and jobs leave
+/// it out. One that is so on a few hosts has a faulty cable.
+void drop_storage_adapters(Hosts& hosts, Warnings& notes) {
+  const auto name_of = [](const std::string& description) {
+    return std::string(
+        trim(description.substr(std::min(description.find_first_of(" \t"), description.size()))));
+  };
+  const auto is_slower = [](const IbPort* port, const auto& adapters) {
+    return std::ranges::any_of(
+        adapters, [&](const auto& other) { return port->rate && other.second->rate > port->rate; });
+  };
+  // By the adapter's name: the hosts on which it is slower, less those on which it is not.
+  ByName<int> votes;
+  for (const auto& [host, adapters] : hosts) {
+    for (const auto& [description, port] : adapters) {
+      votes[name_of(description)] += adapters.size() == 1 ? 0 : is_slower(port, adapters) ? 1 : -1;
+    }
+  }
+  std::set<std::string, NaturalOrder> dropped;
+  for (auto& host : hosts) {
+    const auto all = host.second;
+    std::erase_if(host.second, [&](const auto& adapter) {
+      const bool is_storage = votes[name_of(adapter.first)] > 0 && is_slower(adapter.second, all);
+      if (is_storage) {
+        dropped.insert(name_of(adapter.first));
+      }
+      return is_storage;
+    });
+  }
+  if (!dropped.empty()) {
+    notes.push_back(
+        fmt::format("the adapters {} are slower than the others on most hosts, so they are taken to be for "
+                    "storage, and are left out as NCCL_IB_HCA would",
+                    quote(join({dropped.begin(), dropped.end()}))));
+  }
+}
+
+/// CPU, management and storage servers share the fabric, however many they are, but have far fewer adapters
+/// than the GPU nodes. One host with more than all others is no sign of a kind, unless it has one for each
+/// GPU.
+void drop_service_hosts(Hosts& hosts, size_t gpus, Warnings& notes) {
+  std::map<size_t, int> hosts_of_size;
   for (const auto& [name, ports] : hosts) {
-    ports_by_host_size[ports.size()] += ports.size();
-    usual = ports_by_host_size[ports.size()] > ports_by_host_size[usual] ? ports.size() : usual;
+    ++hosts_of_size[std::min(ports.size(), gpus)];
+  }
+  size_t usual = 0;
+  for (const auto& [size, count] : hosts_of_size) {
+    usual = count > 1 || size == gpus || hosts_of_size.size() == hosts.size() ? size : usual;
   }
   std::vector<std::string> dropped;
   for (const auto& [name, ports] : hosts) {
@@ -116,10 +158,56 @@ void drop_service_hosts(Hosts& hosts, Warnings& notes) {
   }
 }
 
-}  // namespace
+/// A cable's neighbours are those of its switch that lead the same way: to GPU nodes, or to other switches.
+void note_slow_cables(const IbDevices& devices, const Hosts& hosts, Warnings& notes) {
+  struct Ends {
+    std::string names;
+    ByteRate rate;
+  };
+  std::map<std::pair<std::string, bool>, std::vector<Ends>> bundles;
+  const auto add = [&](const std::string& name, const IbPort& port, bool from_host) {
+    if (port.rate) {
+      const std::string far = fmt::format("{} port {}", switch_name(devices.at(port.peer)), port.peer_port);
+      bundles[{port.peer, from_host}].push_back(
+          {from_host || name < far ? name + " to " + far : far + " to " + name, *port.rate});
+    }
+  };
+  for (const auto& [host, adapters] : hosts) {
+    std::ranges::for_each(adapters, [&](const auto& adapter) { add(adapter.first, *adapter.second, true); });
+  }
+  for (const auto& [id, device] : devices) {
+    for (const IbPort& port : device.ports) {
+      if (device.kind == IbDevice::Kind::Switch && devices.at(port.peer).kind == IbDevice::Kind::Switch) {
+        add(fmt::format("{} port {}", switch_name(device), port.number), port, false);
+      }
+    }
+  }
+  ByName<std::string> slow;
+  for (auto& [key, cables] : bundles) {
+    std::ranges::sort(cables, {}, &Ends::rate);
+    const ByteRate usual = cables[cables.size() / 2].rate;
+    for (auto cable = cables.begin(); cable->rate < usual; ++cable) {
+      slow[cable->names] = fmt::format("{} ({:g} of {:g} Gb/s)", quote(cable->names),
+                                       cable->rate / gigabit_per_second, usual / gigabit_per_second);
+    }
+  }
+  constexpr size_t most_named = 20;
+  std::vector<std::string> named;
+  for (auto each = slow.begin(); each != slow.end() && named.size() < most_named; ++each) {
+    named.push_back(each->second);
+  }
+  if (!slow.empty()) {
+    notes.push_back(fmt::format("{} cables run below their neighbours' rate, and may be faulty: {}{}",
+                                slow.size(), join(named), slow.size() > most_named ? ", and more" : ""));
+  }
+}
 
-void read_ibnetdiscover(std::string_view text, const std::string& source, Survey& survey) {
-  const IbDevices devices = parse_ib_records(text, source);
+void survey_devices(const IbDevices& devices, std::string_view text, const std::string& source,
+                    Survey& survey) {
+  if (const auto warnings = std::ranges::count_if(split(text, '\n'), is_ib_warning); warnings > 0) {
+    survey.notes().push_back(fmt::format(
+        "{} lines are the tool's own warnings, so devices that did not answer it may be missing", warnings));
+  }
   const std::map<std::string, int> switches = add_switches(devices, source, survey);
   for (const auto& [id, number] : switches) {
     for (const IbPort& port : devices.at(id).ports) {
@@ -129,7 +217,9 @@ void read_ibnetdiscover(std::string_view text, const std::string& source, Survey
     }
   }
   Hosts hosts = gather_hosts(devices, survey.notes());
-  drop_service_hosts(hosts, survey.notes());
+  drop_storage_adapters(hosts, survey.notes());
+  drop_service_hosts(hosts, survey.nodes().gpus, survey.notes());
+  note_slow_cables(devices, hosts, survey.notes());
   if (hosts.empty()) {
     throw InputError(
         fmt::format("{}: no adapter names its host; set the descriptions to \"HOST DEVICE\" (as "
@@ -145,6 +235,16 @@ void read_ibnetdiscover(std::string_view text, const std::string& source, Survey
     });
   }
   survey.note_that_cables_are_listed();
+}
+
+}  // namespace
+
+void read_ibnetdiscover(std::string_view text, const std::string& source, Survey& survey) {
+  survey_devices(parse_ib_records(text, source), text, source, survey);
+}
+
+void read_ib_ports(std::string_view text, const std::string& source, Survey& survey) {
+  survey_devices(parse_ib_ports(text, source), text, source, survey);
 }
 
 }  // namespace lockstep::topology

@@ -1,5 +1,6 @@
-// A fabric from Slurm's topology.conf. The file gives only the shape of a tree, so the cables are assumed:
-// a switch's uplinks carry all that lies below it, less the oversubscription, evenly to each of its parents.
+// A fabric from Slurm's topology.conf or topology.yaml. The file gives only the shape of a tree, so the
+// cables are assumed: a switch's uplinks carry all that lies below it, less the oversubscription, evenly to
+// each of its parents.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -17,10 +18,11 @@ namespace {
 /// Switches have the same numbers here, in the file and in the survey.
 class Tree {
  public:
-  Tree(SlurmConf conf, const std::string& source, Survey& survey)
-      : conf_(std::move(conf)), source_(source), survey_(survey), vertices_(conf_.switches.size()) {}
+  Tree(SlurmConf conf, Survey& survey)
+      : conf_(std::move(conf)), survey_(survey), vertices_(conf_.switches.size()) {}
 
   void build() {
+    survey_.notes() = conf_.notes;
     for_each_switch([&](int, const SlurmSwitch& entry) { survey_.add_switch(entry.name); });
     for_each_switch([&](int number, const SlurmSwitch& entry) { add_children(number, entry); });
     add_nics();
@@ -52,7 +54,7 @@ class Tree {
   void for_each_switch(Action action) {
     for (int number = 0; number < static_cast<int>(conf_.switches.size()); ++number) {
       const SlurmSwitch& entry = conf_.switches[number];
-      at_place(line_of(source_, entry.line), [&] { action(number, entry); });
+      at_place(line_of(entry.source, entry.line), [&] { action(number, entry); });
     }
   }
 
@@ -166,7 +168,6 @@ class Tree {
   }
 
   SlurmConf conf_;
-  const std::string& source_;
   Survey& survey_;
   std::vector<Vertex> vertices_;
   std::vector<std::vector<int>> leaves_of_node_;
@@ -176,7 +177,11 @@ class Tree {
 }  // namespace
 
 void read_slurm(std::string_view text, const std::string& source, Survey& survey) {
-  Tree(parse_slurm_conf(text, source), source, survey).build();
+  Tree(parse_slurm_conf(text, source), survey).build();
+}
+
+void read_slurm_yaml(std::string_view text, const std::string& source, Survey& survey) {
+  Tree(parse_slurm_yaml(text, source), survey).build();
 }
 
 }  // namespace lockstep::topology

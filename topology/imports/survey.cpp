@@ -139,7 +139,8 @@ std::vector<int> Survey::levels() const {
   std::sort(leaves.begin(), leaves.end());
   leaves.erase(std::unique(leaves.begin(), leaves.end()), leaves.end());
   std::vector<int> levels = Graph(static_cast<int>(switches_.all().size()), edges).distances_from(leaves);
-  std::replace(levels.begin(), levels.end(), Graph::unreachable, 0);
+  // A switch that no NIC reaches is at least no leaf.
+  std::replace(levels.begin(), levels.end(), Graph::unreachable, 1);
   return levels;
 }
 

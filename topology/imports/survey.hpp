@@ -74,15 +74,7 @@ class Survey {
   Warnings notes_;
 };
 
-/// Runs `read`, and puts `place` before the message of an InputError that it throws.
-template <class Read>
-void at_place(const std::string& place, Read read) {
-  try {
-    read();
-  } catch (const InputError& error) {
-    throw InputError(place + ": " + error.what());
-  }
-}
+using lockstep::at_place;
 
 /// "fabric.conf, line 7"
 std::string line_of(const std::string& source, size_t line);
@@ -90,6 +82,9 @@ std::string line_of(const std::string& source, size_t line);
 // The formats. `source` names the file in messages.
 void read_slurm(std::string_view text, const std::string& source, Survey& survey);
 void read_ibnetdiscover(std::string_view text, const std::string& source, Survey& survey);
+void read_ib_ports(std::string_view text, const std::string& source, Survey& survey);
+void read_slurm_yaml(std::string_view text, const std::string& source, Survey& survey);
+void read_node_matrix(std::string_view text, const std::string& source, Survey& survey);
 void read_json_graph(std::string_view text, const std::string& source, Survey& survey);
 void read_graphml(std::string_view text, const std::string& source, Survey& survey);
 

@@ -25,8 +25,8 @@ namespace {
 void describe_shape(Keys& keys, FabricSpec& spec) {
   keys.add("kind", spec.kind, FabricKind::FatTree, "The family of the scale-out fabric");
   keys.optional("file", spec.file,
-                "For the kind \"file\": a Slurm topology.conf, the output of ibnetdiscover, or a JSON or "
-                "GraphML graph");
+                "For the kind \"file\": Slurm's topology, the output of ibnetdiscover, iblinkinfo or "
+                "nvidia-smi topo -m, or a JSON or GraphML graph");
   keys.add("planes", spec.planes, 1,
            "How many separate copies of the fabric there are. Each NIC has a port on each, with an equal "
            "share of its bandwidth",

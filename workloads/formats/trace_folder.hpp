@@ -3,6 +3,7 @@
 
 #include <array>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "common/errors.hpp"
@@ -19,6 +20,8 @@ struct LoadedTrace {
   Trace trace;
   TraceFormat format = TraceFormat::Native;
   Warnings warnings;
+  /// Set for a trace of the PyTorch profiler, whose `format` means nothing: how long it really took.
+  std::optional<Seconds> measured;
 };
 
 /// `path` is a folder that holds one trace, or a file of the trace. The trace has passed `check`.

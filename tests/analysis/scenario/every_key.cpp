@@ -136,7 +136,8 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
 
 std::set<std::string> exempt_keys() {
   // These describe the file, not the job.
-  std::set<std::string> keys = {"$schema", "format_version", "software.format_version", "description"};
+  std::set<std::string> keys = {"$schema", "format_version", "software.format_version", "description",
+                                "exact"};
   // These are labels.
   for (const std::string section : {"model", "cluster", "cluster.gpu", "software", "failures"}) {
     keys.insert({section + ".name", section + ".description"});

@@ -33,8 +33,9 @@ class GraphReader {
 
   void read_rank() {
     const std::string& file = files_.of_rank[rank()];
-    const std::deque<Node> nodes = read_nodes(file);
+    std::deque<Node> nodes = read_nodes(file);
     try {
+      std::ranges::for_each(nodes, [&](Node& node) { infer_peer(node); });
       graph_.ranks.push_back(tasks_of(nodes));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{} (rank {}): {}", file, rank(), error.what()));
@@ -77,6 +78,24 @@ class GraphReader {
     return nodes;
   }
 
+  /// Chakra's converter gives sends and receives a group, but no peer.
+  void infer_peer(Node& node) {
+    std::optional<double>& peer = node.type == NodeType::Send ? node.comm_dst : node.comm_src;
+    if ((node.type != NodeType::Send && node.type != NodeType::Receive) || node.is_cpu_op || peer ||
+        ranks_ == 1) {
+      return;
+    }
+    const auto listed = listed_by_pytorch_.find(node.pg_name);
+    const std::vector<int> members = ranks_ == 2                          ? std::vector{0, 1}
+                                     : listed != listed_by_pytorch_.end() ? listed->second
+                                                                          : std::vector<int>{};
+    if (members.size() == 2 && std::ranges::count(members, rank()) == 1) {
+      peer = members[0] + members[1] - rank();
+      translator_.note(
+          "a send or a receive that names no peer, which was taken to be the only other rank of its group");
+    }
+  }
+
   RankGraph tasks_of(const std::deque<Node>& nodes) {
     const SortedNodes sorted = sort_nodes(nodes);
     if (sorted.dangling_control_dependencies > 0) {
@@ -95,7 +114,7 @@ class GraphReader {
       Task task = task_of(node);
       // In ASTRA-sim a message leaves whether or not its receiver is ready, and traces written for it rely
       // on that. So the receive is posted from the start, and a mark waits for it and for its dependencies.
-      if (node.type == NodeType::Receive && node.lockstep_op.empty()) {
+      if (node.type == NodeType::Receive && task.channel && node.lockstep_op.empty()) {
         dependencies.push_back(static_cast<int>(graph.tasks.size()));
         graph.tasks.push_back(std::exchange(task, mark_for(node)));
         graph.dependencies.push_back({});

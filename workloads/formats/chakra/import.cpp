@@ -10,6 +10,7 @@
 #include "workloads/formats/chakra/graph.hpp"
 #include "workloads/formats/chakra/issue_order.hpp"
 #include "workloads/formats/native/trace_names.hpp"
+#include "workloads/trace/events.hpp"
 #include "workloads/trace/implied_overhead.hpp"
 
 namespace lockstep::workloads::chakra {
@@ -49,37 +50,6 @@ std::vector<int> gather_communicators(const Graph& graph, const IssueOrder& orde
   return communicator_of_group;
 }
 
-/// Takes operations whose `after` holds positions of earlier operations, and gives them events instead.
-/// An event is used again once its last waiter is issued, so there are few. Returns how many.
-int assign_events(std::vector<Operation>& operations) {
-  std::vector<int> waiters(operations.size());
-  for (const Operation& operation : operations) {
-    for (const int position : operation.after) {
-      ++waiters[position];
-    }
-  }
-  int events = 0;
-  std::vector<int> unused;
-  for (size_t position = 0; position < operations.size(); ++position) {
-    Operation& operation = operations[position];
-    if (waiters[position] > 0) {
-      if (unused.empty()) {
-        unused.push_back(events++);
-      }
-      operation.signals = unused.back();
-      unused.pop_back();
-    }
-    for (int& awaited : operation.after) {
-      const int event = *operations[awaited].signals;
-      if (--waiters[awaited] == 0) {
-        unused.push_back(event);
-      }
-      awaited = event;
-    }
-  }
-  return events;
-}
-
 class TraceBuilder {
  public:
   TraceBuilder(const Graph& graph, const IssueOrder& order) : graph_(graph), order_(order) {
@@ -92,10 +62,7 @@ class TraceBuilder {
   Trace build() {
     for (int rank = 0; rank < std::ssize(graph_.ranks); ++rank) {
       std::vector<Operation> operations = operations_of(rank);
-      const int events = assign_events(operations);
-      while (std::ssize(trace_.events) < events) {
-        trace_.events.push_back(fmt::format("dependency {}", trace_.events.size()));
-      }
+      add_events(operations, trace_);
       trace_.program_of_rank.push_back(program_with(std::move(operations), rank));
     }
     trace_.streams = streams_.all();

@@ -39,6 +39,11 @@ bool communicates(const Node& node) {
   return node.type >= NodeType::Send && !node.is_cpu_op;
 }
 
+bool lacks_peer(const Node& node) {
+  return communicates(node) && node.type != NodeType::Collective &&
+         !(node.type == NodeType::Send ? node.comm_dst : node.comm_src);
+}
+
 /// Kernels' names can be C++ signatures of several kilobytes.
 std::string readable_name(const std::string& name) {
   std::string text = is_utf8(name) ? name : decode_text(name);
@@ -56,7 +61,8 @@ std::string readable_name(const std::string& name) {
 /// Everything that the translation depends on.
 std::string key_of(const Node& node) {
   const bool exported = !node.lockstep_op.empty();
-  const std::array<double, 7> numbers = {static_cast<double>(node.type),
+  const std::array<double, 8> numbers = {static_cast<double>(node.type),
+                                         static_cast<double>(lacks_peer(node)),
                                          static_cast<double>(node.is_cpu_op),
                                          static_cast<double>(node.name.size()),
                                          node.comm_type.value_or(-1),
@@ -136,7 +142,7 @@ Operation Translator::foreign_operation(const Node& node) {
     return kernel(node, node.type == NodeType::Compute ? Trace{}.streams[main_stream] : "copies");
   }
   Operation operation{.stream = stream_of_group};
-  if (!peers_known_) {
+  if (!peers_known_ || lacks_peer(node)) {
     operation = kernel(node, "communication");
   } else if (node.type == NodeType::Send) {
     operation.action = Send{};
@@ -157,6 +163,10 @@ void Translator::note_assumptions(const Node& node) {
     note(
         "communication in a trace of one rank, so the recorded duration was kept and the network plays no "
         "part; add the other ranks' files to simulate it");
+  } else if (lacks_peer(node)) {
+    note(
+        "a send or a receive that names no peer, in a group of more than two, so the recorded duration was "
+        "kept");
   } else if (communicates(node) && node.type == NodeType::Collective) {
     if (const char* difference = equivalents[static_cast<size_t>(comm_type_of(node))].difference) {
       note(difference);

@@ -1,0 +1,133 @@
+#include "analysis/profiles/summary.hpp"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+#include <span>
+
+#include "analysis/scenario/scenario.hpp"
+#include "common/text.hpp"
+#include "workloads/formats/profiler/meetings.hpp"
+
+namespace lockstep::analysis {
+
+namespace {
+
+namespace profiler = workloads::profiler;
+using Kind = profiler::Activity::Kind;
+
+/// For how long at least one activity of these kinds ran.
+Seconds time_in(const profiler::RankProfile& rank, std::initializer_list<Kind> kinds) {
+  Seconds time;
+  Seconds covered = rank.activities.front().start;
+  for (const profiler::Activity& activity : rank.activities) {
+    if (std::ranges::count(kinds, activity.kind) > 0 && activity.end > covered) {
+      time += activity.end - std::max(activity.start, covered);
+      covered = activity.end;
+    }
+  }
+  return time;
+}
+
+/// By the words that the libraries of NVIDIA and AMD put into their kernels' names.
+StepPart part_of_kernel(const std::string& name) {
+  const auto has_any = [text = lower_case(name)](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words, [&](const char* word) { return text.find(word) != std::string::npos; });
+  };
+  return has_any({"flash", "fmha", "attn", "attention", "sdpa"}) ? StepPart::Attention
+         : has_any({"gemm", "nvjet", "cijk_", "matmul", "xmma", "cutlass", "gemv", "tem_fused"})
+             ? StepPart::Matmuls
+             : StepPart::OtherKernels;
+}
+
+RankSummary summary_of(const profiler::RankProfile& rank) {
+  RankSummary summary{.rank = rank.rank,
+                      .steps = static_cast<int>(rank.steps.size()),
+                      .span = rank.span().length(),
+                      .compute = time_in(rank, {Kind::Compute}),
+                      .communication = time_in(rank, {Kind::Communication}),
+                      .copies = time_in(rank, {Kind::Copy})};
+  summary.exposed_communication =
+      std::max(Seconds{}, time_in(rank, {Kind::Compute, Kind::Communication}) - summary.compute);
+  summary.step = rank.steps.empty() ? summary.span : Seconds{};
+  for (const profiler::Interval& step : rank.steps) {
+    summary.step += step.length() / summary.steps;
+  }
+  std::vector<StepPart> part_of_name;
+  std::ranges::transform(rank.names, std::back_inserter(part_of_name), part_of_kernel);
+  for (const profiler::Activity& activity : rank.activities) {
+    summary.collectives += activity.kind == Kind::Communication ? 1 : 0;
+    summary.parts[part_of_name[activity.name]] +=
+        activity.kind == Kind::Compute ? activity.length() : Seconds{};
+  }
+  summary.parts.set_compute(summary.compute);
+  summary.parts[StepPart::ExposedCommunication] = summary.exposed_communication;
+  summary.parts[StepPart::Idle] = std::max(Seconds{}, summary.span - summary.parts.total());
+  return summary;
+}
+
+}  // namespace
+
+Seconds StepParts::total() const {
+  return std::accumulate(times.begin(), times.end(), Seconds{});
+}
+
+void StepParts::set_compute(Seconds compute) {
+  const auto kernels = std::span(times).first(static_cast<size_t>(StepPart::ExposedCommunication));
+  const Seconds sum = std::accumulate(kernels.begin(), kernels.end(), Seconds{});
+  std::ranges::for_each(kernels,
+                        [&](Seconds& time) { time = sum.value > 0 ? compute * (time / sum) : time; });
+}
+
+StepParts ProfileSummary::mean_step() const {
+  StepParts mean;
+  for (const RankSummary& rank : ranks) {
+    for (size_t part = 0; part < mean.times.size(); ++part) {
+      mean.times[part] +=
+          rank.parts.times[part] / std::max(1, rank.steps) / static_cast<double>(ranks.size());
+    }
+  }
+  return mean;
+}
+
+ProfileSummary summarize(const profiler::Profile& profile) {
+  ProfileSummary summary{.world_size = profile.world_size, .gpu = profile.ranks.front().gpu};
+  std::ranges::transform(profile.ranks, std::back_inserter(summary.ranks), summary_of);
+  // A collective's kernels end together, so the shortest is that of the rank which came last.
+  for (const profiler::ProcessGroup& group : process_groups(profile)) {
+    for (const profiler::Meeting& meeting : group.meetings) {
+      for (const auto [rank, activity] : meeting.kernels) {
+        const Seconds wait = profile.ranks[rank].activities[activity].length() - meeting.shortest;
+        summary.ranks[meeting.last_to_come].waited_for +=
+            wait / std::max(1.0, static_cast<double>(meeting.kernels.size()) - 1);
+      }
+    }
+  }
+  if (const auto most = std::ranges::max_element(summary.ranks, {}, &RankSummary::waited_for);
+      most->waited_for.value > 0) {
+    summary.straggler = most - summary.ranks.begin();
+  }
+  return summary;
+}
+
+Json to_json(const ProfileSummary& summary) {
+  Json json = {{"format_version", format_version}, {"world_size", summary.world_size}, {"gpu", summary.gpu}};
+  for (const RankSummary& rank : summary.ranks) {
+    json["ranks"].push_back({{"rank", rank.rank},
+                             {"steps", rank.steps},
+                             {"step_s", rank.step.value},
+                             {"span_s", rank.span.value},
+                             {"compute_s", rank.compute.value},
+                             {"communication_s", rank.communication.value},
+                             {"exposed_communication_s", rank.exposed_communication.value},
+                             {"copy_s", rank.copies.value},
+                             {"collectives", rank.collectives},
+                             {"waited_for_s", rank.waited_for.value}});
+  }
+  if (summary.straggler) {
+    json["straggler"] = summary.ranks[*summary.straggler].rank;
+  }
+  return json;
+}
+
+}  // namespace lockstep::analysis

@@ -1,0 +1,87 @@
+#include "cli/console/progress_bar.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <condition_variable>
+#include <csignal>
+#include <utility>
+
+#include "common/units.hpp"
+
+namespace lockstep::cli {
+
+namespace {
+
+double wall_clock_s() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// Without the C library's lock, which a forked child would inherit.
+bool redraw(const std::string& line) {
+  const std::string text = "\r\x1b[K" + line;
+  return write(STDERR_FILENO, text.data(), text.size()) > 0;
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), started_s_(wall_clock_s()) {
+  if (isatty(STDERR_FILENO) != 0) {
+    // Signals are for the thread that works.
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    painter_ = std::jthread([this](const std::stop_token& stop) { paint(stop); });
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  }
+}
+
+void ProgressBar::update(double fraction_done) {
+  const std::scoped_lock lock(mutex_);
+  const Report report = {std::clamp(fraction_done, 0.0, 1.0), wall_clock_s()};
+  // A search's estimate of its own length can fall back a little.
+  if (part_ == 0 || 2 * report.done < last_.done) {
+    ++part_;
+    first_ = report;
+  }
+  last_ = report;
+}
+
+void ProgressBar::paint(const std::stop_token& stop) {
+  using namespace std::chrono_literals;
+  std::condition_variable_any never_notified;
+  std::unique_lock lock(mutex_);
+  bool is_drawn = false;
+  while (!never_notified.wait_for(lock, stop, is_drawn ? 200ms : 1000ms,
+                                  [&] { return stop.stop_requested(); })) {
+    is_drawn = redraw(line(wall_clock_s()));
+  }
+  if (is_drawn) {
+    redraw("");
+  }
+}
+
+std::string ProgressBar::line(double now_s) const {
+  constexpr int width = 30;
+  // The first moments of a part are not typical of it.
+  constexpr double shortest_sample_s = 0.5;
+  const double sampled_s = last_.at_s - first_.at_s;
+  const double gained = last_.done - first_.done;
+  const double left_s = sampled_s >= shortest_sample_s && gained > 0
+                            ? sampled_s * (1 - last_.done) / gained - (now_s - last_.at_s)
+                            : 0;
+  const std::string time = left_s > 0 ? "about " + pretty(Seconds{std::ceil(left_s)}) + " left"
+                                      : pretty(Seconds{std::floor(now_s - started_s_)}) + " so far";
+  if (part_ == 0) {
+    return fmt::format("{}, {}", label_, time);
+  }
+  return fmt::format("{}{} [{:<{}}] {:.0f}%, {}", label_, part_ > 1 ? fmt::format(", part {}", part_) : "",
+                     std::string(static_cast<size_t>(last_.done * width), '#'), width, 100 * last_.done,
+                     time);
+}
+
+}  // namespace lockstep::cli

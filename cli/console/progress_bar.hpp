@@ -1,0 +1,38 @@
+// A bar with an estimate of the time left, on standard error. It appears only on a terminal, and only once
+// the work has proved slow. Where the work reports nothing for a while, it shows the time so far.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <thread>
+
+namespace lockstep::cli {
+
+class ProgressBar {
+ public:
+  explicit ProgressBar(std::string label);
+
+  /// A fraction far below the last begins a new part of the work, with an estimate of its own.
+  void update(double fraction_done);
+
+ private:
+  struct Report {
+    double done = 0;
+    double at_s = 0;
+  };
+
+  void paint(const std::stop_token& stop);
+  std::string line(double now_s) const;
+
+  std::string label_;
+  double started_s_;
+  std::mutex mutex_;
+  int part_ = 0;
+  /// Of the present part.
+  Report first_;
+  Report last_;
+  /// Last, so that it ends before the others do. Children that the work forks never touch the bar.
+  std::jthread painter_;
+};
+
+}  // namespace lockstep::cli
