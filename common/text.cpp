@@ -167,6 +167,10 @@ std::string with_commas(double number) {
   return number <= -0.5 ? "-" + digits : digits;
 }
 
+std::string counted(size_t count, std::string_view one, std::string_view many) {
+  return fmt::format("{} {}", with_commas(static_cast<double>(count)), count == 1 ? one : many);
+}
+
 std::string three_figures(double number) {
   const double size = std::abs(number);
   if (size == 0 || size >= 99.95) {

@@ -31,6 +31,8 @@ std::optional<double> parse_number(std::string_view text);
 
 /// "16,384"
 std::string with_commas(double number);
+/// "1 node", "2,048 nodes"
+std::string counted(size_t count, std::string_view one, std::string_view many);
 /// Three significant figures: "6.72", "430".
 std::string three_figures(double number);
 /// "405B", "15.6T"

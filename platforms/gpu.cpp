@@ -113,6 +113,12 @@ void check(const Gpu& gpu, const std::string& key, Problems& problems) {
   }
 }
 
+bool could_be(const Gpu& gpu, const std::string& device) {
+  // The presets' names begin with the word that the driver uses.
+  return !gpu.name || device.empty() ||
+         lower_case(device).find(lower_case(split(*gpu.name, '-').front())) != std::string::npos;
+}
+
 std::optional<double> peak_flops(const Gpu& gpu, Precision precision) {
   const PeakRates& rates = gpu.tflops;
   const std::array in_order = {rates.fp32, rates.fp16, rates.bf16, rates.fp8,

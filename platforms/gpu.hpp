@@ -75,6 +75,9 @@ void describe(Keys& keys, Gpu& gpu);
 /// Adds the problems that involve several keys. `key` is the GPU's place in the input, such as "cluster.gpu".
 void check(const Gpu& gpu, const std::string& key, Problems& problems);
 
+/// False if the driver's name for a device, such as "NVIDIA A100-SXM4-80GB", is clearly that of another.
+bool could_be(const Gpu& gpu, const std::string& device);
+
 /// Operations a second, if the device can compute in `precision`.
 std::optional<double> peak_flops(const Gpu& gpu, Precision precision);
 

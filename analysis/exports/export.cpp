@@ -32,7 +32,9 @@ Json plain_plan(const Scenario& scenario) {
   Json keys;
   write_keys(plan, keys);
   const auto drop_if = [&](bool is_idle, std::initializer_list<const char*> names) {
-    std::ranges::for_each(names, [&](const char* name) { keys.erase(is_idle ? name : ""); });
+    if (is_idle) {
+      std::ranges::for_each(names, [&](const char* name) { keys.erase(name); });
+    }
   };
   drop_if(true, {"split_experts"});
   drop_if(plan.tp == 1, {"sequence_parallel", "tp_overlap", "tp_gradient_overlap"});

@@ -54,6 +54,16 @@ class Rules {
     refuse(plan_.cp > 1 && plan_.cp_exchange == workloads::CpExchange::AllToAll &&
                *model_.kv_heads % (plan_.tp * plan_.cp) != 0,
            "plan.cp_exchange", "all-to-all needs tp × cp to divide the key/value heads; use ring");
+    refuse(training_.cuda_graphs && plan_.offload_layers > 0, "training.cuda_graphs",
+           "Megatron refuses them with plan.offload_layers");
+    refuse(recomputes(Module::LatentExpansion) && !model_.latent_attention, "plan.recompute_modules",
+           "Megatron refuses mla_up_proj without latent attention");
+    refuse(recomputes(Module::ExpertActivation) && model_.experts == 0, "plan.recompute_modules",
+           "Megatron refuses moe_act without experts");
+    refuse(model_.linear_attention && model_.linear_attention->key_heads % (plan_.tp * plan_.cp) != 0,
+           "plan.cp", "Megatron needs tp × cp to divide the key heads of linear attention");
+    refuse(model_.mtp_layers > 0 && !model_.rotary, "model.mtp_layers",
+           "Megatron needs rotary positions for them");
     refuse(!divides_sequence(), "training.seq_len",
            "Megatron needs a multiple of tp and of twice cp; change it");
     if (model_.experts > 0) {
@@ -78,8 +88,12 @@ class Rules {
            "torchtitan needs training.compiled for it");
     refuse(plan_.cp > 1 && plan_.cp_exchange == workloads::CpExchange::AllToAll, "plan.cp_exchange",
            "torchtitan has only ring and all-gather");
-    refuse(!divides_sequence(), "training.seq_len",
-           "torchtitan needs a multiple of tp and of twice cp; change it");
+    refuse(plan_.tp * plan_.cp > 1 && training_.seq_len % (2 * plan_.tp * plan_.cp) != 0, "training.seq_len",
+           "torchtitan needs a multiple of 2 × tp × cp; change it");
+    refuse(plan_.shard_group && *plan_.shard_group * plan_.tp % (plan_.ep * plan_.expert_slices()) != 0,
+           "plan.shard_group", "torchtitan spreads experts inside it; make it larger, or plan.ep smaller");
+    refuse(plan_.ep > 1 && plan_.expert_dispatch == ExpertDispatch::DeepEp && plan_.expert_slices() > 1,
+           "plan.expert_tp", "torchtitan does not split experts under deepep; set it to 1");
     refuse(plan_.free_activations, "plan.free_activations",
            "torchtitan has no such setting; use plan.recompute");
     refuse(plan_.offload_layers > 0, "plan.offload_layers", "torchtitan does not offload activations");
@@ -143,6 +157,10 @@ class Rules {
            "Megatron refuses fp16 under plan.ep; use bf16");
     refuse(plan_.ep > 1 && plan_.expert_dispatch == ExpertDispatch::DeepEp && training_.capacity_factor,
            "training.capacity_factor", "Megatron does not pad experts under deepep");
+    refuse(model_.biases == workloads::Biases::All && plan_.expert_slices() > 1, "plan.expert_tp",
+           "Megatron does not split experts that have biases; set it to 1");
+    refuse(overlaps && training_.precision == Precision::Fp32, "plan.expert_overlap",
+           "Megatron refuses it in fp32");
     refuse(overlaps && plan_.pp > 1 && plan_.virtual_stages == 1, "plan.expert_overlap",
            "with a pipeline, Megatron needs plan.virtual_stages for it");
     refuse(overlaps &&

@@ -35,6 +35,25 @@ void add_flavor(const workloads::Model& model, Tables& tables) {
       join(known));
 }
 
+/// Each family of models has code of its own, which may lack a kind of parallelism.
+void check_family(const std::string& family, const workloads::Plan& plan,
+                  const workloads::Training& training) {
+  Problems problems;
+  const auto refuse = [&](bool applies, const char* key, const std::vector<std::string>& families) {
+    if (applies && std::ranges::count(families, family) > 0) {
+      problems.add(key, fmt::format("torchtitan's {} does not have this; leave it out", family));
+    }
+  };
+  refuse(plan.pp > 1, "plan.pp", {"qwen3", "gpt_oss"});
+  refuse(plan.cp > 1, "plan.cp", {"deepseek_v3", "llama4", "gpt_oss"});
+  refuse(plan.ep > 1 && plan.expert_dispatch == workloads::ExpertDispatch::DeepEp, "plan.expert_dispatch",
+         {"qwen3", "gpt_oss"});
+  refuse(
+      plan.tp > 1 && training.precision == Precision::Fp8 && training.scaling == workloads::Scaling::Tensor,
+      "plan.tp", {"deepseek_v3"});
+  problems.throw_if_any("torchtitan cannot launch this job");
+}
+
 /// The modules of each chunk.
 Json modules_of_chunks(const std::vector<int>& layers) {
   Json chunks;
@@ -136,6 +155,7 @@ void add_training(const workloads::Plan& plan, const workloads::Training& traini
 std::string write_torchtitan(const Scenario& scenario, Draft& read_back) {
   Tables tables;
   add_flavor(*scenario.model, tables);
+  check_family(tables["model"]["name"], scenario.plan, *scenario.training);
   add_training(scenario.plan, *scenario.training, tables);
   add_parallelism(*scenario.model, scenario.plan, tables["parallelism"]);
   add_checkpointing(*scenario.model, scenario.plan, tables["activation_checkpoint"]);

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <cmath>
+
 #include "analysis/imports/frameworks.hpp"
 #include "common/units.hpp"
 
@@ -34,7 +36,12 @@ void read_deepspeed_batch(const FrameworkSettings& settings, Draft& draft) {
     if (!is_stated(settings, batch) || !is_stated(settings, micro_batch) || !is_stated(settings, steps)) {
       throw Unknown{settings.file() + " runs on whatever GPUs it is launched on"};
     }
-    return model_gpus() * settings.integer(batch) / settings.integer(micro_batch) / settings.integer(steps);
+    const double replicas =
+        1.0 * settings.integer(batch) / settings.integer(micro_batch) / settings.integer(steps);
+    if (replicas != std::floor(replicas)) {
+      settings.refuse(batch, fmt::format("is no multiple of {} times {}", micro_batch, steps));
+    }
+    return model_gpus() * replicas;
   });
   draft.need("plan.micro_batch", [&] {
     return settings.has(micro_batch)
@@ -107,6 +114,11 @@ void read_deepspeed(const FrameworkSettings& written, Draft& draft) {
         {{"", own}, {"fp32", "fp32"}, {"fp16", "fp16"}, {"bf16", "bf16"}, {"bfp16", "bf16"}});
   });
   read_deepspeed_sharding(settings, draft);
+  if (is_stated(settings, "optimizer.type") && settings.word("optimizer.type") != "adamw") {
+    draft.leave_out(settings,
+                    {{"optimizer.type",
+                      "the optimizer is not Adam; Adam's state, time and traffic are simulated", "adam"}});
+  }
   draft.leave_out(
       settings,
       {{"zero_optimization.offload_optimizer.device",
@@ -122,6 +134,13 @@ void read_deepspeed(const FrameworkSettings& written, Draft& draft) {
         "saved activations are offloaded; see plan.offload_layers"},
        {"data_types.grad_accum_dtype",
         "gradients are accumulated in another format than they are reduced in"},
+       {"zero_optimization.stage3_max_live_parameters", "gathered weights are limited; see plan.prefetch",
+        "1e9"},
+       {"zero_optimization.stage3_max_reuse_distance",
+        "weights are kept if they are soon used again; see plan.reshard_after_forward", "1e9"},
+       {"sequence_parallel_size", "the program may divide sequences; see plan.cp", "1"},
+       {"pipeline.stages", "the program may build a pipeline; see plan.pp", "1"},
+       {"compile.deepcompile", "a compiler schedules the gathers and the reductions"},
        {"amp.enabled", "Apex casts the weights for each product; see training.precision"},
        {"torch_autocast.enabled", "PyTorch casts the weights for each product; see training.precision"}});
 }

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "common/input/keys.hpp"
 #include "common/input/presets.hpp"
@@ -85,6 +86,39 @@ void Draft::state_model(const Json& keys) {
   }
 }
 
+bool Draft::is_missing(const std::string& key) const {
+  return std::ranges::any_of(
+      missing_, [&](const Missing& each) { return each.key == key || key.starts_with(each.key + "."); });
+}
+
+void Draft::replace_job(const std::string& file, const std::function<void()>& read) {
+  missing_.clear();
+  earlier_ = std::exchange(facts_, Json::object());
+  read();
+  const Json earlier = std::exchange(earlier_, Json::object());
+  for (const auto& fact : earlier.items()) {
+    const std::string& key = fact.key();
+    if (!facts_.contains(key) && (is_missing(key) || key.starts_with("cluster"))) {
+      facts_[key] = fact.value();
+    } else if (const Json own = facts_.value(key, Json());
+               own != fact.value() && key != "software" && key != "model.name") {
+      warnings.push_back(fmt::format("{} is {} in {}, which is used, and {} in another file", key,
+                                     own.is_null() ? "at its default" : brief(own), file,
+                                     brief(fact.value())));
+    }
+  }
+}
+
+std::vector<std::string> Draft::overridden() const {
+  std::vector<std::string> keys;
+  for (const auto& fact : facts_.items()) {
+    if (fact.key() != "software" && value(fact.key()) != fact.value()) {
+      keys.push_back(fact.key());
+    }
+  }
+  return keys;
+}
+
 void Draft::work_out(const std::string& key, const Fact& fact, bool is_needed) {
   try {
     state(key, fact());
@@ -123,7 +157,8 @@ void Draft::leave_out(const FrameworkSettings& settings, const std::vector<Omiss
 }
 
 Json Draft::value(const std::string& key) const {
-  return given_.has(key) ? value_at(given_.document(), key) : facts_.value(key, Json());
+  return given_.has(key) ? value_at(given_.document(), key)
+                         : facts_.value(key, only_if(is_missing(key), earlier_.value(key, Json())));
 }
 
 int Draft::integer(const std::string& key) const {

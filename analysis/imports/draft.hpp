@@ -39,8 +39,11 @@ class Draft {
   };
   void leave_out(const FrameworkSettings& settings, const std::vector<Omission>& omissions);
 
-  /// Another file is about to tell all that the earlier ones could not.
-  void forget_missing() { missing_.clear(); }
+  /// `read` reads a file that describes a whole job. Of what earlier files said of the job, only that which
+  /// this one cannot tell is kept.
+  void replace_job(const std::string& file, const std::function<void()>& read);
+  /// The keys in which the user's settings contradict the files.
+  std::vector<std::string> overridden() const;
 
   /// Null if it is not known.
   Json value(const std::string& key) const;
@@ -65,11 +68,14 @@ class Draft {
   };
 
   void work_out(const std::string& key, const Fact& fact, bool is_needed);
+  bool is_missing(const std::string& key) const;
   void report_missing(const ScenarioSource& source);
 
   ScenarioSource given_;
   /// By dotted key.
   Json facts_ = Json::object();
+  /// Those that are being replaced.
+  Json earlier_ = Json::object();
   std::vector<Missing> missing_;
 };
 

@@ -149,16 +149,20 @@ ImportedRun import_run(const std::vector<std::string>& paths, const std::vector<
         draft.state_model(workloads::model_from_hugging_face(parse_json(file.text, file.path), file.path));
         break;
       case RunFileKind::Script:
-        read_megatron_script(file.text, file.path, draft);
+        draft.replace_job(file.path, [&] { read_megatron_script(file.text, file.path, draft); });
         break;
       case RunFileKind::Yaml:
-        read_nemo({file.path, parse_yaml(file.text, file.path)}, draft);
+        draft.replace_job(file.path, [&] {
+          read_nemo({file.path, parse_yaml(file.text, file.path)}, draft);
+        });
         break;
       case RunFileKind::Toml:
-        read_torchtitan({file.path, parse_toml(file.text, file.path)}, draft);
+        draft.replace_job(file.path, [&] {
+          read_torchtitan({file.path, parse_toml(file.text, file.path)}, draft);
+        });
         break;
       case RunFileKind::Log:
-        run.steps = read_megatron_log(file.text, file.path, draft);
+        draft.replace_job(file.path, [&] { run.steps = read_megatron_log(file.text, file.path, draft); });
         break;
       case RunFileKind::Deepspeed:
         read_deepspeed_file(file, draft);
@@ -183,6 +187,7 @@ ImportedRun import_run(const std::vector<std::string>& paths, const std::vector<
   run.source = in_order(draft.finish(base), describe_origin(paths, run.median_step()));
   run.scenario = resolve(run.source, has_job ? Needs::Workload : Needs::Cluster);
   run.not_modelled = draft.not_modelled;
+  run.overridden = draft.overridden();
   run.warnings = draft.warnings;
   run.warnings.insert(run.warnings.end(), run.scenario.warnings.begin(), run.scenario.warnings.end());
   return run;

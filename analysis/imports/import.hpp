@@ -18,6 +18,8 @@ struct ImportedRun {
   Warnings warnings;
   /// From a log: the times of its iterations, without the first.
   std::vector<Seconds> steps;
+  /// The keys in which the settings contradict the files.
+  std::vector<std::string> overridden;
 
   /// Nothing without a log.
   std::optional<Seconds> median_step() const;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "common/text.hpp"
@@ -157,11 +158,16 @@ void read_launchers(const Words& sbatch, const shell::Command& launcher, const s
                                    std::ranges::any_of(*torchrun, [&](const std::string& word) {
                                      return gaps.exactly(word) != nullptr;
                                    });
-      nodes = nodes || has_other_hosts ? nodes : "1";
+      nodes = nodes || has_other_hosts || job.nodes.value_or("1") != "1" ? nodes : "1";
       return count(nodes, "nodes") * count(on_node, "GPUs of a node");
     }
     if (const std::optional<std::string> tasks =
             mpirun ? option_in(*mpirun, {"-np", "--np", "-n"}) : job.tasks) {
+      if (!mpirun &&
+          parse_number(*tasks) > parse_number(job.nodes.value_or("")).value_or(HUGE_VAL) *
+                                     parse_number(job.tasks_per_node.value_or("")).value_or(HUGE_VAL)) {
+        throw Unknown{launcher.place + ": Slurm is asked for more tasks than its nodes are to have"};
+      }
       return count(tasks, "tasks");
     }
     return count(job.nodes, "nodes") * count(job.tasks_per_node, "tasks on a node");

@@ -72,13 +72,13 @@ std::vector<Seconds> read_megatron_log(std::string_view text, const std::string&
                  {number_after(*line, "(size:").value_or(0), place_of(line) + ": the vocabulary"});
   }
   // In a block that was cut, an absent setting would pass for one at its default.
-  for (const char* always : {"hidden_size", "micro_batch_size", "tensor_model_parallel_size", "world_size"}) {
+  for (const char* always : {"global_batch_size", "hidden_size", "micro_batch_size",
+                             "pipeline_model_parallel_size", "tensor_model_parallel_size", "world_size"}) {
     if (!settings.has(always)) {
       throw InputError(
           fmt::format("{}: the block of arguments lacks {}; give it whole", place_of(start - 1), always));
     }
   }
-  draft.forget_missing();
   draft.state("cluster.gpus", settings.integer("world_size"));
   read_megatron(settings, draft);
 

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "analysis/imports/launchers.hpp"
 #include "analysis/imports/megatron.hpp"
@@ -97,6 +98,34 @@ const shell::Command& launch_in(const shell::Reading& reading, const std::string
   return *launch;
 }
 
+void warn_of_arguments_in(const std::string& cause, Warnings& warnings) {
+  if (!cause.empty()) {
+    warnings.push_back(cause + " may add arguments, which are missed; the run's log lists them all");
+  }
+}
+
+/// A gap after an argument is its value, unless the argument takes none.
+void warn_of_gaps_after_switches(const FrameworkSettings& settings, Warnings& warnings) {
+  const Words take_values = {"dir",  "file",    "interval", "iters", "load", "lr",  "model",
+                             "name", "project", "path",     "rank",  "save", "seed"};
+  for (const auto& [name, entry] : settings.entries()) {
+    const Words parts = split(name, '_');
+    if (settings.was_read(name) ? settings.was_read_as_switch(name)
+                                : std::ranges::find_first_of(parts, take_values) == parts.end()) {
+      warn_of_arguments_in(entry.followed_by, warnings);
+    }
+  }
+}
+
+void refuse_other_models(const std::string& program, const std::string& place) {
+  const Words others = {"bert", "t5", "ict", "retro", "vision", "vlm"};
+  const Words parts = split(std::filesystem::path(program).stem().string(), '_');
+  if (parts.size() > 1 && parts[0] == "pretrain" && std::ranges::count(others, parts[1]) > 0) {
+    throw InputError(fmt::format("{}: {} trains no decoder of text, and only those can be imported", place,
+                                 quote(program)));
+  }
+}
+
 void list_unused_arguments(const FrameworkSettings& settings, Draft& draft) {
   const Words implied = {"sequence_parallel",
                          "moe_enable_deepep",
@@ -132,7 +161,24 @@ FrameworkSettings megatron_arguments(
     const Words& words, const shell::Gaps& gaps, const std::string& file,
     const std::function<std::string(const std::string&, const std::string&)>& place_of, Warnings& warnings) {
   FrameworkSettings settings(file);
-  for (auto word = std::ranges::find_if(words, is_flag); word != words.end();) {
+  const auto is_gap = [&](const std::string& value) { return gaps.exactly(value) != nullptr; };
+  // Returns the cause of a gap that may hold any argument at all.
+  const auto take_gap = [&](const std::string& word) -> std::string {
+    const shell::Gap* gap = gaps.exactly(word);
+    for (const std::string& candidate : gap != nullptr ? gap->candidates : Words{}) {
+      if (is_flag(candidate)) {
+        settings.put(setting_of(candidate).first, {nullptr, place_of(candidate, ""), because_of(*gap)});
+      }
+    }
+    return gap != nullptr && !gap->is_unset && gap->candidates.empty() ? gap->cause : "";
+  };
+  const auto take_gaps = [&](Words::const_iterator first, Words::const_iterator end) {
+    std::for_each(first, end,
+                  [&](const std::string& word) { warn_of_arguments_in(take_gap(word), warnings); });
+  };
+  auto word = std::ranges::find_if(words, is_flag);
+  take_gaps(words.begin(), word);
+  while (word != words.end()) {
     const auto next = std::find_if(word + 1, words.end(), is_flag);
     const std::string flag = word->substr(0, word->find('='));
     Words values(word + 1, next);
@@ -140,7 +186,6 @@ FrameworkSettings megatron_arguments(
       values.insert(values.begin(), word->substr(flag.size() + 1));
     }
     // A gap after the first value stands for further arguments, if for anything.
-    const auto is_gap = [&](const std::string& value) { return gaps.exactly(value) != nullptr; };
     const auto own_end =
         values.empty() ? values.end() : std::find_if(values.begin() + 1, values.end(), is_gap);
     const std::string value = join({values.begin(), own_end}, " ");
@@ -149,19 +194,8 @@ FrameworkSettings megatron_arguments(
     const bool is_switch = values.empty() || (is_gap(value) && std::ranges::any_of(gap->candidates, is_flag));
     settings.put(name,
                  {is_switch ? Json(as_switch) : Json(value), place_of(flag, values.empty() ? "" : values[0]),
-                  gap != nullptr && !is_switch ? because_of(*gap) : "", as_switch});
-    for (auto each = values.begin(); each != values.end(); ++each) {
-      const shell::Gap* further = gaps.exactly(*each);
-      if (further != nullptr && each >= own_end && !further->is_unset && further->candidates.empty()) {
-        warnings.push_back(fmt::format("{} may add arguments, which are missed; the run's log lists them all",
-                                       further->cause));
-      }
-      for (const std::string& candidate : further != nullptr ? further->candidates : Words{}) {
-        if (is_flag(candidate)) {
-          settings.put(setting_of(candidate).first, {nullptr, place_of(candidate, ""), because_of(*further)});
-        }
-      }
-    }
+                  gap != nullptr && !is_switch ? because_of(*gap) : "", as_switch, take_gap(value)});
+    take_gaps(own_end, values.end());
     word = next;
   }
   return settings;
@@ -173,6 +207,7 @@ void read_megatron_script(const std::string& text, const std::string& path, Draf
   draft.warnings.insert(draft.warnings.end(), reading.warnings.begin(), reading.warnings.end());
   const shell::Command& launch = launch_in(reading, path);
   const auto program = program_in(launch.words);
+  refuse_other_models(*program, launch.place);
   const Words lines = split(text, '\n');
   // Words lose their lines on their way through variables, so the line is the likeliest one that has the
   // flag.
@@ -192,7 +227,12 @@ void read_megatron_script(const std::string& text, const std::string& path, Draf
       {{launch.words.begin(), program == launch.words.begin() ? launch.words.end() : program}, launch.place},
       reading.gaps, draft);
   read_megatron(settings, draft);
+  warn_of_gaps_after_switches(settings, draft.warnings);
   list_unused_arguments(settings, draft);
+  if (const auto& unset = reading.gaps.left_to_caller; !unset.empty()) {
+    draft.warnings.push_back(fmt::format("{} is read as if its caller had set none of {}", path,
+                                         join({unset.begin(), unset.end()})));
+  }
 }
 
 }  // namespace lockstep::analysis

@@ -103,6 +103,11 @@ FrameworkSettings from_bridge(const FrameworkSettings& file, Draft& draft) {
 void take_nemo_optimizer(const FrameworkSettings& file, Renaming& renaming) {
   const auto optimizer = [&] { return file.word("model.optim.name"); };
   renaming.rename({{"model.optim.ddp_bucket_size", "ddp_bucket_size"}, {"fsdp", "use_megatron_fsdp"}});
+  renaming.derive("optimizer", [&] {
+    return optimizer().find("adam") != std::string::npos || optimizer() == "mcore_distributed_optim"
+               ? "adam"
+               : optimizer();
+  });
   renaming.derive("use_distributed_optimizer",
                   [&] { return optimizer().find("distributed") != std::string::npos; });
   renaming.derive("overlap_grad_reduce", [&] {
@@ -120,6 +125,19 @@ void take_nemo_optimizer(const FrameworkSettings& file, Renaming& renaming) {
               "fp32")
         .ends_with("32");
   });
+}
+
+/// In Lightning's words.
+Json nemo_precision(const FrameworkSettings& file) {
+  return file.choice(file.has("trainer.precision") ? "trainer.precision" : "model.precision", "32",
+                     {{"bf16", "bf16"},
+                      {"bf16-mixed", "bf16"},
+                      {"bf16-true", "bf16"},
+                      {"16", "fp16"},
+                      {"16-mixed", "fp16"},
+                      {"16-true", "fp16"},
+                      {"32", "fp32"},
+                      {"32-true", "fp32"}});
 }
 
 FrameworkSettings from_nemo(const FrameworkSettings& file, Draft& draft) {
@@ -144,8 +162,8 @@ FrameworkSettings from_nemo(const FrameworkSettings& file, Draft& draft) {
     return file.text("model.tokenizer.type", file.text("model.tokenizer.library", "GPT2BPETokenizer"));
   });
   renaming.derive("swiglu", [&] { return to.word("activation").ends_with("glu"); });
-  renaming.derive("bf16", [&] { return file.word("trainer.precision").starts_with("bf16"); });
-  renaming.derive("fp16", [&] { return file.word("trainer.precision").starts_with("16"); });
+  renaming.derive("bf16", [&] { return nemo_precision(file) == "bf16"; });
+  renaming.derive("fp16", [&] { return nemo_precision(file) == "fp16"; });
   renaming.derive("fp8", [&] { return only_if(file.flag("model.fp8"), "hybrid"); });
   renaming.derive("transformer_impl", [&] {
     return file.flag("model.transformer_engine") || file.flag("model.mcore_gpt") ? "transformer_engine"
@@ -160,6 +178,10 @@ FrameworkSettings from_nemo(const FrameworkSettings& file, Draft& draft) {
       {{"model.num_micro_batches_with_partial_activation_checkpoints",
         "only some micro-batches are recomputed"},
        {"model.activations_checkpoint_layers_per_pipeline", "later stages recompute fewer layers"},
+       {"defaults",
+        "Hydra adds other files, which are not read; the configuration that the run saved is whole"},
+       {"model.transformer_block_type", "layers have their norms in other places", "pre_ln"},
+       {"model.optim.bucket_cap_mb", "gradients are reduced in buckets of this size; see plan.bucket"},
        {"model.megatron_amp_O2", "weights stay in FP32 and are cast for each product", "true"},
        {"model.peft.peft_scheme", "only adapters are trained; all weights are simulated to be", "none"}});
   return to;

@@ -74,6 +74,7 @@ int FrameworkSettings::integer(const std::string& name, std::optional<int> usual
 
 bool FrameworkSettings::flag(const std::string& name, bool usual) const {
   const Entry* entry = find(name);
+  switches_.insert(name);
   if (entry == nullptr || entry->as_switch) {
     return entry == nullptr ? usual : *entry->as_switch;
   }

@@ -29,6 +29,8 @@ class FrameworkSettings {
     std::string unknown;
     /// What it means as a switch of a command line, whatever words follow it.
     std::optional<bool> as_switch;
+    /// The cause of a gap that stands after it, and that holds further arguments if it is a switch.
+    std::string followed_by;
   };
 
   explicit FrameworkSettings(std::string file) : file_(std::move(file)) {}
@@ -45,6 +47,7 @@ class FrameworkSettings {
   const Entry* find(const std::string& name) const;
   bool has(const std::string& name) const { return find(name) != nullptr; }
   bool was_read(const std::string& name) const { return read_.contains(name); }
+  bool was_read_as_switch(const std::string& name) const { return switches_.contains(name); }
 
   // These throw Unknown for a value that is not known, or is absent and has no default. They throw InputError
   // for one of the wrong kind.
@@ -71,6 +74,7 @@ class FrameworkSettings {
   std::string file_;
   std::map<std::string, Entry> entries_;
   mutable std::set<std::string> read_;
+  mutable std::set<std::string> switches_;
 };
 
 }  // namespace lockstep::analysis

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "analysis/imports/frameworks.hpp"
 #include "common/text.hpp"
@@ -10,6 +11,27 @@
 namespace lockstep::analysis {
 
 namespace {
+
+/// Earlier releases kept some keys in other tables, or under other names.
+FrameworkSettings with_current_names(const FrameworkSettings& written) {
+  const std::map<std::string, std::string> renamed = {
+      {"training.batch_size", "training.local_batch_size"},
+      {"training.compile", "compile.enable"},
+      {"training.disable_loss_parallel", "parallelism.disable_loss_parallel"},
+      {"training.fsdp_reshard_after_forward", "parallelism.fsdp_reshard_after_forward"}};
+  FrameworkSettings settings(written.file());
+  for (const auto& [key, entry] : written.entries()) {
+    const std::string name = key.substr(key.find('.') + 1);
+    const bool has_moved = (key.starts_with("experimental.") && name.find("parallel") != std::string::npos) ||
+                           (key.starts_with("training.") && name.ends_with("_degree"));
+    settings.put(renamed.contains(key)        ? renamed.at(key)
+                 : has_moved                  ? "parallelism." + name
+                 : key.starts_with("float8.") ? "quantize.linear." + key
+                                              : key,
+                 entry);
+  }
+  return settings;
+}
 
 class Torchtitan {
  public:
@@ -36,10 +58,51 @@ class Torchtitan {
                     {"optimizer.implementation", "the optimizer is not one fused kernel", "fused"},
                     {"optimizer.early_step_in_backward", "the optimizer runs during the backward pass"},
                     {"fault_tolerance.enable", "groups of replicas average their gradients through torchft"},
+                    {"training.mixed_precision_reduce", "gradients are not reduced in FP32", "float32"},
                     {"debug.deterministic", "slower, deterministic kernels are used"}});
+    list_unknown_keys();
   }
 
  private:
+  /// In the tables that shape a step.
+  void list_unknown_keys() {
+    const std::vector<std::string> tables = {"training", "parallelism", "activation_checkpoint", "compile",
+                                             "experimental"};
+    // The starts of keys that change nothing, or that are read only where they apply.
+    const std::vector<std::string> known = {"dataloader",
+                                            "dataset",
+                                            "debug",
+                                            "determinism_check",
+                                            "gc_",
+                                            "max_norm",
+                                            "warmup_steps",
+                                            "steps",
+                                            "selective_ac_option",
+                                            "components",
+                                            "fsdp_reshard_after_forward",
+                                            "enable_async_tensor_parallel",
+                                            "context_parallel_rotate_method",
+                                            "expert_tensor_parallel_degree",
+                                            "expert_parallel_comm_backend",
+                                            "module_fqns_per_model_part",
+                                            "pipeline_parallel_schedule",
+                                            "pipeline_parallel_microbatch_size",
+                                            "pipeline_parallel_layers_per_stage",
+                                            "pipeline_parallel_first_stage",
+                                            "pipeline_parallel_last_stage",
+                                            "pipeline_parallel_expert_parallel_overlap",
+                                            "data_parallel_replicate_degree"};
+    for (const auto& [key, entry] : settings_.entries()) {
+      const auto starts_it = [name = key.substr(key.find('.') + 1)](const std::string& start) {
+        return name.starts_with(start);
+      };
+      if (!settings_.was_read(key) && std::ranges::count(tables, key.substr(0, key.find('.'))) > 0 &&
+          std::ranges::none_of(known, starts_it)) {
+        draft_.leave_out(entry.place, "this key is not used");
+      }
+    }
+  }
+
   int degree(const std::string& kind, int usual = 1) const {
     return settings_.integer("parallelism." + kind + "_degree", usual, usual);
   }
@@ -147,7 +210,7 @@ class Torchtitan {
                                             {"interleavedzerobubble", "zero-bubble"},
                                             {"zbvzerobubble", "zero-bubble-v"},
                                             {"dualpipev", "dualpipe-v"}});
-    const int fewest = schedule == settings_.word(name, "1F1B") ? 1 : 2;
+    const int fewest = settings_.word(name, "1F1B") == "1f1b" || settings_.word(name) == "gpipe" ? 1 : 2;
     draft_.state("plan.schedule", schedule);
     draft_.need("plan.virtual_stages",
                 [&] { return layers_of_chunks(fewest).size() / draft_.integer("plan.pp"); });
@@ -207,18 +270,24 @@ class Torchtitan {
   }
 
   void read_kernels() {
-    const bool is_mx = lists("model.converters", "mx");
-    const bool is_narrow = is_mx || lists("model.converters", "float8");
+    const std::string table = "quantize.linear.float8.";
+    // A converter of grouped products alone leaves the other layers as they are.
+    const auto converts = [&](const std::string& format) {
+      return std::ranges::any_of(settings_.items("model.converters"), [&](const std::string& converter) {
+        return converter == format || converter == "quantize.linear." + format;
+      });
+    };
+    const bool is_mx = converts("mx");
+    const bool is_narrow = is_mx || converts("float8") || settings_.flag(table + "enable_float8_linear");
+    if (!is_narrow) {
+      draft_.leave_out(settings_,
+                       {{"model.converters", "only some products are converted; none are simulated to be"}});
+    }
     const Json wide = settings_.choice("training.mixed_precision_param", "bfloat16",
                                        {{"bfloat16", "bf16"}, {"float32", "fp32"}});
     draft_.state("training.precision", is_narrow ? "fp8" : wide);
     draft_.state("training.gradient_precision", "fp32");
     if (is_narrow) {
-      // Earlier releases had these tables at the top.
-      const std::string table =
-          settings_.has("float8.enable_fsdp_float8_all_gather") || settings_.has("float8.recipe_name")
-              ? "float8."
-              : "quantize.linear.float8.";
       draft_.state("training.scaling", is_mx ? "mx"
                                        : settings_.word(table + "recipe_name").starts_with("rowwise")
                                            ? "block"
@@ -228,8 +297,7 @@ class Torchtitan {
     draft_.state("training.attention", "flash");
     draft_.state("training.dropout", false);
     const bool compiles_model = !settings_.has("compile.components") || lists("compile.components", "model");
-    draft_.state("training.compiled",
-                 settings_.flag("compile.enable", settings_.flag("training.compile")) && compiles_model);
+    draft_.state("training.compiled", settings_.flag("compile.enable") && compiles_model);
   }
 
   const FrameworkSettings& settings_;
@@ -269,7 +337,8 @@ void read_torchtitan(const FrameworkSettings& settings, Draft& draft) {
     throw InputError(fmt::format(
         "{}: this TOML has no [model] with a name and a flavor, so it is not torchtitan's", settings.file()));
   }
-  Torchtitan(settings, draft).read();
+  const FrameworkSettings current = with_current_names(settings);
+  Torchtitan(current, draft).read();
 }
 
 }  // namespace lockstep::analysis

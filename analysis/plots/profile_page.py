@@ -6,7 +6,7 @@ from typing import Any
 from metrics import duration
 from report import Page, Table
 from results import read_json
-from style import (FAILURE, IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes,
+from style import (IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes,
                    side_legend, thinned, write_beside)
 
 PARTS = {"matmuls": "Matrix multiplies", "attention": "Attention", "other_kernels": "Other kernels",
@@ -30,14 +30,15 @@ def comparison_chart(comparison: dict[str, Any]) -> Chart:
 
 
 def ranks_chart(ranks: list[dict[str, Any]], straggler: int | None) -> Chart:
-    axes = new_axes("Time on each rank", "Time in the whole trace (ms)", "Rank", height_for(min(len(ranks), 24)))
+    axes = new_axes("Time on each rank", "Time in the whole trace (ms)", "Rank",
+                    height_for(min(len(ranks), 24)))
     compute = [1000 * rank["compute_s"] for rank in ranks]
     exposed = [1000 * rank["exposed_communication_s"] for rank in ranks]
     busy = [own + shared for own, shared in zip(compute, exposed)]
     idle = [max(0.0, 1000 * rank["span_s"] - time) for rank, time in zip(ranks, busy)]
     rows = range(len(ranks))
     axes.barh(rows, compute, color=USEFUL, label="Compute")
-    axes.barh(rows, exposed, left=compute, color=FAILURE, label=PARTS["exposed_communication"])
+    axes.barh(rows, exposed, left=compute, color=NEUTRAL, label=PARTS["exposed_communication"])
     axes.barh(rows, idle, left=busy, color=IDLE, label=PARTS["idle"])
     for row, rank in enumerate(ranks):
         if rank["rank"] == straggler:
@@ -65,8 +66,10 @@ def profile_page(folder: Path) -> Page:
     if straggler is not None:
         answer += f" The others wait most for rank {straggler}."
     times = ["step_s", "compute_s", "communication_s", "exposed_communication_s"]
+    table = Table("Ranks",
+                  ["Rank", "Steps", "Mean step", "Compute", "Communication", "Exposed", "Collectives"],
+                  [[str(rank["rank"]), str(rank["steps"]), *(duration(rank[time]) for time in times),
+                    f"{rank['collectives']:,}"] for rank in ranks])
+    facts = {"Ranks": f"{len(ranks):,} of {profile['world_size']:,}", "GPU": profile["gpu"] or "not recorded"}
     return Page(title="A profiled run", answer=answer, warnings=profile["warnings"], charts=charts,
-                facts={"Ranks": f"{len(ranks):,} of {profile['world_size']:,}", "GPU": profile["gpu"] or "not recorded"},
-                tables=[Table("Ranks", ["Rank", "Steps", "Mean step", "Compute", "Communication", "Exposed", "Collectives"],
-                              [[str(rank["rank"]), str(rank["steps"]), *(duration(rank[time]) for time in times),
-                                f"{rank['collectives']:,}"] for rank in ranks])])
+                facts=facts, tables=[table])

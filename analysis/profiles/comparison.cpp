@@ -75,6 +75,10 @@ ProfileComparison compare(const workloads::profiler::Profile& profile, const Pro
       comparison.warnings.emplace_back(
           "the profile marks no step, so all of it is taken to be one; call profiler.step() in the loop");
     }
+    if (!could_be(scenario.cluster.gpu, summary.gpu)) {
+      comparison.warnings.push_back(fmt::format("the profile is of {}, but the scenario's cluster.gpu is {}",
+                                                quote(summary.gpu), quote(*scenario.cluster.gpu.name)));
+    }
     if (scenario.cluster.gpus != profile.world_size) {
       comparison.warnings.push_back(fmt::format("the profile is of {} ranks, but the scenario has {} GPUs",
                                                 with_commas(profile.world_size),

@@ -1,5 +1,7 @@
 #include "analysis/profiles/summary.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -29,13 +31,15 @@ Seconds time_in(const profiler::RankProfile& rank, std::initializer_list<Kind> k
   return time;
 }
 
+bool names_any(const std::string& name, std::initializer_list<const char*> words) {
+  return std::ranges::any_of(
+      words, [text = lower_case(name)](const char* word) { return text.find(word) != std::string::npos; });
+}
+
 /// By the words that the libraries of NVIDIA and AMD put into their kernels' names.
 StepPart part_of_kernel(const std::string& name) {
-  const auto has_any = [text = lower_case(name)](std::initializer_list<const char*> words) {
-    return std::ranges::any_of(words, [&](const char* word) { return text.find(word) != std::string::npos; });
-  };
-  return has_any({"flash", "fmha", "attn", "attention", "sdpa"}) ? StepPart::Attention
-         : has_any({"gemm", "nvjet", "cijk_", "matmul", "xmma", "cutlass", "gemv", "tem_fused"})
+  return names_any(name, {"flash", "fmha", "attn", "attention", "sdpa"}) ? StepPart::Attention
+         : names_any(name, {"gemm", "nvjet", "cijk_", "matmul", "xmma", "cutlass", "gemv", "tem_fused"})
              ? StepPart::Matmuls
              : StepPart::OtherKernels;
 }
@@ -93,6 +97,12 @@ StepParts ProfileSummary::mean_step() const {
 ProfileSummary summarize(const profiler::Profile& profile) {
   ProfileSummary summary{.world_size = profile.world_size, .gpu = profile.ranks.front().gpu};
   std::ranges::transform(profile.ranks, std::back_inserter(summary.ranks), summary_of);
+  for (const std::string& name : profile.ranks.front().names) {
+    if (summary.warnings.empty() && names_any(name, {"deep_ep", "hybrid_ep", "userbuffers", "nvshmem"})) {
+      summary.warnings.push_back(fmt::format(
+          "kernels such as {} communicate without NCCL, so they are counted as compute", quote(name)));
+    }
+  }
   // A collective's kernels end together, so the shortest is that of the rank which came last.
   for (const profiler::ProcessGroup& group : process_groups(profile)) {
     for (const profiler::Meeting& meeting : group.meetings) {

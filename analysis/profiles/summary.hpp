@@ -52,6 +52,7 @@ struct ProfileSummary {
   std::string gpu;
   /// An index into `ranks`. Nothing if no two ranks share a recorded collective.
   std::optional<int> straggler;
+  Warnings warnings;
 
   /// Of one step, as means over the ranks.
   StepParts mean_step() const;

@@ -108,6 +108,9 @@ Words Expander::look_up(const Json& part) {
   const bool of_arguments = argument > 0 || name == "*" || name == "#";
   const auto found = variables_.find(of_arguments ? "@" : name);
   const Words all = found != variables_.end() ? found->second : Words{};
+  if (found == variables_.end()) {
+    gaps_.left_to_caller.insert(of_arguments ? "$@" : "$" + name);
+  }
   const std::string_view index = part.contains("Index") ? script_.text_of(part["Index"]) : name;
   if (index == "#" || (part.contains("Length") && (index == "@" || index == "*"))) {
     return {std::to_string(all.size())};

@@ -2,6 +2,7 @@
 // copied, joined and split like any other letters, and so shows in every word that depends on it.
 #pragma once
 
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,9 @@ class Gaps {
   const Gap* exactly(std::string_view text) const;
   /// Whether the text is empty unless the script's caller sets something.
   bool is_empty(std::string_view text) const;
+
+  /// The variables and arguments that the script reads and leaves to its caller.
+  std::set<std::string> left_to_caller;
 
  private:
   std::vector<Gap> gaps_;

@@ -111,9 +111,16 @@ class Reader {
       declare(node);
     }
     for (const Json& expression : member(node, "Exprs")) {
-      expander().arithmetic(expression);
+      run_let(expression);
     }
     return run_all(member(node, "Stmts"));
+  }
+
+  /// The parser leaves an expression in quotes as a word.
+  void run_let(const Json& expression) {
+    is(expression, "Word")
+        ? void(follow("((" + expander().text(expression) + "))", script_->place_of(expression), false))
+        : void(expander().arithmetic(expression));
   }
 
   Truth is_nonzero(const Json& expression) {
@@ -249,6 +256,25 @@ class Reader {
       std::ranges::for_each(member(node, "Assigns"), [&](const Json& each) { assign(each); });
       return {true};
     }
+    // Those in front of a command hold for it alone.
+    Variables hidden;
+    for (const Json& assignment : member(node, "Assigns")) {
+      const std::string name = value_of(member(assignment, "Name"));
+      hidden.try_emplace(name, state_.variables[name]);
+      assign(assignment);
+    }
+    Truth status = call_words(std::move(words), node);
+    restore(std::move(hidden));
+    return status;
+  }
+
+  void restore(Variables hidden) {
+    for (auto& [name, value] : hidden) {
+      state_.variables[name] = std::move(value);
+    }
+  }
+
+  Truth call_words(Words words, const Json& node) {
     if (functions_.contains(words[0])) {
       return call_function(words);
     }
@@ -281,9 +307,7 @@ class Reader {
     const int doubts_before = doubted_jumps_;
     const Truth status = run(*body);
     state_.flow = state_.flow == Flow::Return ? Flow::Onward : state_.flow;
-    for (auto& [name, value] : std::exchange(shadowed_, std::move(callers))) {
-      state_.variables[name] = std::move(value);
-    }
+    restore(std::exchange(shadowed_, std::move(callers)));
     const Truth result = doubted_jumps_ > doubts_before ? expander().unknown(*body) : status;
     script_ = caller;
     return result;
@@ -314,11 +338,18 @@ class Reader {
       Words& given = state_.variables["@"];
       const std::int64_t count = integer_in(arguments.empty() ? "1" : arguments[0]).value_or(1);
       given.erase(given.begin(), given.begin() + std::clamp<std::int64_t>(count, 0, std::ssize(given)));
-    } else if (name == "unset" || name == "read") {
+    } else if (name == "set" && !arguments.empty() && arguments[0] == "--") {
+      state_.variables["@"].assign(arguments.begin() + 1, arguments.end());
+    } else if (name == "unset") {
+      std::ranges::for_each(arguments,
+                            [&](const std::string& variable) { state_.variables[variable].clear(); });
+    } else if (name == "read" || name == "mapfile" || name == "readarray" ||
+               (name == "printf" && arguments.size() > 1 && arguments[0] == "-v")) {
+      arguments.resize(name == "printf" ? 2 : arguments.size());
       for (const std::string& variable : arguments) {
-        state_.variables[variable] =
-            name == "read" ? Words{reading_.gaps.add({expander().unknown(node).cause})} : Words{};
+        state_.variables[variable] = {reading_.gaps.add({expander().unknown(node).cause})};
       }
+      return expander().unknown(node);
     } else if (name != "echo" && name != "printf" && name != ":" && name != "true" && name != "false") {
       return std::nullopt;
     }
@@ -329,7 +360,10 @@ class Reader {
     namespace fs = std::filesystem;
     const fs::path folder = fs::path(path_).parent_path();
     // What is not known of a path is nearly always the script's own folder, as in "$(dirname "$0")/sizes.sh".
-    const fs::path relative = has_mark(named) ? named.substr(named.find('/') + 1) : named;
+    // An absolute path is that of the cluster, from which both files were copied.
+    const fs::path relative = has_mark(named)          ? fs::path(named.substr(named.find('/') + 1))
+                              : named.starts_with('/') ? fs::path(named).filename()
+                                                       : fs::path(named);
     if (std::error_code absent; relative.is_relative() && fs::is_regular_file(folder / relative, absent)) {
       Truth status = follow(read_text(folder / relative, limits::settings_bytes), folder / relative, true);
       state_.flow = state_.flow == Flow::Return ? Flow::Onward : state_.flow;

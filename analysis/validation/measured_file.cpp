@@ -10,6 +10,7 @@
 #include "analysis/validation/nccl_log.hpp"
 #include "common/input/files.hpp"
 #include "common/input/presets.hpp"
+#include "common/text.hpp"
 
 namespace lockstep::analysis {
 
@@ -33,6 +34,10 @@ Measurement read_training_log(const std::string& path, const Surroundings& surro
   }
   for (const std::string& setting : run.not_modelled) {
     warnings.push_back("not modelled: " + setting);
+  }
+  if (!run.overridden.empty()) {
+    warnings.push_back(fmt::format("{}: --set changes {}, so the simulated job is not the measured one", path,
+                                   join(run.overridden)));
   }
   warnings.insert(warnings.end(), run.warnings.begin(), run.warnings.end());
   return {

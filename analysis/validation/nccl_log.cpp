@@ -26,7 +26,16 @@ Scenario scenario_of(const NcclTest& test, const NcclRanks& ranks, const Surroun
   source.set("degraded=null");
   Surroundings as_logged = surroundings;
   if (ranks.gpus) {
-    as_logged.settings.push_back(fmt::format("cluster.gpus={}", *ranks.gpus));
+    const std::string logged = fmt::format("cluster.gpus={}", *ranks.gpus);
+    if (std::ranges::any_of(as_logged.settings, [&](const std::string& each) {
+          return each.starts_with("cluster.gpus=") && each != logged;
+        })) {
+      warnings.push_back(fmt::format("{}: the log gives {}, which is used in place of --set", place, logged));
+    }
+    as_logged.settings.push_back(logged);
+  } else if (!source.has("cluster.gpus") &&
+             join(as_logged.settings).find("cluster.gpus=") == std::string::npos) {
+    throw InputError(place + ": the log has no Rank lines; add --set cluster.gpus with the number that ran");
   }
   Scenario scenario = resolve_measured(source, as_logged, Needs::Cluster, place);
   // A test on part of one node leaves the node as it is.
@@ -56,11 +65,9 @@ Scenario scenario_of(const NcclTest& test, const NcclRanks& ranks, const Surroun
   return scenario;
 }
 
-/// The presets' names begin with the word that the driver uses: "a100-80gb" for "NVIDIA A100-SXM4-80GB".
 void warn_of_other_device(const NcclTest& test, const platforms::Gpu& gpu, const std::string& name,
                           Warnings& warnings) {
-  if (!gpu.name || test.device.empty() ||
-      lower_case(test.device).find(lower_case(split(*gpu.name, '-').front())) != std::string::npos) {
+  if (could_be(gpu, test.device)) {
     return;
   }
   const std::string warning = fmt::format("{} was measured on {}, but the scenario's cluster.gpu is {}", name,

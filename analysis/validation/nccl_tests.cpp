@@ -264,8 +264,16 @@ void NcclTest::add_row(Point point, Witness told, double count, std::string_view
 
 std::vector<NcclTest> parse_nccl_tests(std::string_view text, const std::string& name) {
   Parser parser(name);
-  for (const std::string& line : log_lines(text)) {
-    parser.read(line);
+  const Words lines = log_lines(text);
+  // Whatever else stands before the table's header, such as a host or a date, stands before every line.
+  const auto header = std::ranges::find_if(
+      lines, [](const std::string& line) { return line.find(" busbw ") != std::string::npos; });
+  const Words heading = header == lines.end() ? Words{} : words_of(*header);
+  const size_t tags = has(heading, "#") ? position_of(heading, "#") : 0;
+  for (const std::string& line : lines) {
+    const Words words = words_of(line);
+    parser.read(
+        join({words.begin() + static_cast<std::ptrdiff_t>(std::min(tags, words.size())), words.end()}, " "));
   }
   return parser.finish();
 }

@@ -1,10 +1,10 @@
 // lockstep calibrate: a software profile fitted to a user's nccl-tests logs and measured steps.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
-#include <algorithm>
 
 #include "analysis/calibration/calibration.hpp"
 #include "analysis/validation/measured_file.hpp"

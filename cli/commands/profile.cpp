@@ -26,6 +26,11 @@ std::optional<analysis::Scenario> scenario_of(const ProfileRequest& request) {
     return std::nullopt;
   }
   const analysis::ScenarioSource source = request.scenario.source();
+  if (!source.has("cluster")) {
+    throw InputError(
+        "--set changes a scenario, and there is none; name one with --on, or set cluster.gpu and "
+        "cluster.gpus");
+  }
   if (source.has("inference") || source.has("collective")) {
     throw InputError(
         "--on: a profile is compared with a training job, or replayed on a cluster; remove inference and "
@@ -51,7 +56,8 @@ void execute(const ProfileRequest& request) {
     json["comparison"] = to_json(*comparison);
   }
   bar.reset();
-  const Warnings warnings = comparison ? comparison->warnings : Warnings{};
+  Warnings warnings = comparison ? comparison->warnings : Warnings{};
+  warnings.insert(warnings.end(), summary.warnings.begin(), summary.warnings.end());
   json["warnings"] = warnings;
   warn(warnings);
   if (!request.out.empty()) {

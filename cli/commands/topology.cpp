@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -10,11 +11,13 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/scenario_arguments.hpp"
 #include "cli/console/output.hpp"
+#include "common/input/files.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
 #include "platforms/cluster_network.hpp"
 #include "topology/exports/exports.hpp"
 #include "topology/exports/summary.hpp"
+#include "topology/imports/formats.hpp"
 
 namespace lockstep::cli {
 namespace {
@@ -55,10 +58,6 @@ Json summary_json(const Network& network, const Summary& summary, const Warnings
       {"cost_breakdown_usd",
        {{"switches", summary.cost.switches}, {"cables", summary.cost.cables}, {"nics", summary.cost.nics}}},
       {"warnings", warnings}};
-}
-
-std::string counted(int count, const char* one, const char* many) {
-  return fmt::format("{} {}", with_commas(count), count == 1 ? one : many);
 }
 
 std::string dollars(double amount) {
@@ -137,6 +136,12 @@ std::optional<topology::ExportFormat> chosen_format(const TopologyRequest& reque
 
 void show(const TopologyRequest& request) {
   const std::optional<topology::ExportFormat> format = chosen_format(request);
+  if (std::error_code absent; std::filesystem::is_regular_file(request.scenario.file, absent) &&
+                              topology::is_fabric_dump(read_text(request.scenario.file))) {
+    throw InputError(
+        fmt::format("{} describes a fabric, and is no scenario; make one from it with lockstep import",
+                    request.scenario.file));
+  }
   const analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
   const platforms::Cluster& cluster = scenario.cluster;
   const Network network = [&] {

@@ -123,8 +123,8 @@ std::string text_of(const analysis::Validation& validation, size_t worst) {
   std::vector<std::string> parts;
   for (const analysis::ValidatedTable& table : validation.tables) {
     std::string text =
-        fmt::format("{}: mean error {:.1f}% over {} rows, bias {}\n", table.name, 100 * table.errors.mean,
-                    table.errors.rows, signed_percent(table.errors.bias));
+        fmt::format("{}: mean error {:.1f}% over {}, bias {}\n", table.name, 100 * table.errors.mean,
+                    counted(table.errors.rows, "row", "rows"), signed_percent(table.errors.bias));
     if (table.name == analysis::table_of(Metric::Slowdown)) {
       text += "  These cases are simulated, packet by packet, and not measured on hardware.\n";
     }

@@ -161,6 +161,11 @@ std::string step_summary(const analysis::RunResult& result) {
   if (result.memory && !result.memory->fits) {
     text += shortage_text(*result.memory);
   }
+  // The ranks of which a profile has no record would swamp the means.
+  if (result.measured) {
+    return text + network_summary(result.step->diagnosis) +
+           "\nlockstep profile --on divides the step into its parts.\n";
+  }
   text += "\nWhere the step goes (mean over GPUs; traffic only where nothing hides it)\n";
   text += columns(breakdown_rows(*result.step), "lrrl");
   constexpr double notable_share = 0.05;

@@ -8,6 +8,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "analysis/imports/import.hpp"
+#include "analysis/profiles/comparison.hpp"
 #include "analysis/run.hpp"
 #include "analysis/sweep/axis.hpp"
 #include "analysis/validation/measured_file.hpp"
@@ -85,6 +87,26 @@ void measurements(std::string_view bytes) {
   analysis::read_measured_file(as_file("measured", bytes), {two_nodes()}, warnings);
 }
 
+void launch(const char* name, std::string_view bytes, std::vector<std::string> settings = {}) {
+  settings.insert(settings.end(), {"cluster.gpu=h100-sxm", "cluster.gpus=16"});
+  json_text(to_json(analysis::import_run({as_file(name, bytes)}, settings)));
+}
+
+void profile(std::string_view bytes) {
+  as_file("rank0.json", bytes);
+  // The second rank is the same, if the text names the first as the seed does.
+  std::string second(bytes);
+  const std::string_view first_rank = R"("rank": 0)";
+  const size_t at = second.find(first_rank);
+  as_file("rank1.json", at == std::string::npos ? "" : second.replace(at + first_rank.size() - 1, 1, "1"));
+  const workloads::profiler::Profile read = workloads::profiler::read_profile(scratch());
+  const analysis::ProfileSummary summary = analysis::summarize(read);
+  json_text(to_json(summary));
+  if (read.world_size <= 16) {
+    json_text(to_json(compare(read, summary, resolve(two_nodes(), analysis::Needs::Cluster))));
+  }
+}
+
 const std::map<std::string, void (*)(std::string_view)> parsers = {
     {"scenario", scenario},
     {"units", units},
@@ -96,6 +118,15 @@ const std::map<std::string, void (*)(std::string_view)> parsers = {
     {"model-config", model_config},
     {"fault-log", [](std::string_view bytes) { sim::parse_fault_log(decode_text(bytes), "fuzz", day); }},
     {"measurements", measurements},
+    {"launch-script", [](std::string_view bytes) { launch("a.sh", bytes); }},
+    {"megatron-log", [](std::string_view bytes) { launch("a.log", bytes); }},
+    {"nemo", [](std::string_view bytes) { launch("a.yaml", bytes, {"model.vocab=32000"}); }},
+    {"torchtitan", [](std::string_view bytes) { launch("a.toml", bytes); }},
+    {"deepspeed",
+     [](std::string_view bytes) {
+       launch("a.json", bytes, {"model=llama3.1-8b", "training.seq_len=1024"});
+     }},
+    {"profile", profile},
     {"sweep-axis", [](std::string_view bytes) { analysis::parse_axis(decode_text(bytes)); }},
 };
 

@@ -140,6 +140,16 @@ class FolderTest(unittest.TestCase):
             bars = sorted(axes.patches, key=lambda bar: bar.get_y())
             self.assertEqual([bar.get_width() for bar in bars], list(rows["inference.total_s"].fillna(0)))
 
+    def test_a_profile_stands_beside_its_replay(self):
+        traces = str(SCRIPTS.parents[1] / "examples" / "own-launch" / "profile")
+        self.lockstep("profile", traces, "--set", "cluster.gpu=h100-sxm", "--set", "cluster.gpus=16",
+                      "--out", "out").check_returncode()
+        page = page_of(self.out, [])
+        self.assertEqual(names_of(page), {"comparison", "ranks"})
+        self.assertIn("wait most for rank 1", page.answer)
+        measured = page.charts[0].figure.axes[0].containers[0]
+        self.assertAlmostEqual(sum(bar.get_width() for bar in measured), 4712)
+
     def test_a_search_leads_with_its_winner(self):
         self.simulate("search", TRAINING, "--set", "plan.micro_batch=1", "--set", "plan.virtual_stages=1",
                       "--set", "plan.recompute=none", "--set", "plan.zero=1", "--vary", "cluster.gpus=2,4")

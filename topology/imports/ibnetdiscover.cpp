@@ -151,10 +151,9 @@ void drop_service_hosts(Hosts& hosts, size_t gpus, Warnings& notes) {
     hosts.erase(name);
   }
   if (!dropped.empty()) {
-    notes.push_back(
-        fmt::format("{} hosts with at most half the usual {} adapters are taken to have no GPUs, and "
-                    "are left out: {}",
-                    dropped.size(), usual, quote(compress_hostlist(dropped))));
+    notes.push_back(fmt::format(
+        "a host with at most half the usual {1} adapters is taken to have no GPUs, which leaves out {0}: {2}",
+        counted(dropped.size(), "host", "hosts"), usual, quote(compress_hostlist(dropped))));
   }
 }
 
@@ -197,8 +196,9 @@ void note_slow_cables(const IbDevices& devices, const Hosts& hosts, Warnings& no
     named.push_back(each->second);
   }
   if (!slow.empty()) {
-    notes.push_back(fmt::format("{} cables run below their neighbours' rate, and may be faulty: {}{}",
-                                slow.size(), join(named), slow.size() > most_named ? ", and more" : ""));
+    notes.push_back(fmt::format("{} below the neighbours' rate, and may be faulty: {}{}",
+                                counted(slow.size(), "cable runs", "cables run"), join(named),
+                                slow.size() > most_named ? ", and more" : ""));
   }
 }
 
@@ -215,6 +215,10 @@ void survey_devices(const IbDevices& devices, std::string_view text, const std::
         survey.add_cables(number, switches.at(port.peer), port.rate);
       }
     }
+  }
+  if (switches.size() > 1 && !survey.has_switch_cables()) {
+    survey.notes().emplace_back(
+        "no cable joins any two of its switches; unless the fabric is rail-only, the file is cut short");
   }
   Hosts hosts = gather_hosts(devices, survey.notes());
   drop_storage_adapters(hosts, survey.notes());

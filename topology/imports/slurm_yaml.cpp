@@ -32,9 +32,9 @@ class YamlTopologies {
       add(entry, fmt::format("{}.{}.{}", key, list, index++), has_blocks);
     }
     if (document_.root.size() > 1) {
-      builder_.conf.notes.push_back(
-          fmt::format("of its {} topologies, {} is used; cluster_default chooses another",
-                      document_.root.size(), quote(text_of(topology, "topology"))));
+      builder_.conf.notes.push_back(fmt::format(
+          "of its {} topologies, {} is used; to use another tree or blocks, make that the cluster_default",
+          document_.root.size(), quote(text_of(topology, "topology"))));
     }
     return builder_.finish();
   }

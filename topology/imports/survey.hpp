@@ -39,6 +39,8 @@ class Survey {
   /// Either of the above, whichever the two names call for.
   void join(const std::string& one, const std::string& other, std::optional<ByteRate> rate, int count = 1);
 
+  bool has_switch_cables() const { return !cables_.empty(); }
+
   /// Notes the settings that a file which lists every cable leaves without effect.
   void note_that_cables_are_listed();
 

@@ -133,7 +133,7 @@ TEST_CASE("A log that went through a terminal or a web page is read", "[nccl]") 
 }
 
 TEST_CASE("Launchers' tags and a row cut in two by NCCL's messages are read through", "[nccl]") {
-  const std::string tag = GENERATE("[1,0]<stdout>:", " 0: ");
+  const std::string tag = GENERATE("[1,0]<stdout>:", " 0: ", "node01: ", "2026-01-02T03:04:05Z ");
   const std::string log = tag + header + tag +
                           "1000000000 250000000 float sum -1node0:12:12 [0] NCCL INFO Launch\n" + tag +
                           "10000 100.00 175.00 0 9000 111.11 194.44 0\n";

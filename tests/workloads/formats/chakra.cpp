@@ -317,5 +317,17 @@ TEST_CASE("An export of many gigabytes is refused before anything is written", "
   CHECK_THAT(refusal([&] { write_folder(trace, short_time, "nowhere"); }), contains("--format native"));
 }
 
+TEST_CASE("A send that names no peer goes to the only other rank, or keeps its recorded time", "[formats]") {
+  Node sent = send(1, 1, 0);
+  Node received = receive(1, 0, 0);
+  sent.comm_dst = received.comm_src = std::nullopt;
+  sent.duration_micros = received.duration_micros = 100;
+  CHECK(names_of<Send>(imported({{sent}, {received}}).trace, 0) == Names{"send 0"});
+
+  const LoadedTrace of_three = imported({{sent}, {received}, {kernel(1, "idle")}});
+  CHECK(names_of<Compute>(of_three.trace, 0) == Names{"send 0"});
+  CHECK_THAT(of_three.warnings.at(0), contains("names no peer"));
+}
+
 }  // namespace
 }  // namespace lockstep::workloads::chakra

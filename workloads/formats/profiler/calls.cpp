@@ -72,11 +72,24 @@ Description description_in(const Event& event) {
     return size && elements >= 0 && elements < most_elements ? std::optional(Bytes{*elements * *size})
                                                              : std::nullopt;
   };
-  return {kind,        bytes(event.elements_in), bytes(event.elements_out),
-          event.group, event.group_ranks,        event.group_size};
+  return {kind,
+          bytes(event.elements_in),
+          bytes(event.elements_out),
+          event.group,
+          event.group_ranks,
+          event.group_size,
+          event.destination,
+          event.source};
 }
 
 Call call_of(const Description& description, const Heading& heading, int rank, int world_size) {
+  if (const std::optional<double> peer =
+          description.destination ? description.destination : description.source;
+      !description.kind && peer >= 0 && peer < world_size && static_cast<int>(*peer) != rank) {
+    const auto other = static_cast<int>(*peer);
+    return {CollectiveKind::Broadcast, std::max(description.input, description.output), description.group,
+            description.destination ? std::vector{rank, other} : std::vector{other, rank}, true};
+  }
   Call call{description.kind, description.input, description.group};
   if (const auto listed = heading.groups.find(description.group); listed != heading.groups.end()) {
     call.ranks = listed->second;

@@ -16,6 +16,8 @@ struct Description {
   std::string group;
   std::string group_ranks;
   std::optional<double> group_size;
+  std::optional<double> destination;
+  std::optional<double> source;
 
   auto operator<=>(const Description&) const = default;
 };

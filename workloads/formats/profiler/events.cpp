@@ -198,6 +198,8 @@ class EventPicker : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Event
       take("In msg nelems", event_.elements_in);
       take("Out msg nelems", event_.elements_out);
       take("Group size", event_.group_size);
+      take("Dst Rank", event_.destination);
+      take("Src Rank", event_.source);
     }
   }
 

@@ -29,6 +29,9 @@ struct Event {
   std::string group;
   std::string group_ranks;
   std::optional<double> group_size;
+  /// Of a send, and of a receive.
+  std::optional<double> destination;
+  std::optional<double> source;
 };
 
 /// What a file says beside its events.

@@ -93,7 +93,7 @@ class Matcher {
 
 std::vector<ProcessGroup> process_groups(const Profile& profile) {
   // Groups without a name are told apart by their streams, of which PyTorch gives each one.
-  using Identity = std::tuple<std::vector<int>, std::string, int>;
+  using Identity = std::tuple<std::vector<int>, std::string, int, bool>;
   std::map<Identity, Sequences> sequences;
   for (int index = 0; index < std::ssize(profile.ranks); ++index) {
     const RankProfile& rank = profile.ranks[index];
@@ -111,15 +111,15 @@ std::vector<ProcessGroup> process_groups(const Profile& profile) {
             call->group.empty()
                 ? turn_of_stream.try_emplace(activity.stream, turn_of_stream.size()).first->second
                 : 0;
-        sequence = &sequences[{call->ranks, call->group, turn}][index];
+        sequence = &sequences[{call->ranks, call->group, turn, call->is_send}][index];
       }
       sequence->push_back({index, position});
     }
   }
   std::vector<ProcessGroup> groups;
   for (const auto& [identity, of_ranks] : sequences) {
-    groups.push_back(
-        {std::get<0>(identity), std::get<1>(identity).empty(), Matcher(profile).match(of_ranks)});
+    const auto& [ranks, name, turn, is_pair] = identity;
+    groups.push_back({ranks, name.empty() && !is_pair, Matcher(profile).match(of_ranks), is_pair});
   }
   return groups;
 }

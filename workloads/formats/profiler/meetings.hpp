@@ -31,6 +31,8 @@ struct ProcessGroup {
   bool is_assumed = false;
   /// In their order.
   std::vector<Meeting> meetings;
+  /// Its meetings are sends from its first rank to its second.
+  bool is_pair = false;
 };
 
 /// Collectives match by their order in a group. Where ranks recorded different ones, they match by their

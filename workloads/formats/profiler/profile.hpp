@@ -42,7 +42,7 @@ struct Activity : Interval {
 
 /// What is known of the collective that an NCCL kernel ran.
 struct Call {
-  /// Nothing for a send, a receive, or a kernel that nothing describes.
+  /// Nothing for a kernel that nothing describes, or a send or a receive that names no peer.
   std::optional<CollectiveKind> kind;
   /// As Collective::bytes.
   std::optional<Bytes> bytes;
@@ -50,6 +50,8 @@ struct Call {
   std::string group;
   /// Empty if they are not known.
   std::vector<int> ranks;
+  /// It is a broadcast from the first of two ranks, in name only.
+  bool is_send = false;
 
   auto operator<=>(const Call&) const = default;
 };

@@ -59,8 +59,8 @@ Appointments appointments_of(const Profile& profile, std::vector<ProcessGroup>& 
 /// Writes one rank's program. An operation's `after` holds positions until the end.
 class ProgramWriter {
  public:
-  ProgramWriter(const std::vector<ProcessGroup>& groups, NameList& streams)
-      : groups_(groups), streams_(streams) {}
+  ProgramWriter(int rank, const std::vector<ProcessGroup>& groups, NameList& streams)
+      : rank_(rank), groups_(groups), streams_(streams) {}
 
   void write(const RankProfile& rank, const std::unordered_map<int, Appointment>& appointments,
              Seconds offset, bool merges) {
@@ -119,7 +119,8 @@ class ProgramWriter {
     for (const Activity& activity : rank.activities) {
       busy[activity.stream] += activity.kind == Activity::Kind::Compute ? activity.length() : Seconds{};
     }
-    const int busiest = std::ranges::max_element(busy, {}, [](const auto& stream) { return stream.second; })->first;
+    const int busiest =
+        std::ranges::max_element(busy, {}, [](const auto& stream) { return stream.second; })->first;
     for (const auto& stream : busy) {
       lanes_[stream.first] = {
           stream.first == busiest ? main_stream : streams_.index_of(fmt::format("stream {}", stream.first)),
@@ -188,8 +189,16 @@ class ProgramWriter {
 
   int attend(int group, int stream, std::vector<int> after) {
     const Meeting& meeting = groups_[group].meetings[attended_[group]++];
-    return add({name_of(meeting.kind), Collective{meeting.kind, group, *meeting.bytes}, Purpose::OtherComm,
-                stream, std::move(after)});
+    Operation operation{name_of(meeting.kind), Collective{meeting.kind, group, *meeting.bytes},
+                        Purpose::OtherComm, stream, std::move(after)};
+    if (groups_[group].is_pair && groups_[group].ranks.front() == rank_) {
+      operation.name = "send";
+      operation.action = Send{group, *meeting.bytes};
+    } else if (groups_[group].is_pair) {
+      operation.name = "receive";
+      operation.action = Receive{group, *meeting.bytes};
+    }
+    return add(std::move(operation));
   }
 
   /// The rank is always ready for the collectives of which it has no record.
@@ -199,6 +208,7 @@ class ProgramWriter {
     }
   }
 
+  int rank_;
   const std::vector<ProcessGroup>& groups_;
   NameList& streams_;
   std::vector<Operation> operations_;
@@ -220,8 +230,9 @@ void warn_of_gaps(const Profile& profile, const std::vector<ProcessGroup>& group
   }
   if (kept > 0) {
     warnings.push_back(fmt::format(
-        "{} NCCL kernels keep their measured times, since they are sends, or since the profile does not give "
-        "their collective, size or group; record_shapes=True records the sizes",
+        "{} NCCL kernels keep their measured times, since the profile does not give their collective, size "
+        "or "
+        "peers. record_shapes=True records sizes, but sends that are batched never name their peers",
         with_commas(kept)));
   }
   if (std::ranges::any_of(
@@ -247,7 +258,8 @@ Replayable replayable(const Profile& profile) {
   Trace& trace = result.trace;
   std::vector<std::vector<int>> groups_of_rank(profile.world_size);
   for (int group = 0; group < std::ssize(groups); ++group) {
-    trace.communicators.push_back({fmt::format("group {}", group + 1), false, {groups[group].ranks}});
+    trace.communicators.push_back(
+        {fmt::format("group {}", group + 1), groups[group].is_pair, {groups[group].ranks}});
     std::ranges::for_each(groups[group].ranks, [&](int rank) { groups_of_rank[rank].push_back(group); });
   }
   NameList streams("stream");
@@ -264,19 +276,24 @@ Replayable replayable(const Profile& profile) {
   trace.program_of_rank.assign(profile.world_size, -1);
   std::map<std::vector<int>, int> program_with_groups;
   for (size_t index = 0; const RankProfile& rank : profile.ranks) {
-    ProgramWriter writer(groups, streams);
+    ProgramWriter writer(rank.rank, groups, streams);
     writer.write(rank, appointments[index], offsets[index], activities > most_kept_apart);
     trace.program_of_rank[rank.rank] = add_program(writer, rank.rank);
-    program_with_groups.try_emplace(groups_of_rank[rank.rank], trace.program_of_rank[rank.rank]);
+    // The two ranks of a pair do different things.
+    if (std::ranges::none_of(groups_of_rank[rank.rank], [&](int group) { return groups[group].is_pair; })) {
+      program_with_groups.try_emplace(groups_of_rank[rank.rank], trace.program_of_rank[rank.rank]);
+    }
     result.measured = std::max(result.measured, rank.span().end + offsets[index++]);
   }
   for (int rank = 0; rank < profile.world_size; ++rank) {
+    if (trace.program_of_rank[rank] >= 0) {
+      continue;
+    }
     if (!program_with_groups.contains(groups_of_rank[rank])) {
-      ProgramWriter writer(groups, streams);
+      ProgramWriter writer(rank, groups, streams);
       program_with_groups[groups_of_rank[rank]] = add_program(writer, rank);
     }
-    int& program = trace.program_of_rank[rank];
-    program = program >= 0 ? program : program_with_groups[groups_of_rank[rank]];
+    trace.program_of_rank[rank] = program_with_groups[groups_of_rank[rank]];
   }
   trace.streams = streams.all();
   check(trace);
