@@ -1,4 +1,4 @@
-"""Draws the --out folder of a Lockstep run, sweep, search or validation, and writes its report.html."""
+"""Draws the --out folder of a Lockstep command, and writes its report.html."""
 
 import argparse
 import json

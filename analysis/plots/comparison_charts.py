@@ -5,8 +5,9 @@ from matplotlib.patches import Patch
 
 from grid import Point
 from grid_charts import draw_bars, hatch_note
+from hover import describe_bars, describe_points
 from losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, Cause, step_seconds, step_shares
-from metrics import Metric, number
+from metrics import Metric, duration, number
 from results import Fields, fits
 from style import (IDLE, INK, MARKERS, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes,
                    new_panels, plain_ticks, side_label, side_legend, thinned, wrapped, write_beside)
@@ -31,10 +32,11 @@ def scaling_shares(result: Fields, gpus: int, base: dict[Cause, float]) -> tuple
     return sum(base.values()) / total, {cause: (parts[cause] - base[cause]) / total for cause in parts}
 
 
-def stack_losses(axes: Axes, column: int, efficiency: float, losses: dict[Cause, float]) -> None:
+def stack_losses(axes: Axes, column: int, gpus: int, efficiency: float, losses: dict[Cause, float]) -> None:
     top, bottom = efficiency, 0.0
     for cause, share in losses.items():
-        axes.bar(column, 100 * share, 0.7, 100 * (top if share > 0 else bottom), color=cause.colour)
+        bars = axes.bar(column, 100 * share, 0.7, 100 * (top if share > 0 else bottom), color=cause.colour)
+        describe_bars(bars, [f"{gpus:,} GPUs\n{cause.name}: {share:.1%}"])
         top, bottom = top + max(share, 0), bottom + min(share, 0)
 
 
@@ -50,12 +52,13 @@ def scaling_chart(jobs: list[tuple[int, Fields]], note: str) -> Chart:
         efficiency, losses = scaling_shares(result, gpus, base)
         losses = {cause: share for cause, share in losses.items() if abs(share) >= 0.001}
         seen.update(losses)
-        axes.bar(column, 100 * efficiency, 0.7, color=kept.colour, edgecolor="white", linewidth=0,
-                 hatch="" if fits(result) else "////")
+        bars = axes.bar(column, 100 * efficiency, 0.7, color=kept.colour, edgecolor="white", linewidth=0,
+                        hatch="" if fits(result) else "////")
+        describe_bars(bars, [f"{gpus:,} GPUs\n{kept.name}: {efficiency:.1%}"])
         axes.annotate(f"{efficiency:.0%}", (column, 100 * efficiency), xytext=(0, -14), ha="center",
                       textcoords="offset points", fontweight="bold", color="white",
                       bbox={"color": kept.colour, "pad": 1})
-        stack_losses(axes, column, efficiency, losses)
+        stack_losses(axes, column, gpus, efficiency, losses)
     axes.set_xticks(range(len(jobs)), [f"{gpus:,}" for gpus, _ in jobs])
     axes.axhline(0, color=INK, linewidth=0.8)
     axes.grid(axis="y")
@@ -74,7 +77,8 @@ def breakdown_chart(title: str, names: str, points: list[Point]) -> Chart:
     for row, (point, parts) in enumerate(zip(points, seconds)):
         left = 0.0
         for cause in causes:
-            axes.barh(row, parts[cause], 0.7, left, color=cause.colour)
+            describe_bars(axes.barh(row, parts[cause], 0.7, left, color=cause.colour),
+                          [f"{point.label}\n{cause.name}: {duration(parts[cause])}"])
             left += parts[cause]
         write_beside(axes, left, row, number(point.result["step.time_s"]))
     label_rows(axes, [point.label for point in points])
@@ -105,6 +109,7 @@ def time_and_cost_chart(names: str, points: list[Point], time: Metric, cost: Met
         axes.plot(*places([point]), marker, color=NEUTRAL, markersize=7, label=wrapped(point.label))
     if len(best) < len(points):
         axes.plot(*places(points), ".", color=IDLE, markersize=8, zorder=1, label="Slower and dearer")
+    describe_points(axes, *places(points), [point.text(time, cost) for point in points])
     plain_ticks(axes.xaxis)
     plain_ticks(axes.yaxis)
     axes.grid()

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from design_page import design_page
 from profile_page import profile_page
 from report import Page
 from results import InputError, read_json
@@ -10,17 +11,18 @@ from search_page import search_page
 from sweep_page import sweep_page
 from validation_page import validation_page
 
-PAGE_BY_FILE = {"search.json": search_page, "result.json": run_page, "validation.csv": validation_page,
-                "profiled.json": profile_page}
+PAGE_BY_FILE = {"design.json": design_page, "search.json": search_page, "result.json": run_page,
+                "validation.csv": validation_page, "profiled.json": profile_page}
 
 
 def page_of(folder: Path, metrics: list[str]) -> Page:
     study = folder / "study.json"
     try:
-        if study.exists() and read_json(study).get("command") == "sweep":
+        command = read_json(study).get("command") if study.exists() else None
+        if command == "sweep":
             return sweep_page(folder, metrics)
         for file, page in PAGE_BY_FILE.items():
-            if (folder / file).exists():
+            if (folder / file).exists() or (command == "design" and page is design_page):
                 if metrics:
                     raise InputError(f"--metric chooses among a sweep's fields, and {folder} holds no sweep")
                 return page(folder)
@@ -28,4 +30,4 @@ def page_of(folder: Path, metrics: list[str]) -> Page:
         raise InputError(f"{folder}: its files are not as Lockstep writes them ({error!r}); run the command "
                          "that wrote them again") from error
     raise InputError(f"{folder}: holds no results; give the --out folder of a finished run, sweep, search, "
-                     "validation or profile")
+                     "design, validation or profile")

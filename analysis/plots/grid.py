@@ -1,12 +1,13 @@
 """A sweep's folder as a grid: its axes, and the result at each point."""
 
 import itertools
+import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
-from metrics import Metric, in_sentence, shortened, value_text
+from metrics import BYTES_IN, Metric, in_sentence, shortened, value_text
 from results import Fields, InputError, fits, read_json, read_table, rows_of
 
 KEY_NAMES = {
@@ -26,8 +27,9 @@ KEY_NAMES = {
     "training.global_batch": "Global batch (sequences)",
     "training.seq_len": "Sequence length (tokens)",
 }
-BYTES_IN = {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30,
-            "TiB": 2**40}
+# The keys that say what work is done. All others say how, or on what machine.
+JOB_KEYS = re.compile(r"model(\..*)?|training(\.(global_batch|seq_len|tokens|document_length))?"
+                      r"|inference(\.(input|output)_tokens.*)?|collective(\.(op|bytes))?")
 
 
 def key_name(key: str) -> str:
@@ -35,6 +37,14 @@ def key_name(key: str) -> str:
     words = re.sub(r"^(cluster\.fabric|cluster|plan|training|inference)\.", "", key)
     words = words.replace(".", " ").replace("_", " ")
     return KEY_NAMES.get(key, words.capitalize() if len(words) > 2 else words)
+
+
+def is_job_key(key: str) -> bool:
+    return bool(JOB_KEYS.fullmatch(key))
+
+
+def setting(key: str, value: Any) -> str:
+    return f"{in_sentence(key_name(key))} = {value_text(value)}"
 
 
 def listed(names: list[str]) -> str:
@@ -85,9 +95,15 @@ class Axis:
         return self.is_ordered and len(self) > 2
 
     @property
+    def job(self) -> "Axis":
+        """The part of it that changes what work is done."""
+        return Axis({key: values for key, values in self.values.items()
+                     if is_job_key(key) and any(value != values[0] for value in values)})
+
+    @property
     def changes_the_job(self) -> bool:
         """Whether its steps do different work, so that none is a faster or cheaper way to do another's."""
-        return any(key.split(".")[0] == "model" or key == "training.tokens" for key in self.values)
+        return bool(self.job.values)
 
     @property
     def positions(self) -> Optional[list[float]]:
@@ -107,6 +123,11 @@ class Point:
     @property
     def is_ok(self) -> bool:
         return bool(self.result["status"] == "ok")
+
+    def text(self, *metrics: Metric) -> str:
+        """What pointing at it shows."""
+        lines = [self.label, *(metric.line(self.result) for metric in metrics)]
+        return "\n".join(lines if fits(self.result) else [*lines, "Does not fit in memory"])
 
 
 @dataclass
@@ -128,9 +149,9 @@ class Grid:
     def has(self, field: str) -> bool:
         return any(field in point.result for point in self.results)
 
-    def ranked(self, metric: Metric) -> list[Point]:
+    def ranked(self, metric: Metric, among: Optional[list[Point]] = None) -> list[Point]:
         """Best first. Plans that do not fit in memory count only if none does."""
-        known = [point for point in self.results if metric.field in point.result]
+        known = [point for point in among or self.points if point.is_ok and metric.field in point.result]
         return sorted([point for point in known if fits(point.result)] or known,
                       key=lambda point: metric.of(point.result), reverse=metric.higher_is_better)
 
@@ -142,9 +163,27 @@ class Grid:
 
     def where(self, point: Point, axes: list[int], separator: str = ", ") -> str:
         """"GPUs = 2,048, placement = random"."""
-        return separator.join(f"{in_sentence(key_name(key))} = {value_text(values[point.steps[axis]])}"
+        return separator.join(setting(key, values[point.steps[axis]])
                               for axis in axes for key, values in self.axes[axis].values.items()
                               if key in self.axes[axis].keys)
+
+    def choice(self, point: Point, axes: list[int]) -> str:
+        """As `where`, without the keys that say which job it is."""
+        return ", ".join(setting(key, self.axes[axis].values[key][point.steps[axis]])
+                         for axis in axes for key in self.axes[axis].keys if not is_job_key(key))
+
+    def jobs(self) -> list[list[Point]]:
+        """The points, grouped by the work that they do."""
+        parts = [axis.job.values.values() for axis in self.axes]
+        jobs: dict[str, list[Point]] = {}
+        for point in self.points:
+            job = [values[step] for part, step in zip(parts, point.steps) for values in part]
+            jobs.setdefault(json.dumps(job, sort_keys=True), []).append(point)
+        return list(jobs.values())
+
+    def job_name(self, point: Point) -> str:
+        return ", ".join(setting(key, axis.values[key][step])
+                         for axis, step in zip(self.axes, point.steps) for key in axis.job.keys)
 
 
 def read_grid(folder: Path) -> Grid:

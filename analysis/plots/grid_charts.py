@@ -10,12 +10,15 @@ from matplotlib.patches import Patch
 
 from grid import Axis, Grid, Point
 from grid_view import Panel, View, view_of
+from hover import describe_bars, describe_box, describe_points
 from metrics import Metric, number, shortened
 from results import fits
 from style import (INK, MARKERS, Chart, bottom_legend, height_for, label_rows, new_panels, plain_ticks,
                    series_colours, side_label, side_legend, thinned)
 
 MOST_BARS = 48
+# Fewer lines than this are easy to tell apart, and a heat map would only repeat them.
+FEWEST_HEAT_MAP_ROWS = 5
 
 
 def panels_for(view: View, height: float, x_label: str, y_label: str, **sharing: bool) -> list[Axes]:
@@ -75,6 +78,8 @@ def draw_lines(axes: Axes, view: View, panel: Panel, positions: list[float]) -> 
         handles += axes.plot([x for x, _ in line], [view.metric.of(point.result) for _, point in line],
                              color=colour, marker=marker, markersize=5.5, label=view.series_labels[index],
                              linestyle="-" if view.main.is_ordered else "")
+        describe_points(axes, handles[-1].get_xdata(), handles[-1].get_ydata(),
+                        [point.text(view.metric) for _, point in line])
         for x, point in line:
             if not fits(point.result):
                 axes.plot(x, view.metric.of(point.result), marker, color=colour, markerfacecolor="white")
@@ -115,6 +120,7 @@ def draw_bars(axes: Axes, rows: list[float], points: list[Point], metric: Metric
     bars = axes.barh(rows, values, height, color=colour, edgecolor="white", linewidth=0,
                      hatch=["" if fits(point.result) else "////" for point in points])
     axes.bar_label(bars, [label(point) for point in points], padding=3, fontsize=9)
+    describe_bars(bars, [point.text(metric) for point in points])
     axes.margins(x=0.14 * axes.get_gridspec().ncols)
     axes.locator_params(axis="x", nbins=9 // axes.get_gridspec().ncols)
     plain_ticks(axes.xaxis)
@@ -150,6 +156,7 @@ def draw_cells(axes: Axes, view: View, panel: Panel, scale: Normalize) -> Any:
     for row, points in enumerate(panel.series):
         for column, point in enumerate(points):
             value = values[row][column]
+            describe_box(axes, (column - 0.5, column + 0.5), (row - 0.5, row + 0.5), point.text(view.metric))
             if not fits(point.result):
                 axes.bar(column, 1, 1, row - 0.5, fill=False, hatch="//", edgecolor="#999999", linewidth=0)
             if has_room:
@@ -180,10 +187,7 @@ def heat_map_chart(view: View, second: Axis) -> Chart:
 def metric_charts(grid: Grid, metric: Metric) -> list[Chart]:
     view = view_of(grid, metric)
     if not view.main.is_scale and len(view.main) * len(view.series_labels) <= MOST_BARS:
-        charts = [bars_chart(view)]
-        # Panels of different models would leave one shared scale of colours nothing to show.
-        if len(view.panels) > 1:
-            return charts
-    else:
-        charts = [lines_chart(view)]
-    return charts + [heat_map_chart(view, view.second)] if view.second else charts
+        return [bars_chart(view)]
+    if view.second and len(view.second) >= FEWEST_HEAT_MAP_ROWS:
+        return [lines_chart(view), heat_map_chart(view, view.second)]
+    return [lines_chart(view)]

@@ -75,5 +75,6 @@ def view_of(grid: Grid, metric: Metric) -> View:
         series = [list(line) for _, line in
                   itertools.groupby(in_panel, lambda point: [point.steps[axis] for axis in second])]
         panels.append(Panel(grid.where(series[0][0], across, "\n"), series))
-    note = f" At {grid.where(best, held)}, where the best point lies." if held else ""
+    reason = "" if any(axis.changes_the_job for axis in grid.axes) else ", where the best point lies"
+    note = f" At {grid.where(best, held)}{reason}." if held else ""
     return View(metric, grid.axes[main], grid.axes[second[0]] if second else None, panels, note)

@@ -1,6 +1,7 @@
 """The causes of lost time, each with one name and one colour everywhere, and their shares in a result."""
 
 from dataclasses import dataclass
+from typing import Optional
 
 from results import Fields, section
 from style import FAILURE, IDLE, USEFUL
@@ -49,10 +50,29 @@ def step_shares(fields: Fields) -> dict[Cause, float]:
     return {cause: seconds / fields["step.time_s"] for cause, seconds in step_seconds(fields).items()}
 
 
+def narrow_precision(fields: Fields) -> Optional[str]:
+    """"fp8" or "fp4", if the job trains in it and the result has the GPU's rate for it."""
+    precision = fields.get("scenario.training.precision")
+    has_rates = "step.mfu" in fields and f"scenario.cluster.gpu.tflops.{precision}" in fields
+    return precision if precision in ("fp8", "fp4") and has_rates else None
+
+
+def peak_name(fields: Fields) -> str:
+    precision = narrow_precision(fields)
+    return f"{precision.upper() if precision else '16-bit'} peak"
+
+
+def share_in_step(fields: Fields) -> float:
+    """The share of the peak that a step achieves. That is its MFU, unless it trains in FP8 or FP4: MFU is
+    always a share of the 16-bit peak. A replayed trace has no MFU, so all of its compute counts."""
+    if precision := narrow_precision(fields):
+        return float(fields["step.tflops_per_gpu"] / fields[f"scenario.cluster.gpu.tflops.{precision}"])
+    return float(fields.get("step.mfu", step_shares(fields)[STEP_CAUSES["compute"]]))
+
+
 def useful_share(fields: Fields) -> float:
-    """Of the peak rate. A replayed trace has no MFU, so all of its compute counts."""
-    in_step = fields.get("step.mfu", step_shares(fields)[STEP_CAUSES["compute"]])
-    return float(in_step * fields.get("run.goodput", 1))
+    """Of the peak rate."""
+    return float(share_in_step(fields) * fields.get("run.goodput", 1))
 
 
 def losses_from_peak(fields: Fields) -> dict[Cause, float]:
@@ -60,7 +80,7 @@ def losses_from_peak(fields: Fields) -> dict[Cause, float]:
     from what the one before leaves: the kernels, then the rest of the step, then the run."""
     shares = step_shares(fields)
     compute = shares.pop(STEP_CAUSES["compute"])
-    in_step = fields.get("step.mfu", compute)
+    in_step = share_in_step(fields)
     in_kernels = in_step / compute if compute > 0 else 1.0
     losses = {SLOW_KERNELS: 1 - in_kernels, **{cause: in_kernels * share for cause, share in shares.items()}}
     wall = section(fields, "run.split_days")
@@ -79,6 +99,8 @@ def basis_of(fields: Fields) -> str:
     """What `largest_losses` are shares of."""
     if "inference.total_s" in fields:
         return "a request's time"
+    if narrow_precision(fields):
+        return f"the {peak_name(fields)} rate"
     return "the peak rate" if "step.mfu" in fields else "the step"
 
 

@@ -8,6 +8,9 @@ from typing import Any
 
 from results import Fields
 
+BYTES_IN = {"kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30,
+            "TiB": 2**40}
+
 
 def number(value: float, figures: int = 3) -> str:
     """"6.72", "430", "16,384", "30.8M"."""
@@ -17,6 +20,10 @@ def number(value: float, figures: int = 3) -> str:
     if value == 0:
         return "0"
     return f"{value:,.{max(0, figures - 1 - math.floor(math.log10(abs(value))))}f}"
+
+
+def dollars(value: float, figures: int = 3) -> str:
+    return "$" + number(value, figures)
 
 
 def duration(seconds: float) -> str:
@@ -31,10 +38,16 @@ def shortened(text: str, longest: int = 40) -> str:
     return text if len(text) <= longest else text[:longest - 1] + "…"
 
 
+def some_of(names: list[str], separator: str = "; ", most: int = 3) -> str:
+    rest = [f"and {len(names) - most:,} more"] if len(names) > most else []
+    return separator.join(names[:most] + rest)
+
+
 def in_sentence(name: str) -> str:
     """"Batch (sequences)" becomes "batch", and "NIC speed" stays."""
     name = re.sub(r" \(.*?\)", "", name)
-    return name[0].lower() + name[1:] if name[1:] == name[1:].lower() else name
+    rest = name.split(" ")[0][1:]
+    return name[0].lower() + name[1:] if rest == rest.lower() else name
 
 
 def value_text(value: Any) -> str:
@@ -78,8 +91,12 @@ class Metric:
 
     def text(self, fields: Fields) -> str:
         if self.unit == "USD":
-            return "$" + number(self.of(fields))
+            return dollars(self.of(fields))
         return number(self.of(fields)) + ("" if self.unit in ("%", "") else " ") + self.unit
+
+    def line(self, fields: Fields) -> str:
+        """"Step time: 6.57 s"."""
+        return f"{self.name}: {self.text(fields) if self.field in fields else 'not known'}"
 
 
 METRICS = {metric.field: metric for metric in [
@@ -106,11 +123,18 @@ METRICS = {metric.field: metric for metric in [
     Metric("collective.algbw_bytes_per_s", "Algorithm bandwidth", "GB/s", 1e-9, higher_is_better=True),
     Metric("score.hours_per_billion_tokens", "Time per billion tokens", "h"),
     Metric("score.usd_per_billion_tokens", "Cost per billion tokens", "USD"),
+    Metric("score.tokens_per_s", "Useful throughput", "tokens/s", higher_is_better=True),
+    Metric("capital.total_usd", "Price of the machine", "USD"),
+    Metric("capital.gpus_usd", "Price of GPUs and hosts", "USD"),
+    Metric("capital.fabric_usd", "Price of the fabric", "USD"),
+    Metric("capital.storage_usd", "Price of storage", "USD"),
+    Metric("capital.power_usd", "Price of power capacity", "USD"),
+    Metric("capital.power_mw", "Power", "MW"),
 ]}
 
 
 UNITS = [("_bytes_per_s", "GB/s", 1e-9), ("_per_s", "1/s", 1), ("_s", "s", 1), ("_bytes", "GB", 1e-9),
-         ("days", "days", 1), ("_usd", "USD", 1)]
+         ("days", "days", 1), ("_usd", "USD", 1), ("_mw", "MW", 1)]
 
 
 def metric_of(field: str) -> Metric:

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from hover import describe_bars
 from metrics import duration
-from report import Page, Table
+from report import Page
 from results import read_json
 from style import (IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes,
                    side_legend, thinned, write_beside)
+from tables import Table
 
 PARTS = {"matmuls": "Matrix multiplies", "attention": "Attention", "other_kernels": "Other kernels",
          "exposed_communication": "Exposed communication", "idle": "Idle, or copying"}
@@ -18,8 +20,10 @@ def comparison_chart(comparison: dict[str, Any]) -> Chart:
     for shift, side, colour in ((-0.2, "measured", NEUTRAL), (0.2, "simulated", PALE)):
         times = [comparison[side][f"{part}_s"] for part in PARTS]
         rows = [row + shift for row in range(len(PARTS))]
-        axes.barh(rows, [1000 * time for time in times], height=0.38, color=colour,
-                  label=f"{side.capitalize()}, {duration(comparison[side]['step_s'])}")
+        bars = axes.barh(rows, [1000 * time for time in times], height=0.38, color=colour,
+                         label=f"{side.capitalize()}, {duration(comparison[side]['step_s'])}")
+        describe_bars(bars, [f"{part}, {side}: {duration(time)}"
+                             for part, time in zip(PARTS.values(), times)])
         for row, time in zip(rows, times):
             write_beside(axes, 1000 * time, row, duration(time))
     label_rows(axes, list(PARTS.values()))
@@ -40,6 +44,9 @@ def ranks_chart(ranks: list[dict[str, Any]], straggler: int | None) -> Chart:
     axes.barh(rows, compute, color=USEFUL, label="Compute")
     axes.barh(rows, exposed, left=compute, color=NEUTRAL, label=PARTS["exposed_communication"])
     axes.barh(rows, idle, left=busy, color=IDLE, label=PARTS["idle"])
+    for bars in axes.containers:
+        describe_bars(bars, [f"Rank {rank['rank']}\n{bars.get_label()}: {duration(bar.get_width() / 1000)}"
+                             for rank, bar in zip(ranks, bars)])
     for row, rank in enumerate(ranks):
         if rank["rank"] == straggler:
             axes.plot(busy[row] + idle[row], row, "<", color=INK, label="The others wait for it")

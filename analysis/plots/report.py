@@ -1,6 +1,7 @@
-"""Saves a page's figures, and writes the page as one HTML file that needs no network and has no scripts."""
+"""Saves a page's figures, and writes the page as one HTML file that needs no network."""
 
 import base64
+import hashlib
 import io
 import os
 from dataclasses import dataclass, field
@@ -10,13 +11,7 @@ import jinja2
 
 from losses import Cause
 from style import Chart
-
-
-@dataclass
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
+from tables import Table
 
 
 @dataclass
@@ -40,7 +35,11 @@ def page_html(page: Page, svgs: list[bytes]) -> str:
                                    undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True,
                                    keep_trailing_newline=True)
     images = [base64.b64encode(svg).decode() for svg in svgs]
-    return templates.get_template("report.html.jinja").render(page=page, images=images)
+    template = templates.get_template("report.html.jinja")
+    # The page allows only the script with this hash to run, and that script holds nothing of the results.
+    script = "".join(template.blocks["script"](template.new_context()))
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return template.render(page=page, images=images, script_hash=script_hash)
 
 
 def write_whole(path: Path, content: bytes) -> None:

@@ -40,16 +40,18 @@ def read_result(path: Path) -> Fields:
     return flatten(read_json(path))
 
 
-def read_table(path: Path, columns: Sequence[str]) -> pandas.DataFrame:
+def read_table(path: Path, columns: Sequence[str], text: Sequence[str] = ()) -> pandas.DataFrame:
+    """It must have `columns`. Those in `text` stay as they are written, even if they look like numbers."""
     try:
         # Only an empty cell is missing: "null" and "NA" may be a user's values.
-        table = pandas.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+        table = pandas.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False,
+                                dtype=dict.fromkeys(text, str))
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read it ({error}); run the command that wrote it again") from error
     for column in columns:
         if column not in table:
             raise InputError(f"{path}: has no column {column}; run the command that wrote it again")
-    return table
+    return table.fillna(dict.fromkeys(text, ""))
 
 
 def rows_of(table: pandas.DataFrame) -> list[Fields]:

@@ -2,9 +2,12 @@
 
 import pandas
 
+from hover import describe_bars, describe_points
 from metrics import duration, number
 from results import Fields
 from style import FAILURE, INK, NEUTRAL, PALE, USEFUL, Chart, new_axes, new_figure, plain_ticks, side_legend
+
+MOST_DESCRIBED_FAILURES = 1000
 
 
 def progress_chart(result: Fields, events: pandas.DataFrame) -> Chart:
@@ -23,6 +26,14 @@ def progress_chart(result: Fields, events: pandas.DataFrame) -> Chart:
     top.grid()
     side_legend(top)
     bottom.vlines(failures["time_days"], 0, failures["lost_s"] / 60, color=FAILURE, linewidth=0.8)
+    described = failures.nlargest(MOST_DESCRIBED_FAILURES, "lost_s")
+    texts = [f"Failure on day {number(failure.time_days, 4)}, at {failure.progress:.1%}: "
+             f"{duration(failure.lost_s)} lost" for failure in described.itertuples()]
+    describe_points(top, described["time_days"], [-6] * len(described), texts)
+    describe_points(bottom, described["time_days"], described["lost_s"] / 60, texts)
+    described = planned.head(MOST_DESCRIBED_FAILURES)
+    describe_points(top, described["time_days"], [-14] * len(described),
+                    [f"Planned stop on day {number(day, 4)}" for day in described["time_days"]])
     bottom.set(xlabel="Time (days)", ylabel="Work lost\n(min)", ylim=(0, None))
     bottom.grid()
     figure.align_ylabels()
@@ -35,6 +46,9 @@ def interval_chart(result: Fields) -> Chart:
                     3.6)
     axes.plot(curve["interval_s"] / 60, 100 * curve["goodput"], "o-", color=NEUTRAL, markersize=4,
               label="Simulated")
+    describe_points(axes, curve["interval_s"] / 60, 100 * curve["goodput"],
+                    [f"Every {duration(point.interval_s)}\nGoodput: {point.goodput:.2%}"
+                     for point in curve.itertuples()])
     for field, name, dashes in (("interval_s", "This run", "-"), ("young_interval_s", "Young", ":"),
                                 ("daly_interval_s", "Daly", "--")):
         if seconds := result.get(f"run.checkpoint.{field}"):
@@ -51,8 +65,10 @@ def interval_chart(result: Fields) -> Chart:
 def finish_chart(result: Fields) -> Chart:
     bins = pandas.DataFrame(result["run.days_histogram"])
     axes = new_axes("When the run finishes", "Time from the start (days)", "Share of trials (%)", 3.4)
-    axes.bar(bins["from_days"], 100 * bins["trials"] / bins["trials"].sum(),
-             bins["to_days"] - bins["from_days"], align="edge", color=PALE, edgecolor="white")
+    bars = axes.bar(bins["from_days"], 100 * bins["trials"] / bins["trials"].sum(),
+                    bins["to_days"] - bins["from_days"], align="edge", color=PALE, edgecolor="white")
+    describe_bars(bars, [f"{number(span.from_days, 4)} to {number(span.to_days, 4)} days\n"
+                         f"Trials: {span.trials:,}" for span in bins.itertuples()])
     for field, name, dashes in (("p5", "5% by", ":"), ("p50", "Half by", "-"), ("p95", "95% by", "--")):
         days = result[f"run.days.{field}"]
         axes.axvline(days, color=INK, linewidth=1.2, linestyle=dashes, label=f"{name} {number(days, 4)} days")

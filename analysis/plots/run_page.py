@@ -2,18 +2,23 @@
 
 from pathlib import Path
 
+import pandas
+
+from fabric_chart import fabric_chart, marked_table, read_fabric
 from losses import basis_of, largest_losses
 from metrics import METRICS, duration, number, shortened
-from report import Page, Table
+from report import Page
 from results import Fields, fits, read_result, read_table
 from run_charts import finish_chart, interval_chart, progress_chart
 from step_charts import memory_chart, network_chart, pipeline_chart, request_chart, waterfall_chart
 from style import Chart
+from tables import Table
 
 FACTS = ["run.days.mean", "run.goodput", "run.cost_usd", "run.gpu_hours", "run.energy_mwh", "step.time_s",
          "step.tokens_per_s", "step.mfu", "inference.ttft_s", "inference.time_per_token_s",
          "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd", "memory.peak_bytes",
-         "collective.time_s", "collective.busbw_bytes_per_s"]
+         "collective.time_s", "collective.busbw_bytes_per_s", "capital.total_usd", "capital.fabric_usd",
+         "capital.power_mw"]
 
 
 def facts_of(result: Fields) -> dict[str, str]:
@@ -44,7 +49,7 @@ def answer_of(result: Fields) -> str:
     return answer if fits(result) else answer + " But the plan does not fit in memory."
 
 
-def run_charts(result: Fields, folder: Path) -> list[Chart]:
+def run_charts(result: Fields, devices: pandas.DataFrame, folder: Path) -> list[Chart]:
     charts = []
     if "step.time_s" in result:
         charts.append(waterfall_chart(result))
@@ -62,6 +67,8 @@ def run_charts(result: Fields, folder: Path) -> list[Chart]:
         charts += [pipeline_chart(calls)] if len(calls) else []
     if result.get("network.tiers"):
         charts.append(network_chart(result))
+    if len(devices):
+        charts.append(fabric_chart(devices))
     if result.get("memory.stages"):
         charts.append(memory_chart(result))
     return charts
@@ -77,6 +84,8 @@ def run_tables(result: Fields) -> list[Table]:
 
 def run_page(folder: Path) -> Page:
     result = read_result(folder / "result.json")
+    # Folders of earlier releases have no fabric.csv.
+    devices = read_fabric(folder / "fabric.csv") if (folder / "fabric.csv").exists() else pandas.DataFrame()
     return Page(title=job_of(result),
                 question=result.get("scenario.description", ""),
                 answer=answer_of(result),
@@ -84,5 +93,5 @@ def run_page(folder: Path) -> Page:
                 losses_title=f"The largest losses, as shares of {basis_of(result)}",
                 losses=largest_losses(result),
                 warnings=result.get("warnings", []),
-                charts=run_charts(result, folder),
-                tables=run_tables(result))
+                charts=run_charts(result, devices, folder),
+                tables=([marked_table(devices)] if len(devices) else []) + run_tables(result))

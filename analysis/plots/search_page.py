@@ -4,14 +4,16 @@ import math
 from pathlib import Path
 
 from comparison_charts import breakdown_chart, time_and_cost_chart
-from grid import Point, key_name
-from losses import largest_losses
-from metrics import METRICS, in_sentence, shortened, value_text
-from report import Page, Table
+from grid import Point, is_job_key, key_name
+from losses import basis_of, largest_losses
+from metrics import METRICS, Metric, in_sentence, shortened, value_text
+from ranking import ties
+from report import Page
 from results import Fields, InputError, read_json, read_result, read_table, rows_of
 from run_page import facts_of, job_of
 from step_charts import memory_chart, waterfall_chart
 from style import Chart
+from tables import Table
 
 TIME = METRICS["score.hours_per_billion_tokens"]
 COST = METRICS["score.usd_per_billion_tokens"]
@@ -57,6 +59,27 @@ def plans_chart(name: str, title: str, plans: list[Fields], keys: list[str]) -> 
     return Chart(name, f"{chart.caption} mb is the micro-batch, and vs the virtual stages.", chart.figure)
 
 
+def jobs_among(plans: list[Fields], keys: list[str]) -> list[str]:
+    """The job of each plan, which is empty if the search varied nothing about the work."""
+    return [plan_text(plan, [key for key in keys if is_job_key(key)]) for plan in plans]
+
+
+def answer_of(summary: Fields, leaders: list[Fields], bests: list[Fields], score: Metric) -> str:
+    keys = list(summary["leaders"][0]["values"])
+    jobs = jobs_among(leaders, keys)
+    best = f"{plan_text(leaders[0], keys)}: {score.text(leaders[0])} per billion tokens."
+    if (count := len(set(jobs_among(bests, keys)))) > 1:
+        answer = (f"The search covers {count:,} different jobs, and a table below has the best plan of each. "
+                  f"For one of them it is {best}")
+    else:
+        answer = f"Of {summary['plans']:,} plans, the best is {best}"
+    tied = sum(job == jobs[0] and ties(score, plan, leaders[0]) for job, plan in zip(jobs, leaders)) - 1
+    if tied:
+        answer += (f" It ties with {'at least ' if tied + 1 == len(leaders) else ''}{tied:,} other "
+                   f"plan{'s' if tied > 1 else ''}.")
+    return answer
+
+
 def search_page(folder: Path) -> Page:
     summary = read_json(folder / "search.json")
     if not summary["leaders"]:
@@ -71,10 +94,12 @@ def search_page(folder: Path) -> Page:
     charts = [plans_chart("breakdown", "The best plans, by where a step's time goes", leaders, keys)]
     tables = [plans_table("The best plans", leaders, keys)]
     if len(bests) > 1:
-        charts.append(plans_chart("breakdown-by-point", "The best plan at each point", bests, keys))
+        if not all(plan in leaders[:MOST_BARS] for plan in bests):
+            charts.append(plans_chart("breakdown-by-point", "The best plan at each point", bests, keys))
         tables.append(plans_table("The best plan at each point", bests, keys))
     priced = [plan for plan in bests if COST.field in plan]
-    if len({f"{COST.of(plan) / TIME.of(plan):.3g}" for plan in priced}) > 1:
+    is_one_job = len(set(jobs_among(bests, keys))) == 1
+    if is_one_job and len({f"{COST.of(plan) / TIME.of(plan):.3g}" for plan in priced}) > 1:
         charts.append(time_and_cost_chart("Plan", labelled(priced, keys), TIME, COST))
     tables.append(Table("Why the others were rejected", ["Plans", "Reason", "For example"],
                         [[f"{group['plans']:,}", group["reason"],
@@ -82,10 +107,9 @@ def search_page(folder: Path) -> Page:
                          for group in summary["rejected"]]))
     return Page(title=f"The {'fastest' if is_by_time else 'cheapest'} plan for {job_of(winner)}",
                 question=read_json(folder / "study.json")["description"],
-                answer=f"Of {summary['plans']:,} plans, the best is {plan_text(leaders[0], keys)}: "
-                       f"{(TIME if is_by_time else COST).text(winner)} per billion tokens.",
+                answer=answer_of(summary, leaders, bests, TIME if is_by_time else COST),
                 facts=facts_of(winner),
-                losses_title="The winner's largest losses, as shares of the peak rate",
+                losses_title=f"The winner's largest losses, as shares of {basis_of(winner)}",
                 losses=largest_losses(winner),
                 warnings=winner.get("warnings", []),
                 charts=[*charts, waterfall_chart(winner), memory_chart(winner)],

@@ -11,6 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from hover import HoverFigure
+
 USEFUL = "#117733"
 FAILURE = "#EE7733"
 IDLE = "#BBBBBB"
@@ -47,11 +49,11 @@ warnings.filterwarnings("ignore", message="Glyph .* missing")
 class Chart:
     name: str
     caption: str
-    figure: Figure
+    figure: HoverFigure
 
 
-def new_figure(title: str, height: float) -> Figure:
-    figure = Figure(figsize=(WIDTH, height), layout="constrained")
+def new_figure(title: str, height: float) -> HoverFigure:
+    figure = HoverFigure(figsize=(WIDTH, height), layout="constrained")
     figure.suptitle(title, x=0.01, ha="left")
     return figure
 

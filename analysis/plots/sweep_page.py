@@ -8,10 +8,12 @@ from grid import Grid, read_grid
 from grid_charts import metric_charts
 from losses import basis_of, largest_losses
 from metrics import METRICS, Metric, in_sentence, metric_of
-from report import Page, Table
-from results import InputError, fits
+from ranking import Contest, answer_of, contests_of, has_rivals, winners_table
+from report import Page
+from results import InputError, fits, read_result
 from run_page import facts_of
 from style import Chart
+from tables import Table
 
 # The first that a sweep has is its measure of the best point.
 TRAINING_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu"]
@@ -19,7 +21,7 @@ INFERENCE_METRICS = ["inference.output_tokens_per_s", "inference.cost_per_millio
                      "inference.ttft_s", "inference.time_per_token_s"]
 COLLECTIVE_METRICS = ["collective.busbw_bytes_per_s", "collective.time_s"]
 TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd",
-                 *INFERENCE_METRICS, *COLLECTIVE_METRICS, "memory.peak_bytes"]
+                 *INFERENCE_METRICS, *COLLECTIVE_METRICS, "memory.peak_bytes", "capital.total_usd"]
 MOST_BARS = 30
 
 
@@ -55,9 +57,12 @@ def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:
 def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:
     charts = scaling_charts(grid, metrics[0])
     if grid.has("inference.ttft_s") and len(grid.axes) == 1 and len(grid.points) <= MOST_BARS:
-        charts.append(inference_chart(grid.names, grid.points, known_metrics(grid, INFERENCE_METRICS)))
-        if not grid.axes[0].is_scale:
-            metrics = [metric for metric in metrics if metric.field not in INFERENCE_METRICS]
+        served = known_metrics(grid, INFERENCE_METRICS)
+        # Each field is drawn once: along a scale as a line if it was chosen, and otherwise in this figure.
+        if grid.axes[0].is_scale:
+            served = [metric for metric in served if metric not in metrics]
+        metrics = [metric for metric in metrics if metric not in served]
+        charts += [inference_chart(grid.names, grid.points, served)] if served else []
     for metric in metrics:
         charts += metric_charts(grid, metric)
     steps = [point for point in grid.results if "step.time_s" in point.result]
@@ -70,18 +75,6 @@ def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:
         charts.append(time_and_cost_chart(grid.names, priced, METRICS["run.days.mean"],
                                           METRICS["run.cost_usd"]))
     return charts
-
-
-def answer_of(grid: Grid, metric: Metric) -> str:
-    ranked = grid.ranked(metric)
-    best, worst = ranked[0], ranked[-1]
-    every_axis = list(range(len(grid.axes)))
-    if len(ranked) > 1 and metric.text(best.result) == metric.text(worst.result):
-        return f"{metric.name} is {metric.text(best.result)} throughout."
-    answer = f"{metric.name} is best, {metric.text(best.result)}, at {grid.where(best, every_axis)}."
-    if len(ranked) > 1:
-        answer += f" It is worst, {metric.text(worst.result)}, at {grid.where(worst, every_axis)}."
-    return answer
 
 
 def point_warnings(grid: Grid) -> list[str]:
@@ -112,19 +105,32 @@ def point_tables(grid: Grid, metrics: list[Metric]) -> list[Table]:
     return [results, failures]
 
 
+def add_best_point(page: Page, contest: Contest, folder: Path) -> None:
+    best = contest.best.result
+    # Only the point's own file has its scenario, and so the peak of its precision.
+    if "file" in best and (folder / best["file"]).exists():
+        best = read_result(folder / best["file"])
+    is_tie = len(contest.winners) > 1
+    page.facts_title = f"At {contest.winners[0]}, one of the best points" if is_tie else "At the best point"
+    page.facts = facts_of(best)
+    page.losses_title = f"Its largest losses, as shares of {basis_of(best)}"
+    page.losses = largest_losses(best)
+
+
 def sweep_page(folder: Path, asked: list[str]) -> Page:
     grid = read_grid(folder)
     if not grid.results:
         raise InputError(f"{folder}: no point has a result; the status column of results.csv says why")
     metrics = chosen_metrics(grid, asked or grid.metrics)
-    best = grid.ranked(metrics[0])[0]
-    return Page(title="A sweep of " + " × ".join(in_sentence(axis.name) for axis in grid.axes),
+    contests = contests_of(grid, metrics[0])
+    page = Page(title="A sweep of " + " × ".join(in_sentence(axis.name) for axis in grid.axes),
                 question=grid.description,
-                answer=answer_of(grid, metrics[0]),
-                facts_title="At the best point",
-                facts=facts_of(best.result),
-                losses_title=f"Its largest losses, as shares of {basis_of(best.result)}",
-                losses=largest_losses(best.result),
+                answer=answer_of(grid, metrics[0], contests),
                 warnings=point_warnings(grid),
                 charts=sweep_charts(grid, metrics),
                 tables=point_tables(grid, metrics))
+    if len(contests) == 1:
+        add_best_point(page, contests[0], folder)
+    elif has_rivals(contests):
+        page.tables.insert(0, winners_table(metrics[0], contests))
+    return page

@@ -7,10 +7,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from metrics import shortened
-from report import Page, Table
+from hover import describe_points
+from metrics import number, shortened
+from report import Page
 from results import InputError, read_table
 from style import INK, MARKERS, Chart, bottom_legend, new_panels, plain_ticks
+from tables import Table
 
 # Okabe and Ito's colours. Their number shares no factor with that of the markers, so pairs repeat late.
 GPU_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
@@ -29,6 +31,10 @@ def draw_panel(axes: Axes, name: str, rows: pandas.DataFrame, looks: dict[str, d
     axes.plot(ends, ends, color=INK, linewidth=0.6)
     for gpu, of_gpu in rows.groupby("gpu"):
         axes.plot(of_gpu["measured"], of_gpu["predicted"], **looks[gpu])
+    describe_points(axes, rows["measured"], rows["predicted"],
+                    [f"{shortened(f'{row.id}, {row.gpu}', 80)}\n{origin}: {number(row.measured)} {unit}\n"
+                     f"Predicted: {number(row.predicted)} {unit} ({row.error:+.1%})"
+                     for row in rows.itertuples()])
     axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=f"{origin} ({unit})",
              ylabel=f"Predicted ({unit})", box_aspect=1,
              title=f"{shortened(name, 30)}\n{len(rows):,} rows, mean error {rows['error'].abs().mean():.1%}")

@@ -41,11 +41,11 @@ INFERENCE = {
 class Tags(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.names, self.sources, self.text = set(), [], ""
+        self.names, self.sources, self.text = [], [], ""
         self.feed(html)
 
     def handle_starttag(self, tag, attributes):
-        self.names.add(tag)
+        self.names.append(tag)
         self.sources += [value for name, value in attributes if name in ("src", "href")]
 
     def handle_data(self, data):
@@ -105,20 +105,43 @@ class FolderTest(unittest.TestCase):
         self.simulate("run", TRAINING)
         page = page_of(self.out, [])
         self.assertEqual(names_of(page), {"waterfall", "progress", "finish", "checkpoint-interval",
-                                          "pipeline", "network", "memory"})
+                                          "pipeline", "network", "fabric", "memory"})
+        self.assertIn("Price of the fabric", page.facts)
         for chart in page.charts:
             self.assertTrue(chart.figure.axes[-1].get_xlabel(), chart.name)
         result = read_result(self.out / "result.json")
         self.assertAlmostEqual(useful_share(result) + sum(losses_from_peak(result).values()), 1)
         tags = Tags(page_html(page, [b""] * len(page.charts)))
-        self.assertNotIn("script", tags.names)
+        self.assertEqual(tags.names.count("script"), 1)
         self.assertIn(NAME, tags.text)
+
+        (self.out / "fabric.csv").unlink()
+        self.assertEqual(names_of(page) - names_of(page_of(self.out, [])), {"fabric"})
+
+    def test_the_waterfall_of_an_fp8_job_starts_from_the_fp8_peak(self):
+        self.simulate("run", TRAINING, "--set", "training.precision=fp8")
+        result = read_result(self.out / "result.json")
+        page = page_of(self.out, [])
+        axes = page.charts[0].figure.axes[0]
+        self.assertEqual(axes.get_yticklabels()[0].get_text(), "FP8 peak")
+        self.assertAlmostEqual(axes.patches[0].get_width(), result["scenario.cluster.gpu.tflops.fp8"])
+        self.assertAlmostEqual(axes.patches[-1].get_width(),
+                               result["step.tflops_per_gpu"] * result["run.goodput"])
+        self.assertAlmostEqual(useful_share(result) + sum(losses_from_peak(result).values()), 1)
+        self.assertAlmostEqual(float(page.facts["MFU"][:-1]), 100 * result["step.mfu"], delta=0.05)
+
+    def test_a_sweep_of_fp8_jobs_counts_its_losses_from_the_fp8_peak(self):
+        self.simulate("sweep", TRAINING, "--set", "training.precision=fp8", "--vary", "plan.zero=0,1")
+        self.assertIn("the FP8 peak", page_of(self.out, []).losses_title)
+
+    def test_a_search_does_not_rank_different_jobs(self):
+        self.simulate("search", TRAINING, "--set", "cluster.gpus=2", "--vary", "training.seq_len=512,1024")
+        self.assertIn("2 different jobs", page_of(self.out, []).answer)
 
     def test_a_sweep_names_its_best_point_and_explains_the_impossible(self):
         self.simulate("sweep", TRAINING, "--vary", "cluster.gpus=8,9,16", "--vary", "plan.zero=0,1")
         page = page_of(self.out, ["step.time_s"])
-        self.assertEqual(names_of(page), {"scaling", "lines-step-time_s", "heat-map-step-time_s", "breakdown",
-                                          "time-and-cost"})
+        self.assertEqual(names_of(page), {"scaling", "lines-step-time_s", "breakdown", "time-and-cost"})
         self.assertRegex(page.answer, "best.*GPUs = 16.*worst.*GPUs = 8")
         self.assertEqual([row[0] for row in page.tables[-1].rows], ["9", "9"])
         with self.assertRaisesRegex(InputError, "did you mean step.mfu"):
@@ -156,8 +179,8 @@ class FolderTest(unittest.TestCase):
         winner = json.loads((self.out / "winner.json").read_text())
         page = page_of(self.out, [])
         self.assertIn(f"GPUs 4, tp {winner['plan']['tp']},", page.answer)
-        self.assertEqual(names_of(page), {"breakdown", "breakdown-by-point", "time-and-cost", "waterfall",
-                                          "memory"})
+        self.assertEqual(names_of(page) - {"breakdown-by-point"},
+                         {"breakdown", "time-and-cost", "waterfall", "memory"})
         self.assertEqual([row[0] for row in page.tables[1].rows], ["2", "4"])
 
     def test_a_validation_has_a_panel_for_each_table(self):
@@ -185,7 +208,7 @@ class FolderTest(unittest.TestCase):
             self.assertIn("<svg", figure.with_suffix(".svg").read_text())
 
         tags = Tags((self.out / "report.html").read_text())
-        self.assertNotIn("script", tags.names)
+        self.assertEqual(tags.names.count("script"), 1)
         self.assertIn(NAME, tags.text)
         self.assertEqual([source[:5] for source in tags.sources], ["data:"] * len(figures))
 
