@@ -9,6 +9,7 @@ from results import Fields, fits
 from tables import Table
 
 TIE = 0.001
+MOST_VALUES = 5
 
 
 def ties(metric: Metric, one: Fields, other: Fields) -> bool:
@@ -44,6 +45,21 @@ def contests_of(grid: Grid, metric: Metric) -> list[Contest]:
     return contests
 
 
+def tie_text(grid: Grid, contest: Contest) -> str:
+    """Axis by axis, if the winners are every combination of some values; otherwise point by point."""
+    tied = contest.ranked[:len(contest.winners)]
+    steps = [sorted(set(along)) for along in zip(*(point.steps for point in tied))]
+    if math.prod(map(len, steps)) != len(tied) or any(len(axis.keys) > 1 for axis in grid.axes):
+        return some_of(contest.winners)
+    parts = []
+    for axis, chosen in zip(grid.axes, steps):
+        name, labels = in_sentence(axis.name), [axis.labels[step] for step in chosen]
+        if len(labels) > MOST_VALUES:
+            labels[MOST_VALUES - 1:] = [f"one of {len(labels) - MOST_VALUES + 1:,} more"]
+        parts.append(f"any {name}" if len(chosen) == len(axis) else f"{name} = {' or '.join(labels)}")
+    return ", with ".join(parts)
+
+
 def one_job_answer(grid: Grid, metric: Metric, contest: Contest) -> str:
     every_axis = list(range(len(grid.axes)))
     best, worst = metric.text(contest.best.result), contest.ranked[-1]
@@ -51,7 +67,7 @@ def one_job_answer(grid: Grid, metric: Metric, contest: Contest) -> str:
     if tied == len(contest.ranked) > 1:
         return f"{metric.name} is {best} throughout: all {tied:,} points that are compared tie."
     if tied > 1:
-        answer = f"{metric.name} is best, {best}, at {tied:,} points that tie: {some_of(contest.winners)}."
+        answer = f"{metric.name} is best, {best}, at {tied:,} points that tie: {tie_text(grid, contest)}."
     else:
         answer = f"{metric.name} is best, {best}, at {grid.where(contest.best, every_axis)}."
     if len(contest.ranked) > 1:

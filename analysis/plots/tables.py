@@ -25,7 +25,7 @@ def sort_key(cell: str, scales: dict[str, float]) -> tuple[int, float, list[str]
 def ranks_of(column: list[str]) -> dict[str, int]:
     # Beside other sizes, "512B" is bytes and not billions.
     has_sizes = any(cell.endswith(tuple(BYTES_IN)) for cell in column)
-    scales = {**SCALES, "B": 1} if has_sizes else SCALES
+    scales = SCALES | {"B": 1.0} if has_sizes else SCALES
     ordered = sorted(dict.fromkeys(column), key=lambda cell: sort_key(cell, scales))
     return {cell: rank for rank, cell in enumerate(ordered)}
 

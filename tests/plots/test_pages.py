@@ -70,9 +70,14 @@ class HeadlineTest(WrittenFolderTest):
 
     def test_points_tie_even_across_a_rounding_boundary(self):
         vary = [{"plan.tp": [1, 2, 4]}]
-        self.assertIn("2 points that tie: tp = 1; tp = 2.", self.sweep(vary, [5.004, 5.006, 6]).answer)
+        self.assertIn("2 points that tie: tp = 1 or 2.", self.sweep(vary, [5.004, 5.006, 6]).answer)
         self.assertIn("all 3 points", self.sweep(vary, [5, 5, 5]).answer)
         self.assertNotIn("tie", self.sweep(vary, [5, 5.1, 6]).answer)
+
+    def test_a_tie_names_the_axis_that_makes_no_difference(self):
+        vary = [{"plan.tp": [1, 2]}, {"plan.pp": [1, 2]}]
+        self.assertIn("tie: tp = 2, with any pp.", self.sweep(vary, [6, 7, 5, 5]).answer)
+        self.assertIn("tie: tp = 1, pp = 1; tp = 2, pp = 2.", self.sweep(vary, [5, 6, 7, 5]).answer)
 
     def test_a_heat_map_is_drawn_only_where_lines_are_many(self):
         for rows, is_drawn in ((2, False), (5, True)):
