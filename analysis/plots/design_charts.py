@@ -23,6 +23,12 @@ def cut_note(study: DesignStudy) -> str:
     return f" These are the best {MOST_BARS} of {count:,} designs." if count > MOST_BARS else ""
 
 
+def priced_parts(study: DesignStudy) -> dict[str, str]:
+    """Of `PARTS`, those on which some design spends."""
+    return {field: colour for field, colour in PARTS.items()
+            if any(design.result.get(field) for design in study.designs)}
+
+
 def designs_chart(study: DesignStudy) -> Chart:
     designs = study.designs[:MOST_BARS]
     shown = [("The mix", SCORE)]
@@ -70,7 +76,7 @@ def front_chart(study: DesignStudy) -> Chart:
     handles = axes.plot(*places(front[::-1]), "o-", color=NEUTRAL, linewidth=1, drawstyle="steps-post",
                         zorder=3, label="The front")
     if beaten:
-        handles += axes.plot(*places(beaten), "o", color=IDLE, markersize=5, label="Dearer and slower")
+        handles += axes.plot(*places(beaten), "o", color=IDLE, markersize=5, label="Off the front")
     handles += axes.plot(*places(study.designs[:1]), "*", color=USEFUL, markersize=14, zorder=4,
                          label="The winner")
     handles.append(axes.axvline(budget, color=INK, linestyle="--", linewidth=1,
@@ -97,11 +103,11 @@ def front_chart(study: DesignStudy) -> Chart:
 
 
 def capital_chart(study: DesignStudy) -> Chart:
-    designs = study.designs[:MOST_BARS]
+    designs, parts = study.designs[:MOST_BARS], priced_parts(study)
     axes = new_axes("Where each design's money goes", PRICE.label, height=height_for(1.2 * len(designs)))
     for row, design in enumerate(designs):
         left, total = 0.0, PRICE.of(design.result)
-        for field, colour in PARTS.items():
+        for field, colour in parts.items():
             price = design.result.get(field, 0.0)
             describe_bars(axes.barh(row, price, 0.7, left, color=colour),
                           [f"{design.name}\n{METRICS[field].name}: {dollars(price)} ({price / total:.1%})"])
@@ -115,6 +121,6 @@ def capital_chart(study: DesignStudy) -> Chart:
     axes.locator_params(axis="x", nbins=6)
     plain_ticks(axes.xaxis)
     bottom_legend(axes.figure, [Patch(color=colour, label=METRICS[field].name)
-                                for field, colour in PARTS.items()])
+                                for field, colour in parts.items()])
     return Chart("capital", "What a design does not spend on its fabric, storage and power, it can spend on "
                             f"GPUs.{cut_note(study)}", axes.figure)

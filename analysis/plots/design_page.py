@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from design_charts import PARTS, PRICE, SCORE, capital_chart, designs_chart, front_chart
+from design_charts import PRICE, SCORE, capital_chart, designs_chart, front_chart, priced_parts
 from designs import DesignStudy, read_designs, workload_metric
 from grid import key_name
 from metrics import METRICS, Metric, dollars, number, shortened
@@ -15,7 +15,7 @@ WORKLOAD_METRICS = [SCORE, Metric("step_s", "Step time", "s"), METRICS["step.mfu
 
 
 def designs_table(study: DesignStudy) -> Table:
-    shown = [*(METRICS[field] for field in PARTS), POWER]
+    shown = [*(METRICS[field] for field in priced_parts(study)), POWER]
     return Table("The designs",
                  ["Place", *map(key_name, study.keys), "GPUs bought", SCORE.label, PRICE.label,
                   "On the front", *(metric.label for metric in shown)],

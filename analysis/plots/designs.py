@@ -26,7 +26,8 @@ class Design:
 
     @property
     def gpus(self) -> str:
-        return f"{self.result['cluster.gpus']:,.0f}"
+        """Those that it buys, which may be more than its plans use."""
+        return f"{self.result.get('cluster.installed_gpus', self.result['cluster.gpus']):,.0f}"
 
     @property
     def name(self) -> str:

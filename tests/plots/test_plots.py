@@ -183,6 +183,16 @@ class FolderTest(unittest.TestCase):
                          {"breakdown", "time-and-cost", "waterfall", "memory"})
         self.assertEqual([row[0] for row in page.tables[1].rows], ["2", "4"])
 
+    def test_a_design_study_shows_the_gpus_bought_and_all_of_their_price(self):
+        self.simulate("design", TRAINING, "--budget", "1e6", "--vary", "cluster.gpu=h100-sxm,b200")
+        page = page_of(self.out, [])
+        table = read_table(self.out / "results.csv", [])
+        self.assertEqual(page.answer, json.loads((self.out / "design.json").read_text())["reason"])
+        self.assertEqual([chart.name for chart in page.charts], ["designs", "front", "capital"])
+        self.assertEqual([int(row[2]) for row in page.tables[0].rows], list(table["cluster.installed_gpus"]))
+        self.assertAlmostEqual(sum(bar.get_width() for bar in page.charts[2].figure.axes[0].patches),
+                               table["capital.total_usd"].sum(), places=2)
+
     def test_a_validation_has_a_panel_for_each_table(self):
         (self.folder / "validation.csv").write_text(
             "table,id,source,gpu,measured,predicted,error,unit\n"
