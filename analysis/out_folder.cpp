@@ -27,10 +27,10 @@ struct Contents {
 const std::array<Contents, 4> folder_contents = {{
     {"the results of a run",
      "result.json",
-     {"pipeline.csv", "events.csv", "ranks.csv", "transfers.csv"},
-     {"waterfall", "inference", "pipeline", "network", "memory", "progress", "checkpoint-interval",
+     {"fabric.csv", "pipeline.csv", "events.csv", "ranks.csv", "transfers.csv"},
+     {"waterfall", "inference", "pipeline", "network", "fabric", "memory", "progress", "checkpoint-interval",
       "finish"}},
-    {"a sweep or a search", "study.json"},
+    {"a sweep, a search or designs", "study.json"},
     {"a validation", "validation.csv", {}, {"validation"}},
     {"the summary of a profile", "profiled.json", {}, {"comparison", "ranks"}},
 }};

@@ -107,6 +107,7 @@ Json to_json(const RunResult& result) {
   }
   const Step& replayed = result.replayed();
   add_to_result(replayed.diagnosis, json);
+  json["capital"] = to_json(replayed.machine->capital);
   json["simulation"] = {{"classes", replayed.classes},
                         {"approximation", replayed.approximate ? "sparse-contention" : "none"}};
   json["warnings"] = result.warnings;

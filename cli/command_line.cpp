@@ -34,6 +34,8 @@ const std::vector<Command> commands = {
     {"model", "Show a model's parameters and FLOPs per token", model_command},
     {"sweep", "Simulate a scenario over a grid of values", sweep_command},
     {"search", "Find the fastest or cheapest training plan", search_command},
+    {"advise", "Rank the single changes that would speed a training job up", advise_command},
+    {"design", "Find the cluster that trains most for a budget", design_command},
     {"plot", "Draw a folder of results, and write its report", plot_command},
     {"validate", "Compare predictions with published measurements, or with yours", validate_command},
     {"calibrate", "Fit a software profile to your nccl-tests logs and measured steps", calibrate_command},

@@ -167,6 +167,10 @@ std::string with_commas(double number) {
   return number <= -0.5 ? "-" + digits : digits;
 }
 
+std::string dollars(double amount) {
+  return "$" + (amount < 1e6 ? three_figures(amount) : abbreviated(amount));
+}
+
 std::string counted(size_t count, std::string_view one, std::string_view many) {
   return fmt::format("{} {}", with_commas(static_cast<double>(count)), count == 1 ? one : many);
 }

@@ -35,6 +35,8 @@ std::string with_commas(double number);
 std::string counted(size_t count, std::string_view one, std::string_view many);
 /// Three significant figures: "6.72", "430".
 std::string three_figures(double number);
+/// "$4.76", "$600M"
+std::string dollars(double amount);
 /// "405B", "15.6T"
 std::string abbreviated(double count);
 

@@ -223,6 +223,9 @@ void describe(Keys& keys, Cluster& cluster) {
                 "What a GPU costs for an hour, in US dollars. By default it is the GPU's own price",
                 between(0, 1e6));
   keys.section("facility", cluster.facility, "The power that the site draws beside its GPUs");
+  keys.optional("prices", cluster.prices,
+                "What the machine's parts cost to buy, in US dollars: a preset's name, a path or an object. "
+                "Whatever it leaves out is as in the preset `2026-10`");
 }
 
 void resolve(Cluster& cluster, Problems& problems) {
@@ -235,6 +238,10 @@ void resolve(Cluster& cluster, Problems& problems) {
   }
   fill_in_node(cluster);
   check_node(cluster, problems);
+  if (cluster.prices) {
+    check(*cluster.prices, problems);
+  }
+  cluster.fabric.prices = with_estimates(cluster.fabric.flat_prices);
   cluster.whole_runs = runs_at_risk(cluster, cluster.whole_runs);
   // Whatever is wrong, later checks find every key filled in.
   cluster.installed_gpus = cluster.installed_gpus.value_or(job_nodes(cluster) * *cluster.gpus_per_node);
@@ -256,6 +263,11 @@ std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs) {
   return runs;
 }
 
+int room_for_runs(const Cluster& cluster, int gpus, int run) {
+  const int domain = *cluster.domain_gpus;
+  return gpus / domain * (domain / run * run) + gpus % domain / run * run;
+}
+
 bool lists_nodes(const Cluster& cluster) {
   return cluster.nodelist || !std::holds_alternative<Placement>(cluster.placement);
 }
@@ -266,11 +278,8 @@ int segment_of(const Cluster& cluster) {
     return cluster.segment_gpus.value_or(domain);
   }
   for (const int run : cluster.whole_runs) {
-    const auto room_in = [&](int gpus) {
-      return gpus / domain * (domain / run * run) + gpus % domain / run * run;
-    };
-    if (!cluster.installed_gpus || room_in(*cluster.installed_gpus) >= cluster.gpus) {
-      return room_in(domain);
+    if (!cluster.installed_gpus || room_for_runs(cluster, *cluster.installed_gpus, run) >= cluster.gpus) {
+      return room_for_runs(cluster, domain, run);
     }
   }
   return domain;

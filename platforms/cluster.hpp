@@ -11,6 +11,7 @@
 #include "common/units.hpp"
 #include "platforms/facility.hpp"
 #include "platforms/gpu.hpp"
+#include "platforms/price_list.hpp"
 #include "platforms/storage.hpp"
 #include "topology/network/fabric_spec.hpp"
 #include "topology/network/scale_up.hpp"
@@ -55,6 +56,7 @@ struct Cluster {
   /// Not a key: the job's ranks come in runs of these lengths that should each share a scale-up domain. The
   /// first that the machine has room for is kept whole.
   std::vector<int> whole_runs;
+  std::optional<PriceList> prices;
 };
 
 void describe(Keys& keys, Cluster& cluster);
@@ -66,6 +68,8 @@ void resolve(Cluster& cluster, Problems& problems);
 
 /// Of runs of consecutive ranks, the lengths that a domain could hold but that full nodes might split.
 std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs);
+/// How many of the machine's first `gpus` can be in runs of this length that each share a domain.
+int room_for_runs(const Cluster& cluster, int gpus, int run);
 /// Whether the user has named the job's nodes.
 bool lists_nodes(const Cluster& cluster);
 /// The GPUs that the job takes from each whole domain that it uses.

@@ -198,4 +198,18 @@ std::vector<Refusal> refusals_of(platforms::Framework framework, const workloads
   return rules.refusals;
 }
 
+std::vector<Refusal> refusals_of(const Scenario& scenario) {
+  return scenario.software.ideal
+             ? std::vector<Refusal>{}
+             : refusals_of(scenario.software.framework, *scenario.model, scenario.plan, *scenario.training);
+}
+
+Warnings warnings_with_refusals(const Scenario& scenario, Warnings warnings) {
+  for (const Refusal& refusal : refusals_of(scenario)) {
+    warnings.push_back("the framework cannot launch this plan, nor any other with the keys that are fixed. " +
+                       refusal.key + ": " + refusal.reason);
+  }
+  return warnings;
+}
+
 }  // namespace lockstep::analysis

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/scenario/scenario.hpp"
 #include "platforms/software.hpp"
 #include "workloads/training/training.hpp"
 
@@ -19,6 +20,11 @@ struct Refusal {
 /// Empty if the framework can launch the job. All three must have passed their own checks.
 std::vector<Refusal> refusals_of(platforms::Framework framework, const workloads::Model& model,
                                  const workloads::Plan& plan, const workloads::Training& training);
+
+/// Those of the framework in a training scenario's profile. Ideal software has none.
+std::vector<Refusal> refusals_of(const Scenario& scenario);
+/// `warnings`, and one more for each of those.
+Warnings warnings_with_refusals(const Scenario& scenario, Warnings warnings);
 
 /// Whether the plan numbers its ranks as this order would.
 bool is_ordered_as(const workloads::Plan& plan, const std::string& order);

@@ -174,7 +174,8 @@ int Draft::integer(const std::string& key) const {
 
 void Draft::report_missing(const ScenarioSource& source) {
   std::erase_if(missing_, [&](const Missing& each) {
-    return source.has(each.key) || (each.why.follows_from.empty() && is_in_named_section(source, each.key));
+    return source.has(each.key == "model" ? "model.layers" : each.key) ||
+           (each.why.follows_from.empty() && is_in_named_section(source, each.key));
   });
   Problems problems;
   for (const Missing& each : missing_) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
+#include "platforms/price_list.hpp"
 #include "workloads/formats/model_source.hpp"
 
 namespace lockstep::analysis {
@@ -67,6 +68,7 @@ const std::vector<PresetKey>& preset_keys() {
       {"model", workloads::model_presets()},
       {"cluster", {Presets(platforms::resources(), "cluster"), {}, prepare_cluster}},
       {"cluster.gpu", {Presets(platforms::resources(), "gpu")}},
+      {"cluster.prices", {Presets(platforms::resources(), "prices")}, platforms::usual_prices},
       {"software", {Presets(platforms::resources(), "software")}},
       {"failures",
        {Presets(sim::resources(), "failures"),
@@ -82,6 +84,10 @@ void expand_presets(Json& scenario, const std::string& folder, Problems& problem
     try {
       if (value != nullptr && !value->is_null()) {
         *value = expand_preset(*value, each.kind, folder);
+        if (each.usual != nullptr && value->is_object()) {
+          (*value)["preset"] = each.usual;
+          *value = expand_preset(*value, each.kind, folder);
+        }
       }
     } catch (const InputError& error) {
       problems.add(each.key, error.what());

@@ -13,6 +13,8 @@ struct PresetKey {
   /// Dotted, such as "cluster.gpu".
   std::string key;
   PresetKind kind;
+  /// The preset that fills in whatever the value leaves out, if one does.
+  const char* usual = nullptr;
 };
 
 /// A key comes before the keys inside it.

@@ -125,8 +125,11 @@ void add_kernel_rules(const Scenario& scenario, UnusedKeys& unused) {
 void add_whole_run_rules(const Scenario& scenario, UnusedKeys& unused) {
   if (!is_whole_run(scenario)) {
     unused.when(true,
-                {"trials", "cluster.storage", "cluster.facility", "cluster.gpu.power_watts",
-                 "cluster.gpu.idle_power_watts"},
+                {"cluster.storage.bandwidth", "cluster.storage.node_bandwidth", "cluster.facility",
+                 "cluster.gpu.power_watts"},
+                "apart from the machine's price and power, it applies to a whole training run, which needs "
+                "training.tokens");
+    unused.when(true, {"trials", "cluster.storage", "cluster.gpu.idle_power_watts"},
                 "it applies to a whole training run, which needs training.tokens");
     return;
   }

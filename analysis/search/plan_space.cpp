@@ -4,9 +4,12 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "common/input/keys.hpp"
 #include "common/names.hpp"
+#include "common/text.hpp"
 #include "workloads/plan/stages.hpp"
 
 namespace lockstep::analysis {
@@ -130,6 +133,45 @@ std::vector<Plan> with_each_recompute(const std::vector<Plan>& plans) {
   return extended;
 }
 
+/// The grid gives these their likeliest values, and the search then tries others on its best plan.
+constexpr std::array refined_keys = {
+    "order",     "schedule",        "tp_overlap",     "dp_overlap",        "cp_exchange",
+    "expert_tp", "expert_dispatch", "expert_overlap", "recompute_modules", "recompute_layers"};
+
+void guess_the_rest(Plan& plan, const Scenario& scenario, const ScenarioSource& source) {
+  using enum workloads::Module;
+  const workloads::Model& model = *scenario.model;
+  const platforms::Cluster& cluster = scenario.cluster;
+  const bool is_pytorch = scenario.software.framework == platforms::Framework::Pytorch;
+  if (!source.has("plan.order") && plan.pp > 1 && (is_pytorch || model.experts > 0)) {
+    plan.order = "tp-cp-dp-pp";
+  }
+  if (!source.has("plan.tp_overlap")) {
+    plan.tp_overlap = plan.tp > 1 && plan.sequence_parallel && (!is_pytorch || scenario.training->compiled);
+  }
+  if (!source.has("plan.expert_tp") && !source.has("plan.split_experts") && plan.ep > 1 && plan.tp > 1) {
+    plan.expert_tp = 1;
+  }
+  if (!source.has("plan.expert_dispatch") && plan.ep > *cluster.gpus_per_node &&
+      !scenario.training->capacity_factor) {
+    const bool has_racks = cluster.domain_gpus > cluster.gpus_per_node;
+    plan.expert_dispatch =
+        has_racks && !is_pytorch ? workloads::ExpertDispatch::HybridEp : workloads::ExpertDispatch::DeepEp;
+  }
+  // Fused attention leaves nothing for the default modules to save.
+  if (!source.has("plan.recompute_modules") && !source.has(recompute_key) &&
+      plan.recompute == workloads::Recompute::Selective &&
+      scenario.training->attention == workloads::AttentionKernel::Flash) {
+    plan.recompute_modules = {is_pytorch ? PerOp : Norms};
+    if (!is_pytorch && model.experts > 0) {
+      plan.recompute_modules->push_back(ExpertActivation);
+    }
+    if (!is_pytorch && model.latent_attention) {
+      plan.recompute_modules->push_back(LatentExpansion);
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Plan> candidate_plans(const Scenario& scenario, const ScenarioSource& source) {
@@ -139,7 +181,34 @@ std::vector<Plan> candidate_plans(const Scenario& scenario, const ScenarioSource
       plans = with_each_value(plans, key, scenario);
     }
   }
-  return source.has(recompute_key) ? plans : with_each_recompute(plans);
+  if (!source.has(recompute_key)) {
+    plans = with_each_recompute(plans);
+  }
+  std::ranges::for_each(plans, [&](Plan& plan) { guess_the_rest(plan, scenario, source); });
+  return plans;
+}
+
+std::vector<Plan> plans_of_any_size(Scenario scenario, const ScenarioSource& source) {
+  constexpr int most_tp = 8;
+  constexpr int most_micro_batch = 2;
+  constexpr int usual_tokens = 8192;
+  const Plan given = scenario.plan;
+  // Every power of two divides these. The search's last stage reaches past the limits above.
+  const int fixed = static_cast<int>(std::min<std::int64_t>(gpus_per_replica(given), 1 << 15));
+  scenario.cluster.gpus = fixed << 15;
+  scenario.training->global_batch = std::int64_t{most_micro_batch} << 15;
+  std::vector<Plan> plans = candidate_plans(scenario, source);
+  const auto is_beyond = [&](const char* key, int value, int most) {
+    return !source.has(key) && value > most;
+  };
+  std::erase_if(plans, [&](const Plan& plan) {
+    return is_beyond("plan.tp", plan.tp, most_tp) ||
+           is_beyond("plan.micro_batch", plan.micro_batch, most_micro_batch) ||
+           is_beyond("plan.cp", plan.cp,
+                     std::max(1, static_cast<int>(scenario.training->seq_len) / usual_tokens)) ||
+           (!source.has("plan.zero") && plan.zero % 2 == 0);
+  });
+  return plans;
 }
 
 std::vector<Setting> searched_settings(const Plan& plan) {
@@ -148,7 +217,53 @@ std::vector<Setting> searched_settings(const Plan& plan) {
     settings.push_back({key.name, std::to_string(plan.*key.member)});
   }
   settings.push_back({recompute_key, '"' + name_of(plan.recompute) + '"'});
+  Json keys;
+  write_keys(plan, keys);
+  for (const std::string key : refined_keys) {
+    settings.push_back({"plan." + key, keys[key].dump()});
+  }
   return settings;
+}
+
+std::string name_of_plan(const Plan& plan) {
+  std::string name;
+  for (const Setting& setting : searched_settings(plan)) {
+    name += setting.value + " ";
+  }
+  return name;
+}
+
+std::string describe_choices(const Plan& plan) {
+  const std::vector<Setting> usual = searched_settings(defaults<Plan>());
+  std::vector<std::string> choices;
+  for (size_t index = 0; const Setting& setting : searched_settings(plan)) {
+    if (setting.value != usual[index++].value) {
+      choices.push_back(heading_of(setting.key) + " " + label_of(Json::parse(setting.value)));
+    }
+  }
+  return choices.empty() ? "data parallelism alone" : join(choices);
+}
+
+bool is_searched(const std::string& key, const ScenarioSource& source) {
+  const bool is_implied = (key == "plan.expert_tp" && source.has("plan.split_experts")) ||
+                          (key.starts_with(recompute_key) && source.has(recompute_key));
+  return !source.has(key) && !is_implied &&
+         std::ranges::count(searched_settings(Plan{}), key, &Setting::key) > 0;
+}
+
+void drop_idle_choices(Plan& plan, const ScenarioSource& source) {
+  const auto usual = defaults<Plan>();
+  const auto drop_if = [&](bool is_idle, const char* key, auto member) {
+    plan.*member = is_idle && !source.has(key) ? usual.*member : plan.*member;
+  };
+  drop_if(plan.tp == 1, "plan.tp_overlap", &Plan::tp_overlap);
+  drop_if(plan.expert_tp == plan.tp, "plan.expert_tp", &Plan::expert_tp);
+  drop_if(plan.cp == 1, "plan.cp_exchange", &Plan::cp_exchange);
+  drop_if(plan.pp == 1, "plan.order", &Plan::order);
+  drop_if(plan.pp == 1, "plan.schedule", &Plan::schedule);
+  drop_if(plan.pp == 1, "plan.virtual_stages", &Plan::virtual_stages);
+  drop_if(plan.ep == 1, "plan.expert_dispatch", &Plan::expert_dispatch);
+  drop_if(plan.ep == 1, "plan.expert_overlap", &Plan::expert_overlap);
 }
 
 }  // namespace lockstep::analysis

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "analysis/scenario/traits.hpp"
+#include "analysis/search/plan_changes.hpp"
 #include "analysis/search/step_bound.hpp"
 #include "analysis/step/step.hpp"
 #include "common/input/keys.hpp"
@@ -14,10 +15,6 @@
 namespace lockstep::analysis {
 namespace {
 
-/// Ever stronger uses of one way to save memory. Each is an object of the plan's keys, where null removes
-/// one.
-using Ladder = std::vector<Json>;
-
 /// The one above `current`, and so on up to `most`, with `alongside` in each.
 Ladder multiples(const char* key, int current, int most, const Json& alongside = Json::object()) {
   Ladder ladder;
@@ -25,34 +22,6 @@ Ladder multiples(const char* key, int current, int most, const Json& alongside =
     ladder.push_back(alongside);
     ladder.back()[key] = value;
   }
-  return ladder;
-}
-
-/// Every count of layers for a short chunk, and sixteen for a long one.
-Ladder layer_counts(const char* key, int layers, const Json& alongside = Json::object()) {
-  const int stride = (layers + 15) / 16;
-  Ladder ladder;
-  for (int count = stride; count < layers + stride && stride > 0; count += stride) {
-    ladder.push_back(alongside);
-    ladder.back()[key] = std::min(count, layers);
-  }
-  return ladder;
-}
-
-Ladder module_lists(const workloads::Model& model) {
-  Json modules = {"layernorm"};
-  Ladder ladder;
-  const auto add = [&](bool applies, const char* module) {
-    if (applies) {
-      modules.push_back(module);
-      ladder.push_back(
-          {{"recompute", "selective"}, {"recompute_modules", modules}, {"recompute_layers", nullptr}});
-    }
-  };
-  add(model.experts > 0, "moe_act");
-  add(model.latent_attention.has_value(), "mla_up_proj");
-  add(count_layers(model, workloads::FeedForward::Dense) > 0, "mlp");
-  add(model.experts > 0, "moe");
   return ladder;
 }
 
@@ -74,12 +43,12 @@ std::vector<Ladder> ladders_for(const Scenario& scenario) {
           sharding,
           {{{"free_activations", true}}},
           multiples("ep", plan.ep, model.experts),
-          module_lists(model),
-          layer_counts("recompute_layers", layers, {{"recompute", "full"}, {"recompute_modules", nullptr}}),
+          recomputed_modules(model),
+          recomputed_layers(model, plan),
           multiples("tp", plan.tp, *scenario.cluster.domain_gpus),
           multiples("pp", plan.pp, model.layers, {{"layers_per_stage", nullptr}}),
           {{{"offload_optimizer", true}}},
-          layer_counts("offload_layers", layers)};
+          layer_counts("offload_layers", layers, Json::object())};
 }
 
 /// Without what sets its ranks apart, a job is quick to replay.
@@ -107,13 +76,10 @@ class Trial {
 
   /// Nothing if the changed plan cannot run.
   std::optional<Scenario> with(const Json& changes) const {
-    Json keys = plan_;
-    keys.erase("dp");
-    keys.update(changes);
     Scenario changed = scenario_;
     Problems problems;
     problems.attempt([&] {
-      changed.plan = read_keys<workloads::Plan>(keys, "plan");
+      changed.plan = changed_plan(scenario_.plan, changes);
       resolve(changed.plan, *changed.model, changed.cluster.gpus, problems, changed.warnings);
       problems.throw_if_any();
       check(*changed.training, *changed.model, changed.plan, problems, changed.warnings);

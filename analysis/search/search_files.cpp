@@ -136,6 +136,7 @@ Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vect
                   {"objective", name_of(options.objective)},
                   {"plans", candidates.size()},
                   {"simulated", std::ranges::count(candidates, Verdict::Ranked, &Candidate::verdict)},
+                  {"complete", std::ranges::count(candidates, Verdict::Unreached, &Candidate::verdict) == 0},
                   {"leaders", leaders},
                   {"best_at_each_point", best_at_each_point(sweep, candidates)},
                   {"rejected", rejections(sweep, candidates)}};

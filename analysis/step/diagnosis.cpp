@@ -185,15 +185,19 @@ Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, con
   return diagnosis;
 }
 
+void for_each_used_link(const sim::Replay& replay, const topology::Router& router,
+                        const std::function<void(const LinkReport&)>& visit) {
+  std::ranges::for_each(used_links(replay), [&](LinkId link) { visit(report(replay, router, link)); });
+}
+
 std::string links_csv(const sim::Replay& replay, const topology::Router& router) {
   std::string text =
       csv_line({"link", "tier", "capacity_bytes_per_s", "bytes", "mean_use", "peak_use", "cables"});
-  for (const LinkId id : used_links(replay)) {
-    const LinkReport link = report(replay, router, id);
+  for_each_used_link(replay, router, [&](const LinkReport& link) {
     text += csv_line({link.name, link.tier, fmt::format("{:.0f}", link.capacity.value),
                       fmt::format("{:.0f}", link.bytes.value), fmt::format("{:.6g}", link.mean_use),
                       fmt::format("{:.6g}", link.peak_use), std::to_string(link.cables)});
-  }
+  });
   return text;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,6 +61,9 @@ struct Diagnosis {
 };
 
 Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, const sim::Machine& machine);
+
+void for_each_used_link(const sim::Replay& replay, const topology::Router& router,
+                        const std::function<void(const LinkReport&)>& visit);
 
 /// Every link that carried anything, as CSV.
 std::string links_csv(const sim::Replay& replay, const topology::Router& router);

@@ -35,6 +35,9 @@ struct MemoryFit {
   Bytes reserved;
   /// The cheapest first. Empty unless search/remedies.hpp was asked for them.
   std::vector<Remedy> remedies;
+
+  /// Whether it fits with enough to spare that a plan can be recommended.
+  bool has_room() const { return fits && reserved <= 0.98 * capacity; }
 };
 
 MemoryFit memory_fit(std::vector<workloads::StageMemory> stages, const platforms::Gpu& gpu);

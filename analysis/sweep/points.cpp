@@ -15,21 +15,21 @@ Json heading(const Sweep& sweep, size_t point, const std::string& status) {
   return {{"index", point}, {"values", to_json(sweep.values_at(point))}, {"status", status}};
 }
 
-std::string simulate_point(const Sweep& sweep, size_t point) {
-  const Scenario scenario = resolve(sweep.source_at(point));
+std::string simulate_point(const Sweep& sweep, size_t point, const PointWork& work) {
   // Taken first: if a file changes during the run, the result then counts as out of date.
-  const std::string inputs = fingerprint(scenario);
-  Json result = to_json(run(scenario));
+  const std::string inputs = work.fingerprint(point);
+  Json result = work.result(point);
   result["point"] = heading(sweep, point, status_ok);
   result["point"]["fingerprint"] = inputs;
   return json_text(result);
 }
 
-bool is_up_to_date(const Sweep& sweep, const StudyFolder& folder, size_t point) {
+bool is_up_to_date(const Sweep& sweep, const StudyFolder& folder, size_t point, const PointWork& work) {
   try {
     const Json saved = read_json(folder.path_of(StudyFolder::point_file(point)));
     const Json::json_pointer key("/point/fingerprint");
-    return saved.contains(key) && saved[key] == fingerprint(resolve(sweep.source_at(point)));
+    return saved.contains(key) && saved["point"].value("values", Json()) == to_json(sweep.values_at(point)) &&
+           saved[key] == work.fingerprint(point);
   } catch (const InputError&) {
     // The file is damaged, or the point is no longer possible.
     return false;
@@ -38,10 +38,20 @@ bool is_up_to_date(const Sweep& sweep, const StudyFolder& folder, size_t point) 
 
 }  // namespace
 
+PointWork run_work(const Sweep& sweep) {
+  return {[&sweep](size_t point) { return fingerprint(resolve(sweep.source_at(point))); },
+          [&sweep](size_t point) { return to_json(run(resolve(sweep.source_at(point)))); }};
+}
+
 std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part) {
+  return pending_points(sweep, folder, part, run_work(sweep));
+}
+
+std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part,
+                                   const PointWork& work) {
   std::vector<size_t> pending;
   for (size_t point = part.index; point < sweep.size(); point += part.count) {
-    if (!folder.has(StudyFolder::point_file(point)) || !is_up_to_date(sweep, folder, point)) {
+    if (!folder.has(StudyFolder::point_file(point)) || !is_up_to_date(sweep, folder, point, work)) {
       if (pending.empty()) {
         folder.remove(StudyFolder::table_file);
       }
@@ -54,9 +64,14 @@ std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder
 
 void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
                      const PoolOptions& options, const Progress& progress) {
+  simulate_points(sweep, folder, points, options, progress, run_work(sweep));
+}
+
+void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
+                     const PoolOptions& options, const Progress& progress, const PointWork& work) {
   program_fingerprint();  // Once here, instead of in every child.
   double done = 0;
-  const auto simulate = [&](size_t task) { return simulate_point(sweep, points[task]); };
+  const auto simulate = [&](size_t task) { return simulate_point(sweep, points[task], work); };
   const auto save = [&](size_t task, TaskOutcome outcome) {
     if (outcome.ending != TaskOutcome::Ending::Done) {
       outcome.text = json_text(

@@ -22,13 +22,27 @@ struct Part {
 /// Told what fraction of the work is done.
 using Progress = std::function<void(double)>;
 
+/// What is done at each point. Both throw InputError for a point that is not possible.
+struct PointWork {
+  /// Of all that its result depends on.
+  std::function<std::string(size_t)> fingerprint;
+  std::function<Json(size_t)> result;
+};
+
+/// Runs each point's scenario. It is the work where none is named. The sweep must outlive it.
+PointWork run_work(const Sweep& sweep);
+
 /// The points that have yet to be simulated. It removes the files of those that had no result, or had other
 /// inputs, and with them results.csv.
 std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part = {});
+std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part,
+                                   const PointWork& work);
 
 /// Writes a file for each of `points`, with its result or why it has none.
 void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
                      const PoolOptions& options, const Progress& progress);
+void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
+                     const PoolOptions& options, const Progress& progress, const PointWork& work);
 
 /// Writes results.csv. A point without a file gets `missing_status`.
 ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status);

@@ -120,13 +120,13 @@ void wait_for(const Job& job, const InterruptionWatch& interruption, const std::
 std::string slurm_script(const std::string& folder, size_t tasks, const SlurmOptions& options) {
   const std::string timeout = options.timeout ? " --timeout " + shell_word(exact(*options.timeout)) : "";
   return fmt::format(R"(#!/bin/sh
-# One task of the job array that `lockstep sweep --slurm` submits.
-exec {} sweep {} \
+# One task of the job array that --slurm submits.
+exec {} {} {} \
   --out {} \
   --part "$SLURM_ARRAY_TASK_ID/{}" --jobs "${{SLURM_CPUS_PER_TASK:-1}}"{}
 )",
-                     shell_word(options.program), shell_word(folder + "/" + StudyFolder::study_file),
-                     shell_word(folder), tasks, timeout);
+                     shell_word(options.program), options.command,
+                     shell_word(folder + "/" + StudyFolder::study_file), shell_word(folder), tasks, timeout);
 }
 
 void simulate_points_on_slurm(const StudyFolder& folder, const std::vector<size_t>& points,

@@ -22,6 +22,8 @@ struct SlurmOptions {
   std::optional<Seconds> timeout;
   /// Each is one argument of sbatch.
   std::vector<std::string> sbatch_options;
+  /// The command of `lockstep` that each task runs.
+  std::string command = "sweep";
 };
 
 /// The script that each of `tasks` tasks runs. Every path in it is quoted.

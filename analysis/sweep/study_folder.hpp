@@ -10,8 +10,8 @@ namespace lockstep::analysis {
 
 class StudyFolder {
  public:
-  /// Creates the folder, or opens it if the same `command` made it for the same sweep. Throws InputError if
-  /// it holds any other results.
+  /// Creates the folder, or opens it if the same `command` made it for the same sweep, or for one with only
+  /// some of its points. Throws InputError if it holds any other results.
   StudyFolder(std::string path, std::string_view command, const Sweep& sweep);
 
   static constexpr const char* study_file = "study.json";
@@ -26,6 +26,8 @@ class StudyFolder {
   void remove_points_from(size_t first) const;
 
  private:
+  /// Moves the finished points to their places in the larger sweep.
+  void extend_to(const Sweep& sweep, bool has_points) const;
   void check_is_free() const;
 
   std::string path_;

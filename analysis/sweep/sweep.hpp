@@ -7,6 +7,7 @@
 
 #include "analysis/scenario/source.hpp"
 #include "analysis/sweep/axis.hpp"
+#include "analysis/sweep/purchase.hpp"
 #include "common/input/json.hpp"
 
 namespace lockstep::analysis {
@@ -29,6 +30,7 @@ struct Sweep {
   std::string description;
   /// The result fields that plots of it show; if none, they choose.
   std::vector<std::string> metrics;
+  Purchase purchase;
 
   size_t size() const;
   /// In the order of the axes.

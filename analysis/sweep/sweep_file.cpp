@@ -16,9 +16,9 @@ namespace {
 namespace fs = std::filesystem;
 
 /// The last three are in the copy that a sweep leaves with its results.
-const std::vector<std::string> file_keys = {"format_version", "description", "scenario", "set",
-                                            "vary",           "metrics",     "folder",   "folder_from_here",
-                                            "command"};
+const std::vector<std::string> file_keys = {"format_version", "description", "scenario",         "set",
+                                            "vary",           "metrics",     "budget_usd",       "power_mw",
+                                            "workloads",      "folder",      "folder_from_here", "command"};
 
 bool is_sweep_file(const Json& document) {
   if (document.is_object()) {
@@ -69,6 +69,7 @@ void check_types(const Json& file, Problems& problems) {
   expect("scenario", file["scenario"].is_object() || is_text(file["scenario"]), "a scenario, or its path");
   expect("set", file["set"].is_null() || file["set"].is_object(), R"(an object such as {"plan.tp": 8})");
   expect("vary", file["vary"].is_array(), R"(a list of axes such as [{"plan.tp": [4, 8]}])");
+  expect("workloads", file["workloads"].is_null() || file["workloads"].is_array(), "a list");
   expect("metrics",
          metrics.is_null() || (metrics.is_array() && std::all_of(metrics.begin(), metrics.end(), is_text)),
          R"(a list of result fields such as ["step.mfu"])");
@@ -95,6 +96,28 @@ ScenarioSource base_of(const Json& file, const std::string& path) {
   const ScenarioSource scenario =
       ScenarioSource::from_file((folder / file["scenario"].get<std::string>()).string());
   return {scenario.document(), path, scenario.folder()};
+}
+
+Purchase purchase_in(const Json& file, const std::string& path, Problems& problems) {
+  Purchase purchase;
+  const auto amount = [&](const char* key, double (*parse)(std::string_view)) {
+    std::optional<double> value;
+    if (const Json& given = file[key]; !given.is_null()) {
+      problems.attempt([&] {
+        at_place(key, [&] { value = parse(given.is_string() ? given.get<std::string>() : given.dump()); });
+      });
+    }
+    return value;
+  };
+  purchase.budget_usd = amount("budget_usd", parse_dollars);
+  purchase.power_mw = amount("power_mw", parse_megawatts);
+  for (const Json& entry : file["workloads"]) {
+    problems.attempt([&] {
+      at_place("workloads",
+               [&] { purchase.workloads.push_back(read_workload(entry, scenario_folder(file, path))); });
+    });
+  }
+  return purchase;
 }
 
 /// The same folder is spelt the same way, so that paths in results do not depend on how a sweep was started.
@@ -127,6 +150,7 @@ Sweep read_sweep(const std::string& path) {
     sweep.metrics.push_back(metric.get<std::string>());
   }
   sweep.description = file["description"].is_null() ? "" : file["description"].get<std::string>();
+  sweep.purchase = purchase_in(file, path, problems);
   problems.attempt([&] { amend(sweep, {}, {}); });
   problems.throw_if_any(path);
   return sweep;
@@ -139,6 +163,15 @@ Json to_json(const Sweep& sweep) {
                {"metrics", sweep.metrics}};
   for (const Axis& axis : sweep.axes) {
     file["vary"].push_back(to_json(axis));
+  }
+  if (sweep.purchase.budget_usd) {
+    file["budget_usd"] = *sweep.purchase.budget_usd;
+  }
+  if (sweep.purchase.power_mw) {
+    file["power_mw"] = *sweep.purchase.power_mw;
+  }
+  for (const Workload& workload : sweep.purchase.workloads) {
+    file["workloads"].push_back(to_json(workload));
   }
   return file;
 }

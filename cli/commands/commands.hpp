@@ -16,6 +16,8 @@ Action export_command(Arguments& arguments);
 Action profile_command(Arguments& arguments);
 Action sweep_command(Arguments& arguments);
 Action search_command(Arguments& arguments);
+Action advise_command(Arguments& arguments);
+Action design_command(Arguments& arguments);
 Action plot_command(Arguments& arguments);
 Action validate_command(Arguments& arguments);
 Action calibrate_command(Arguments& arguments);

@@ -37,7 +37,7 @@ void plot(const PlotArguments& given) {
 Action plot_command(Arguments& arguments) {
   const auto given = std::make_shared<PlotArguments>();
   arguments.required("folder", given->folder,
-                     "The --out folder of a run, a sweep, a search, a validation or a profile");
+                     "The --out folder of a run, a sweep, a search, designs, a validation or a profile");
   arguments.repeated("--metric", given->metrics,
                      "A column of a sweep's results.csv to draw, instead of the usual ones");
   arguments.flag("--json", given->json, "Print the paths of the files as one JSON object");

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/out_folder.hpp"
+#include "analysis/step/fabric_table.hpp"
 #include "analysis/step/timeline.hpp"
 #include "cli/commands/option_value.hpp"
 #include "cli/console/output.hpp"
@@ -27,6 +28,7 @@ constexpr size_t most_written_transfers = 1'000'000;
 void write_folder(const analysis::RunResult& result, const std::string& folder, bool with_ends) {
   const analysis::Step& replayed = result.replayed();
   std::vector<FileToWrite> files = {{"links.csv", analysis::links_csv(replayed, *replayed.machine->router)}};
+  files.push_back({"fabric.csv", analysis::fabric_csv(result.scenario, replayed)});
   if (result.step) {
     files.push_back({"pipeline.csv", analysis::pipeline_csv(*result.step)});
   }
@@ -91,7 +93,7 @@ std::string summary(const analysis::RunResult& result) {
   if (result.inference) {
     text += inference_summary(result);
   }
-  return text;
+  return text + capital_summary(*result.replayed().machine);
 }
 
 }  // namespace

@@ -1,14 +1,25 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <utility>
 
+#include "analysis/exports/framework_rules.hpp"
+#include "analysis/search/plan_space.hpp"
+#include "analysis/search/screening.hpp"
 #include "analysis/search/search.hpp"
 #include "analysis/search/search_files.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/commands/option_value.hpp"
 #include "cli/commands/study_arguments.hpp"
 #include "cli/console/output.hpp"
+#include "common/input/files.hpp"
 #include "common/names.hpp"
+#include "common/process/interruption.hpp"
 #include "common/process/subprocess.hpp"
 #include "common/text.hpp"
 
@@ -22,6 +33,7 @@ struct SearchArguments {
   std::string objective = "time";
   int top = 5;
   bool exhaustive = false;
+  std::string time_limit;
 };
 
 analysis::SearchOptions options_of(const SearchArguments& given) {
@@ -37,7 +49,28 @@ analysis::SearchOptions options_of(const SearchArguments& given) {
   }
 }
 
-std::string leaders_text(const Json& leaders) {
+std::chrono::steady_clock::time_point deadline_after(const std::string& text) {
+  const Seconds limit = parse_seconds(text);
+  if (limit <= Seconds{} || limit > 365 * day) {
+    throw InputError(fmt::format("is {}; give a time above zero and up to a year, such as 5min", text));
+  }
+  return std::chrono::steady_clock::now() + std::chrono::milliseconds(std::llround(1000 * limit.value));
+}
+
+/// Without the keys that all of them leave at their defaults.
+Json with_telling_keys(Json leaders) {
+  for (const analysis::Setting& usual : analysis::searched_settings(defaults<workloads::Plan>())) {
+    const Json value = Json::parse(usual.value);
+    const auto is_usual = [&](const Json& leader) { return leader["values"][usual.key] == value; };
+    if (!value.is_number() && std::all_of(leaders.begin(), leaders.end(), is_usual)) {
+      std::for_each(leaders.begin(), leaders.end(), [&](Json& leader) { leader["values"].erase(usual.key); });
+    }
+  }
+  return leaders;
+}
+
+std::string leaders_text(const Json& all) {
+  const Json leaders = with_telling_keys(all);
   Rows rows(1);
   for (const auto& [key, value] : leaders.front()["values"].items()) {
     rows.front().push_back(analysis::heading_of(key));
@@ -46,7 +79,7 @@ std::string leaders_text(const Json& leaders) {
   for (const Json& leader : leaders) {
     std::vector<std::string> row;
     for (const Json& value : leader["values"]) {
-      row.push_back(analysis::label_of(value));
+      row.push_back(value.is_null() ? "-" : analysis::label_of(value));
     }
     const Json& score = leader["score"];
     row.insert(row.end(), {pretty(Seconds{leader["step_time_s"].get<double>()}),
@@ -71,25 +104,57 @@ std::string counts_text(const Json& summary) {
   return fmt::format("Of {} plans\n{}", with_commas(summary["plans"].get<double>()), columns(rows, "rll"));
 }
 
+/// A search that is soon over has no need to report on the way, unless someone is watching.
+void rank_with_reports(const analysis::Sweep& sweep, std::vector<analysis::Candidate>& candidates,
+                       analysis::SearchOptions options) {
+  const auto quiet_until =
+      std::chrono::steady_clock::now() + std::chrono::seconds(isatty(STDERR_FILENO) != 0 ? 0 : 2);
+  ProgressBar bar("Searching");
+  std::string unreported;
+  options.on_new_best = [&](const analysis::Candidate& best) {
+    unreported = fmt::format("Best so far: {} for a billion tokens, with {}",
+                             pretty(hour * best.score->hours), analysis::describe_choices(best.plan));
+  };
+  try {
+    rank_plans(sweep, candidates, options, [&](double done) {
+      bar.update(done);
+      if (!unreported.empty() && std::chrono::steady_clock::now() >= quiet_until) {
+        bar.say(std::exchange(unreported, {}));
+      }
+    });
+  } catch (const Interrupted& error) {
+    throw Interrupted(fmt::format("{}; the same command goes on from there", error.what()));
+  }
+}
+
 void search(const SearchArguments& given) {
-  const analysis::SearchOptions options = options_of(given);
+  analysis::SearchOptions options = options_of(given);
+  if (!given.time_limit.empty()) {
+    options.deadline = option_value("--time-limit", [&] { return deadline_after(given.time_limit); });
+  }
   const analysis::Sweep sweep = given.study.sweep();
   std::vector<analysis::Candidate> candidates = [&] {
     ProgressBar bar("Checking plans");
-    return screen_plans(sweep, options.objective, [&](double done) { bar.update(done); });
+    return screen_plans(sweep, options, [&](double done) { bar.update(done); });
   }();
   const analysis::StudyFolder folder(given.study.out, "search", sweep);
-  {
-    ProgressBar bar("Searching");
-    rank_plans(sweep, candidates, options, [&](double done) { bar.update(done); });
-  }
+  options.memory_folder = folder.path_of("unfinished");
+  prepare_folder(options.memory_folder);
+  rank_with_reports(sweep, candidates, options);
   const Json summary = write_search(folder, sweep, candidates, options);
+  if (std::error_code kept; summary["complete"]) {
+    std::filesystem::remove_all(options.memory_folder, kept);
+  } else {
+    warn(
+        {"the time limit ended the search, so a better plan may exist; the same command goes on from there"});
+  }
   if (summary["leaders"].empty()) {
     throw RunError(
         fmt::format("no plan works; use more GPUs, or free a fixed key as in --set plan.pp=null\n{}",
                     trim(counts_text(summary))));
   }
-  warn(Json::parse(candidates.front().result)["warnings"].get<Warnings>());
+  warn(warnings_with_refusals(resolve(source_of(sweep, candidates.front())),
+                              Json::parse(candidates.front().result)["warnings"].get<Warnings>()));
   if (given.study.scenario.json) {
     print_json(summary);
     return;
@@ -112,6 +177,8 @@ Action search_command(Arguments& arguments) {
   arguments.optional("--by", given->objective, "Rank by time or by cost");
   arguments.optional("--top", given->top, "How many of the best plans to rank exactly; 5 unless given");
   arguments.flag("--exhaustive", given->exhaustive, "Simulate every plan that fits, whatever its bound");
+  arguments.optional("--time-limit", given->time_limit,
+                     "Stop after about this long, such as 5min, with the best plans so far");
   arguments.example("lockstep search examples/studies/plans-70b.json --out plans --set plan.zero=1");
   return [given] { search(*given); };
 }

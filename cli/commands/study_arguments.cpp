@@ -14,13 +14,20 @@ void StudyArguments::declare(Arguments& arguments) {
                      "KEY=V1,V2 or KEY=FIRST..LAST[:STEP or :xFACTOR]. Repeat it for a grid; join keys that "
                      "vary together with ';'");
   arguments.required("--out", out, "The folder for the results");
-  arguments.optional("--jobs", jobs, "Simulations at a time; 0 for one on each core");
-  arguments.optional("--timeout", timeout, "The longest that one simulation may take");
+  declare_pool(arguments);
   arguments.flag("--exact", exact, "Never approximate the replay, however long that takes");
 }
 
-analysis::Sweep StudyArguments::sweep() const {
+void StudyArguments::declare_pool(Arguments& arguments) {
+  arguments.optional("--jobs", jobs, "Simulations at a time; 0 for one on each core");
+  arguments.optional("--timeout", timeout, "The longest that one simulation may take");
+}
+
+analysis::Sweep StudyArguments::sweep(Buys buys) const {
   analysis::Sweep read = analysis::read_sweep(scenario.file);
+  if (buys == Buys::No && read.purchase.is_given()) {
+    throw InputError(scenario.file + " has a budget or workloads; give it to lockstep design");
+  }
   std::vector<std::string> settings = scenario.settings;
   if (exact) {
     settings.emplace_back("exact=true");

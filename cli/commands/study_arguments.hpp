@@ -1,4 +1,4 @@
-// The arguments that `sweep` and `search` share.
+// The arguments of the commands that simulate many scenarios.
 #pragma once
 
 #include <string>
@@ -20,9 +20,13 @@ struct StudyArguments {
   bool exact = false;
 
   void declare(Arguments& arguments);
+  /// Only --jobs and --timeout.
+  void declare_pool(Arguments& arguments);
 
+  /// Whether the command has a use for a budget.
+  enum class Buys { No, Yes };
   /// The scenario or sweep file, with --set and --vary.
-  analysis::Sweep sweep() const;
+  analysis::Sweep sweep(Buys buys = Buys::No) const;
   PoolOptions pool() const;
 };
 

@@ -14,6 +14,7 @@
 #include "common/input/files.hpp"
 #include "common/names.hpp"
 #include "common/text.hpp"
+#include "platforms/capital.hpp"
 #include "platforms/cluster_network.hpp"
 #include "topology/exports/exports.hpp"
 #include "topology/exports/summary.hpp"
@@ -30,7 +31,8 @@ struct TopologyRequest {
   std::string format;
 };
 
-Json summary_json(const Network& network, const Summary& summary, const Warnings& warnings) {
+Json summary_json(const Network& network, const Summary& summary, const platforms::Capital& capital,
+                  const Warnings& warnings) {
   Json levels = Json::array();
   for (const Summary::Level& level : summary.levels) {
     levels.push_back({{"name", level.name}, {"switches", level.switches}});
@@ -40,28 +42,27 @@ Json summary_json(const Network& network, const Summary& summary, const Warnings
     tiers.push_back(
         {{"name", tier.name}, {"cables", tier.cables}, {"bandwidth_bytes_per_s", tier.bandwidth.value}});
   }
-  return {
-      {"format_version", analysis::format_version},
-      {"nodes", network.nodes().count},
-      {"gpus", network.nodes().all_gpus()},
-      {"domains", network.domains()},
-      {"nics", network.nics() / network.planes()},
-      {"planes", network.planes()},
-      {"switches", summary.switches},
-      {"cables", summary.cables},
-      {"levels", levels},
-      {"tiers", tiers},
-      {"bisection_bytes_per_s", summary.bisection.value},
-      {"full_bisection_bytes_per_s", summary.full_bisection.value},
-      {"hops", {{"mean", summary.mean_hops}, {"max", summary.most_hops}}},
-      {"cost_usd", summary.cost.total()},
-      {"cost_breakdown_usd",
-       {{"switches", summary.cost.switches}, {"cables", summary.cost.cables}, {"nics", summary.cost.nics}}},
-      {"warnings", warnings}};
-}
-
-std::string dollars(double amount) {
-  return "$" + abbreviated(amount);
+  return {{"format_version", analysis::format_version},
+          {"nodes", network.nodes().count},
+          {"gpus", network.nodes().all_gpus()},
+          {"domains", network.domains()},
+          {"nics", network.nics() / network.planes()},
+          {"planes", network.planes()},
+          {"switches", summary.switches},
+          {"cables", summary.cables},
+          {"levels", levels},
+          {"tiers", tiers},
+          {"bisection_bytes_per_s", summary.bisection.value},
+          {"full_bisection_bytes_per_s", summary.full_bisection.value},
+          {"hops", {{"mean", summary.mean_hops}, {"max", summary.most_hops}}},
+          {"cost_usd", capital.fabric()},
+          {"cost_breakdown_usd",
+           {{"switches", capital.switches},
+            {"cables", capital.cables},
+            {"nics", capital.nics},
+            {"scale_up", capital.scale_up}}},
+          {"capital", to_json(capital)},
+          {"warnings", warnings}};
 }
 
 /// "72", or "32 to 64".
@@ -101,9 +102,13 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
     }
     facts.push_back({"Switches", fmt::format("{} ({})", with_commas(summary.switches), join(levels))});
     facts.push_back({"Cables", with_commas(summary.cables)});
-    facts.push_back({"Cost", fmt::format("{} (switches {}, cables {}, NICs {}) at cluster.fabric.prices",
-                                         dollars(summary.cost.total()), dollars(summary.cost.switches),
-                                         dollars(summary.cost.cables), dollars(summary.cost.nics))});
+  }
+  const platforms::Capital capital = capital_of(cluster, network);
+  if (capital.fabric() > 0) {
+    facts.push_back(
+        {"Cost", fmt::format("{} (switches {}, cables {}, NICs {}{})", dollars(capital.fabric()),
+                             dollars(capital.switches), dollars(capital.cables), dollars(capital.nics),
+                             capital.scale_up > 0 ? ", scale-up racks " + dollars(capital.scale_up) : "")});
   }
   if (summary.most_hops > 0) {
     facts.push_back({"Hops", fmt::format("{} switches between NICs on average, {} at most",
@@ -164,7 +169,7 @@ void show(const TopologyRequest& request) {
     return summarize(network, cluster.fabric.prices);
   }();
   if (request.scenario.json) {
-    Json json = summary_json(network, summary, warnings);
+    Json json = summary_json(network, summary, capital_of(cluster, network), warnings);
     if (const auto tier = network.oversubscribed_tier(cluster.fabric)) {
       json["oversubscribed_tier"] = *tier;
     }

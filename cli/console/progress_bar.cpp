@@ -40,6 +40,11 @@ ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), started_
   }
 }
 
+void ProgressBar::say(const std::string& text) {
+  const std::scoped_lock lock(mutex_);
+  std::fputs(fmt::format("{}{}\n", painter_.joinable() ? "\r\x1b[K" : "", text).c_str(), stderr);
+}
+
 void ProgressBar::update(double fraction_done) {
   const std::scoped_lock lock(mutex_);
   const Report report = {std::clamp(fraction_done, 0.0, 1.0), wall_clock_s()};

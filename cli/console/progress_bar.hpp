@@ -14,6 +14,8 @@ class ProgressBar {
 
   /// A fraction far below the last begins a new part of the work, with an estimate of its own.
   void update(double fraction_done);
+  /// Writes a line above the bar, or alone if there is none.
+  void say(const std::string& text);
 
  private:
   struct Report {

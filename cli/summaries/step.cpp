@@ -194,6 +194,17 @@ std::string collective_summary(const analysis::Scenario& scenario, const analysi
          network_summary(result.diagnosis);
 }
 
+std::string capital_summary(const sim::Machine& machine) {
+  const platforms::Capital& capital = machine.capital;
+  const std::string gpus =
+      capital.gpus ? fmt::format("{}: GPUs and hosts {}", dollars(*capital.total()), dollars(*capital.gpus))
+                   : "set cluster.prices.gpu for the GPUs";
+  return fmt::format("\nThe installed machine of {}\n  Price  {}, fabric {}, storage {}{}\n  Power  {} MW\n",
+                     counted(*machine.cluster.installed_gpus, "GPU", "GPUs"), gpus, dollars(capital.fabric()),
+                     dollars(capital.storage), capital.power > 0 ? ", site " + dollars(capital.power) : "",
+                     three_figures(capital.power_mw));
+}
+
 std::string network_summary(const analysis::Diagnosis& diagnosis) {
   if (diagnosis.tiers.empty()) {
     return "";

@@ -17,6 +17,7 @@ std::string step_summary(const analysis::RunResult& result);
 std::string collective_summary(const analysis::Scenario& scenario, const analysis::CollectiveResult& result);
 
 /// The use of each tier, and what held the step back.
+std::string capital_summary(const sim::Machine& machine);
 std::string network_summary(const analysis::Diagnosis& diagnosis);
 
 using Rows = std::vector<std::vector<std::string>>;

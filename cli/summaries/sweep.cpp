@@ -32,10 +32,6 @@ std::string as_percent(double share) {
   return fmt::format("{:.1f}%", 100 * share);
 }
 
-std::string as_dollars(double usd) {
-  return "$" + (usd < 1e6 ? three_figures(usd) : abbreviated(usd));
-}
-
 struct Column {
   std::string field;
   std::string title;
@@ -49,15 +45,16 @@ const std::vector<Column> usual_columns = {
     {"step.mfu", "MFU", as_percent},
     {"run.days.mean", "days", three_figures},
     {"run.goodput", "goodput", as_percent},
-    {"run.cost_usd", "cost", as_dollars},
+    {"run.cost_usd", "cost", dollars},
     {"inference.batch", "batch", with_commas},
     {"inference.ttft_s", "first token", as_time},
     {"inference.time_per_token_s", "per token", as_time},
     {"inference.output_tokens_per_s", "tokens/s", three_figures},
-    {"inference.cost_per_million_tokens_usd", "per 1M tokens", as_dollars},
+    {"inference.cost_per_million_tokens_usd", "per 1M tokens", dollars},
     {"collective.time_s", "time", as_time},
     {"collective.busbw_bytes_per_s", "bus bandwidth", as_rate},
     {"memory.peak_bytes", "memory", as_size},
+    {"capital.total_usd", "machine", dollars},
     {"memory.reserved_bytes", "reserved", as_size},
 };
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/errors.hpp"
+#include "platforms/capital.hpp"
 #include "platforms/cluster.hpp"
 #include "platforms/degraded.hpp"
 #include "platforms/software.hpp"
@@ -32,6 +33,7 @@ struct Machine {
   int idle_gpus = 0;
   ForcedAlgorithms algorithms;
   std::optional<std::string> oversubscribed_tier;
+  platforms::Capital capital;
 };
 
 /// Builds the fabric, applies `degraded`, and places `cluster.gpus` ranks.

@@ -91,7 +91,9 @@ class SavedFiles(unittest.TestCase):
         before = self.rows(f"{name}/results.csv")
         self.lockstep(command, f"{name}/study.json", "--out", name)
         after = self.rows(f"{name}/results.csv")
-        self.assertEqual([row["status"] for row in after], [row["status"] for row in before])
+        # A search tries more plans than it did.
+        count = len(before) if command == "sweep" else 1
+        self.assertEqual([row["status"] for row in after[:count]], [row["status"] for row in before[:count]])
         self.assertLessEqual(before[0].keys(), after[0].keys())
 
     def test_a_study_goes_on_after_moving_with_its_scenario(self):

@@ -142,8 +142,8 @@ std::set<std::string> exempt_keys() {
   for (const std::string section : {"model", "cluster", "cluster.gpu", "software", "failures"}) {
     keys.insert({section + ".name", section + ".description"});
   }
-  // This belongs to `lockstep topology`.
-  keys.insert("cluster.fabric.prices");
+  // These change only the machine's price.
+  keys.insert({"cluster.prices", "cluster.fabric.prices"});
   return keys;
 }
 

@@ -33,6 +33,8 @@ Ran run_source(const ScenarioSource& source) {
   Ran ran{source, std::move(result["scenario"]), result["warnings"].get<Warnings>(), ""};
   result.erase("scenario");
   result.erase("warnings");
+  // Hardware has its price whether or not the job uses it.
+  result.erase("capital");
   ran.figures = json_text(result);
   return ran;
 }

@@ -293,6 +293,62 @@ TEST_CASE("A search gives the same bytes for any jobs, and a winner that runs", 
   CHECK(explained == std::ssize(table.rows()));
 }
 
+TEST_CASE("A search's winner can be launched", "[search]") {
+  const Bench bench;
+  bench.succeed("out", {"--set", "plan.micro_batch=1", "--set", "plan.pp=2"}, "search");
+  CHECK(test::run_lockstep({"export", bench.path("out/winner.json"), "--to", "megatron"}).status == 0);
+  const Json unlaunchable =
+      bench.succeed("other", {"--set", "plan.pp=2", "--set", "plan.schedule=zero-bubble"}, "search");
+  CHECK(unlaunchable["leaders"][0]["values"]["plan.schedule"] == "zero-bubble");
+}
+
+TEST_CASE("A search that ran out of time goes on to the same end", "[search]") {
+  const Bench bench;
+  const Json early = bench.succeed("cut", {"--set", "plan.zero=1", "--time-limit", "1ms"}, "search");
+  CHECK((early["complete"] == false && !early["leaders"].empty()));
+  bench.succeed("cut", {"--set", "plan.zero=1"}, "search");
+  bench.succeed("whole", {"--set", "plan.zero=1"}, "search");
+  CHECK((bench.files("cut") == bench.files("whole")));
+}
+
+TEST_CASE("A sweep is extended without repeating its points", "[sweep]") {
+  const Bench bench;
+  const Words larger = {"--vary", "plan.tp=1,2,4", "--vary", "plan.pp=1,2,4"};
+  bench.succeed("grown", {"--vary", "plan.tp=2,4", "--vary", "plan.pp=1,2"});
+  CHECK(bench.succeed("grown", larger)["reused"] == 4);
+  bench.succeed("whole", larger);
+  CHECK((bench.files("grown") == bench.files("whole")));
+}
+
+TEST_CASE("Designs stay within the budget, mix their workloads by weight, and resume", "[design]") {
+  const Bench bench;
+  bench.write("long.json", R"({"model": "model.json", "training": {"global_batch": 64, "seq_len": 2048}})");
+  const Words options = {"--budget",   "1.2M",
+                         "--vary",     "cluster.gpu=a100-80gb,h100-sxm",
+                         "--workload", bench.path("long.json") + ":3",
+                         "--set",      "failures=llama3",
+                         "--set",      "trials=2"};
+  const Json designs = bench.succeed("out", options, "design")["designs"];
+  for (const Json& design : designs) {
+    CHECK(design["capital"]["total_usd"] <= 1.2e6);
+    const auto rate = [&](const char* name) {
+      return design["workloads"][name]["tokens_per_s"].get<double>();
+    };
+    CHECK_THAT(design["score"]["tokens_per_s"].get<double>(),
+               test::near(4 / (1 / rate("main") + 3 / rate("long"))));
+    CHECK(std::abs(design["workloads"]["long"]["global_batch"].get<double>() - 64) <= 6.4);
+  }
+  CHECK(designs[0]["score"]["tokens_per_s"] >= designs[1]["score"]["tokens_per_s"]);
+  const Json winner = Json::parse(test::run_lockstep({"run", bench.path("out/winner.json"), "--json"}).out);
+  CHECK(winner["capital"] == designs[0]["capital"]);
+  CHECK(winner["step"]["time_s"] == designs[0]["workloads"]["main"]["step_s"]);
+
+  // This is what a task on Slurm runs.
+  const test::Outcome part = test::run_lockstep(
+      {"design", bench.path("out/study.json"), "--out", bench.path("out"), "--part", "0/1"});
+  CHECK_THAT(part.out + part.err, contains("simulated 0 points"));
+}
+
 TEST_CASE("A search in which nothing fits says so", "[search]") {
   const Bench bench;
   const test::Outcome outcome =
