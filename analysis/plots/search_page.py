@@ -26,7 +26,11 @@ def key_text(key: str) -> str:
 
 
 def plan_text(plan: Fields, keys: list[str]) -> str:
-    return ", ".join(f"{key_text(key)} {value_text(plan[key])}" for key in keys)
+    return ", ".join(f"{key_text(key)} {value_text(plan[key])}" for key in keys if plan[key] is not None)
+
+
+def differing_keys(plans: list[Fields], keys: list[str]) -> list[str]:
+    return [key for key in keys if len({value_text(plan[key]) for plan in plans}) > 1] or keys[:1]
 
 
 def plan_in(rows: list[Fields], row: int, headline: Fields, folder: Path) -> Fields:
@@ -39,19 +43,23 @@ def plan_in(rows: list[Fields], row: int, headline: Fields, folder: Path) -> Fie
 def labelled(plans: list[Fields], keys: list[str]) -> list[Point]:
     """Each under the keys in which the plans differ, in a short form."""
     def label(plan: Fields) -> str:
-        words = [f"{SHORT_KEYS.get(key, key_text(key))} {value_text(plan[key])}".strip() for key in differing]
-        return shortened(", ".join(words), 70)
+        words = [f"{SHORT_KEYS.get(key, key_text(key))} {value_text(plan[key])}".strip()
+                 for key in differing if plan[key] is not None]
+        return shortened(", ".join(words), 70) or "default"
 
-    differing = [key for key in keys if len({value_text(plan[key]) for plan in plans}) > 1] or keys[:1]
+    differing = differing_keys(plans, keys)
     return [Point((), label(plan), plan) for plan in plans]
 
 
 def plans_table(title: str, plans: list[Fields], keys: list[str]) -> Table:
     shown = [metric for metric in (METRICS["step.time_s"], METRICS["step.mfu"], METRICS["memory.peak_bytes"],
                                    TIME, COST) if any(metric.field in plan for plan in plans)]
-    return Table(title, [key_text(key) for key in keys] + [metric.label for metric in shown],
-                 [[value_text(plan[key]) for key in keys] + [metric.cell(plan) for metric in shown]
-                  for plan in plans])
+    # The keys that all plans share come last, so that they do not push the scores off the page.
+    first = differing_keys(plans, keys)
+    last = [key for key in keys if key not in first and plans[0][key] is not None]
+    return Table(title, [*map(key_text, first), *(metric.label for metric in shown), *map(key_text, last)],
+                 [[*(value_text(plan[key]) for key in first), *(metric.cell(plan) for metric in shown),
+                   *(value_text(plan[key]) for key in last)] for plan in plans])
 
 
 def plans_chart(name: str, title: str, plans: list[Fields], keys: list[str]) -> Chart:
