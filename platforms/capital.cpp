@@ -11,15 +11,24 @@
 namespace lockstep::platforms {
 namespace {
 
-const PriceList& prices_of(const Cluster& cluster) {
+const PriceList& usual_list() {
   static const auto usual = read_preset<PriceList>(resources(), "prices", usual_prices);
-  return cluster.prices ? *cluster.prices : usual;
+  return usual;
+}
+
+const PriceList& prices_of(const Cluster& cluster) {
+  return cluster.prices ? *cluster.prices : usual_list();
 }
 
 std::optional<double> price_of_gpu(const Gpu& gpu, const PriceList& prices) {
-  const auto listed = std::ranges::find_if(
-      prices.gpus, [&](const GpuPrice& each) { return gpu.name && same_name(each.name, *gpu.name); });
-  return prices.gpu || listed == prices.gpus.end() ? prices.gpu : listed->usd;
+  for (const PriceList* list : {&prices, &usual_list()}) {
+    for (const GpuPrice& each : list->gpus) {
+      if (gpu.name && same_name(each.name, *gpu.name)) {
+        return prices.gpu.value_or(each.usd);
+      }
+    }
+  }
+  return prices.gpu;
 }
 
 /// Copper reaches a leaf only in the node's own rack, and a rail's leaf serves a whole row of racks.
@@ -61,6 +70,7 @@ void add_scale_out(const Cluster& cluster, const topology::Network& network, Cap
                         ? &LinkPrices::infiniband_port
                         : &LinkPrices::ethernet_port;
   const double planes = network.planes();
+  std::vector<std::string> unseen = prices.copper_tiers.value_or(std::vector<std::string>{});
   for (const auto [first, count] : lots_of_cables(network)) {
     // The planes' links are lanes that break out of whole ports.
     const auto of_lane = [&, rate = network.cables()[first].rate](double LinkPrices::*part) {
@@ -68,10 +78,15 @@ void add_scale_out(const Cluster& cluster, const topology::Network& network, Cap
     };
     const bool is_of_nic = first >= network.nic_cable(0);
     const bool is_copper = std::ranges::count(copper, network.tier_of(first)) > 0;
+    std::erase(unseen, network.tier_of(first));
     capital.switches += count * (is_of_nic ? 1 : 2) * flat.switch_port.value_or(of_lane(port));
     capital.cables += count * flat.cable.value_or(is_copper ? of_lane(&LinkPrices::copper)
                                                             : 2 * of_lane(&LinkPrices::transceiver));
     capital.nics += is_of_nic ? count * (flat.nic ? *flat.nic / planes : of_lane(&LinkPrices::nic)) : 0;
+  }
+  for (const std::string& tier : unseen) {
+    capital.warnings.push_back("cluster.prices.copper_tiers names " + quote(tier) +
+                               ", which this fabric lacks; lockstep topology lists its tiers");
   }
 }
 

@@ -23,6 +23,7 @@ struct Capital {
   double power = 0;
   /// At the meter, with every GPU at its full power.
   double power_mw = 0;
+  Warnings warnings;
 
   double fabric() const { return switches + cables + nics + scale_up; }
   std::optional<double> total() const;

@@ -32,7 +32,9 @@ void describe(Keys& keys, PriceList& prices) {
   keys.optional("description", prices.description, "One line about the prices, for people");
   keys.optional("gpu", prices.gpu,
                 "The price of the cluster's accelerator. By default it is looked up in `gpus`", dollar_range);
-  keys.require("gpus", prices.gpus, "The prices of accelerators, by name");
+  keys.require(
+      "gpus", prices.gpus,
+      "The prices of accelerators, by name. Those that it lacks keep the prices of the preset `2026-10`");
   keys.require("host", prices.host, "The CPUs, memory, disks and chassis that go with each GPU",
                dollar_range);
   keys.require("scale_up_in_node", prices.scale_up_in_node,

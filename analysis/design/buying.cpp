@@ -13,7 +13,6 @@
 namespace lockstep::analysis {
 
 BoughtMachine largest_machine(ScenarioSource source, const Purchase& purchase, Warnings& warnings) {
-  source.set("degraded", nullptr);
   const platforms::Cluster design = resolve(source, Needs::Cluster).cluster;
   if (design.fabric.kind == topology::FabricKind::File) {
     throw InputError(
@@ -36,8 +35,9 @@ BoughtMachine largest_machine(ScenarioSource source, const Purchase& purchase, W
   }
   if (leeway(best.capital) < 1) {
     throw InputError(
-        fmt::format("one domain of {} GPUs costs ${} and draws {} MW, which is more than is allowed",
-                    best.gpus, abbreviated(*best.capital.total()), three_figures(best.capital.power_mw)));
+        fmt::format("one domain of {} GPUs costs ${} and draws {} MW, which is more than {} allows",
+                    best.gpus, abbreviated(*best.capital.total()), three_figures(best.capital.power_mw),
+                    best.capital.total() > purchase.budget_usd ? "the budget" : "the limit on power"));
   }
   // GPUs alone bound the size, since no other part's price need grow in step with it.
   const platforms::Capital gpus_alone{.gpus = best.capital.gpus, .power_mw = best.capital.power_mw};

@@ -20,6 +20,8 @@ namespace {
 
 /// Designs differ by more than the plans that so short a search may miss.
 constexpr size_t most_simulated_in_a_round = 8;
+/// Of the machine. A job that uses less draws a warning.
+constexpr double least_used = 0.85;
 /// Of a run whose scenario has failures and no length.
 constexpr Seconds usual_run = 30 * day;
 
@@ -47,6 +49,10 @@ std::vector<Job> jobs_at(const Sweep& sweep, size_t point) {
     jobs.push_back({workload.name, workload.weight, mixed.source_at(point)});
   }
   for (Job& job : jobs) {
+    if (job.source.has("degraded")) {
+      throw InputError(
+          "degraded: a design is of a new machine, whose parts have no names yet; set degraded=null");
+    }
     job.source.set("cluster.gpus", 1);
     job.source.set("cluster.installed_gpus", nullptr);
     job.source.set("plan.dp", nullptr);
@@ -73,7 +79,17 @@ RunResult best_run(const Job& job, int installed) {
   if (best.has("failures") && !best.has("training.tokens")) {
     best.set("training.tokens", std::round(Score::tokens * (usual_run / hour) / plans.front().score->hours));
   }
-  return run(resolve(best));
+  RunResult result = run(resolve(best));
+  // The user did not set this key.
+  std::erase_if(result.warnings, [](const std::string& warning) {
+    return warning.starts_with("cluster.installed_gpus has no effect");
+  });
+  if (const int gpus = result.scenario.cluster.gpus; gpus < least_used * installed) {
+    result.warnings.push_back(
+        fmt::format("the best plan uses only {} of the {} GPUs; a larger training.global_batch may use more",
+                    with_commas(gpus), with_commas(installed)));
+  }
+  return result;
 }
 
 double useful_tokens_per_s(const RunResult& result) {
@@ -109,7 +125,7 @@ Json simulate_design(const Sweep& sweep, size_t point) {
   }
   if (!jobs.front().source.has("failures")) {
     warnings.emplace_back(
-        "the scenario has no failures, so the score counts none; try --set failures=llama3");
+        "the first scenario has no failures, so the score counts none; try --set failures=llama3");
   }
   return {{"format_version", format_version},
           {"scenario", scenarios.front()},
@@ -144,6 +160,8 @@ void check_designs(const Sweep& sweep) {
           throw InputError(fmt::format("two workloads are named {}; rename one", quote(job.name)));
         }
       }
+      Warnings later;
+      largest_machine(jobs_at(sweep, point).front().source, sweep.purchase, later);
     } catch (const InputError& error) {
       refusals.emplace_back(error.what());
     }

@@ -17,6 +17,8 @@ namespace {
 
 /// Designs whose scores are closer than this tie.
 constexpr double least_lead = 0.01;
+/// A smaller one rounds to nothing in the text.
+constexpr double least_difference = 0.0005;
 
 struct Design {
   size_t point = 0;
@@ -41,7 +43,7 @@ std::vector<Design> read_designs(const Sweep& sweep, const StudyFolder& folder,
     }
     const std::string file = StudyFolder::point_file(point);
     const Json saved = folder.has(file) ? read_json(folder.path_of(file)) : Json::object();
-    designs.push_back({point, values.empty() ? "the design" : join(values, " and "),
+    designs.push_back({point, values.empty() ? "the scenario's own design" : join(values, " and "),
                        saved.value(Json::json_pointer("/point/status"), missing_status), saved});
   }
   std::ranges::stable_sort(designs, std::greater{}, &Design::score);
@@ -51,7 +53,8 @@ std::vector<Design> read_designs(const Sweep& sweep, const StudyFolder& folder,
 /// "9.0% more", "4.2% fewer" or "as many"
 std::string compared(double ratio) {
   const double percent = 100 * std::abs(ratio - 1);
-  return percent < 0.05 ? "as many" : fmt::format("{:.1f}% {}", percent, ratio > 1 ? "more" : "fewer");
+  return percent < 100 * least_difference ? "as many"
+                                          : fmt::format("{:.1f}% {}", percent, ratio > 1 ? "more" : "fewer");
 }
 
 /// A design's score is the GPUs that it buys times what each of them trains.
@@ -70,9 +73,14 @@ std::string reason_for(std::span<const Design> ranked) {
   if (beaten != ranked.end()) {
     const double in_number = winner.gpus() / beaten->gpus();
     const double in_all = winner.score() / beaten->score();
-    text +=
-        fmt::format(" It beats {} by {:.1f}%, because it buys {} GPUs and each trains {} tokens a second.",
-                    beaten->label, 100 * (in_all - 1), compared(in_number), compared(in_all / in_number));
+    const std::string buys = fmt::format("it buys {} GPUs", compared(in_number));
+    const std::string trains =
+        fmt::format("each GPU trains {} tokens a second", compared(in_all / in_number));
+    const bool number_decides = in_number > in_all / in_number;
+    text += fmt::format(" It beats {} by {:.1f}%, because {}, {} {}.", beaten->label, 100 * (in_all - 1),
+                        number_decides ? buys : trains,
+                        std::min(in_number, in_all / in_number) < 1 - least_difference ? "although" : "and",
+                        number_decides ? trains : buys);
   }
   for (const auto& workload : winner.saved["workloads"].items()) {
     const auto rate = [&](const Design& each) {
@@ -91,7 +99,9 @@ std::string reason_for(std::span<const Design> ranked) {
 std::vector<size_t> front_of(std::span<const Design> ranked) {
   std::vector<size_t> front;
   for (size_t row = 0; row < ranked.size(); ++row) {
-    if (front.empty() || ranked[row].cost() < ranked[front.back()].cost()) {
+    const Design& last = ranked[front.empty() ? row : front.back()];
+    if (ranked[row].cost() < last.cost() ||
+        (ranked[row].cost() == last.cost() && ranked[row].score() == last.score())) {
       front.push_back(row);
     }
   }

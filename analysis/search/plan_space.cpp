@@ -189,25 +189,32 @@ std::vector<Plan> candidate_plans(const Scenario& scenario, const ScenarioSource
 }
 
 std::vector<Plan> plans_of_any_size(Scenario scenario, const ScenarioSource& source) {
+  // The search's last stage reaches past these limits.
   constexpr int most_tp = 8;
-  constexpr int most_micro_batch = 2;
   constexpr int usual_tokens = 8192;
-  const Plan given = scenario.plan;
-  // Every power of two divides these. The search's last stage reaches past the limits above.
-  const int fixed = static_cast<int>(std::min<std::int64_t>(gpus_per_replica(given), 1 << 15));
-  scenario.cluster.gpus = fixed << 15;
-  scenario.training->global_batch = std::int64_t{most_micro_batch} << 15;
-  std::vector<Plan> plans = candidate_plans(scenario, source);
-  const auto is_beyond = [&](const char* key, int value, int most) {
-    return !source.has(key) && value > most;
-  };
-  std::erase_if(plans, [&](const Plan& plan) {
-    return is_beyond("plan.tp", plan.tp, most_tp) ||
-           is_beyond("plan.micro_batch", plan.micro_batch, most_micro_batch) ||
-           is_beyond("plan.cp", plan.cp,
-                     std::max(1, static_cast<int>(scenario.training->seq_len) / usual_tokens)) ||
+  // Kernels gain little from a micro-batch of more activations than this.
+  constexpr double filling_elements = 1 << 26;
+  const double sequence = static_cast<double>(scenario.training->seq_len);
+  const auto most_micro_batch =
+      static_cast<int>(std::clamp(filling_elements / sequence / scenario.model->hidden, 2.0, 16.0));
+  const auto most_cp = static_cast<int>(std::max(1.0, sequence / usual_tokens));
+
+  // Every power of two divides this, beside the degrees that are fixed.
+  scenario.cluster.gpus = static_cast<int>(std::min<std::int64_t>(gpus_per_replica(scenario.plan), 1 << 15))
+                          << 15;
+  ScenarioSource one_size = source;
+  one_size.set("plan.micro_batch", scenario.plan.micro_batch);
+  std::vector<Plan> shapes = candidate_plans(scenario, one_size);
+  std::erase_if(shapes, [&](const Plan& plan) {
+    return (!source.has("plan.tp") && plan.tp > most_tp) || (!source.has("plan.cp") && plan.cp > most_cp) ||
            (!source.has("plan.zero") && plan.zero % 2 == 0);
   });
+  std::vector<Plan> plans = shapes;
+  for (int size = 2; size <= most_micro_batch && !source.has("plan.micro_batch"); ++size) {
+    for (const Plan& shape : shapes) {
+      plans.emplace_back(shape).micro_batch = size;
+    }
+  }
   return plans;
 }
 

@@ -103,7 +103,12 @@ class Ranking {
       next.plan.dp = open.plan.dp;
       drop_idle_choices(next.plan, source);
       screen(next, open, options_);
-      if (next.verdict == Verdict::Outrun && seen.insert(name_of_plan(next.plan)).second) {
+      const auto has_one_pass = [&] {
+        return (next.size ? next.size->global_batch : open.training->global_batch) ==
+               std::int64_t{*next.plan.dp} * next.plan.micro_batch;
+      };
+      if (next.verdict == Verdict::Outrun && !(next.plan.overlaps_experts() && has_one_pass()) &&
+          seen.insert(name_of_plan(next.plan)).second) {
         found.push_back(&added.emplace_back(std::move(next)));
       }
     }
@@ -140,10 +145,13 @@ class Ranking {
           std::ranges::partition_point(open, [&](const Candidate* plan) { return is_in_the_running(plan); });
       return std::min<size_t>(end - open.begin(), options_.most_in_a_round.value_or(open.size()));
     };
+    // A job that fills a machine of any size has little symmetry, and an exact replay would be slow.
+    const sim::ReplayOptions replay{.approximate =
+                                        options_.fills_machine ? std::optional(true) : std::nullopt};
     const auto work = [&](size_t task) {
       const Scenario scenario = resolve(source_of(sweep_, *open[task]));
       return remembered(options_, options_.memory_folder.empty() ? "" : fingerprint(scenario),
-                        [&] { return to_json(run(scenario)).dump(); });
+                        [&] { return to_json(run(scenario, replay)).dump(); });
     };
     std::map<size_t, TaskOutcome> early;
     size_t next = 0;

@@ -1,7 +1,6 @@
 // lockstep advise: the single changes that would speed a training job up.
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <memory>
 #include <nlohmann/json.hpp>
 
@@ -59,10 +58,9 @@ void give_advice(const StudyArguments& given) {
   print(advice_table("Settings", advices.helpful, AdviceKind::Setting));
   print(advice_table("Hardware", advices.helpful, AdviceKind::Hardware));
   print(advice_table("Hardware that would not help", advices.useless, AdviceKind::Hardware));
-  print(fmt::format("\n{} that fit in memory would not help. {}\n",
-                    counted(std::ranges::count(advices.useless, AdviceKind::Setting, &Advice::kind),
-                            "other setting", "other settings"),
-                    "Gains do not add up; lockstep search combines settings."));
+  print(
+      "\nNo other setting that was tried would help. Gains do not add up; lockstep search combines "
+      "settings.\n");
 }
 
 }  // namespace

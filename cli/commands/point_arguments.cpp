@@ -76,7 +76,7 @@ std::optional<size_t> PointArguments::simulate(const std::string& command, const
   }
   study.scenario.json
       ? print_json({{"format_version", analysis::format_version}, {"simulated", points.size()}})
-      : print(fmt::format("Part {}: simulated {} points\n", part, points.size()));
+      : print(fmt::format("Part {}: simulated {}\n", part, counted(points.size(), "point", "points")));
   return std::nullopt;
 }
 

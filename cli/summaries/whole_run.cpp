@@ -122,15 +122,18 @@ Rows split_rows(const sim::Tally& mean) {
 
 /// Each row is what is left of the one above it.
 Rows chain_rows(const analysis::RunResult& result) {
-  const double peak = platforms::dense_peak_flops(result.scenario.cluster.gpu) / 1e12;
+  const platforms::Gpu& gpu = result.scenario.cluster.gpu;
+  const Precision precision = result.scenario.training->precision;
+  const bool is_narrow = is_narrow_float(precision);
+  const double peak = (is_narrow ? *peak_flops(gpu, precision) : dense_peak_flops(gpu)) / 1e12;
   const double in_step = result.throughput->tflops_per_gpu;
   const double in_kernels =
       in_step * (result.step->time / result.step->breakdown[workloads::Purpose::Compute]);
-  const auto row = [&](const char* label, double tflops) {
+  const auto row = [&](const std::string& label, double tflops) {
     return std::vector<std::string>{label, three_figures(tflops), percent(tflops / peak)};
   };
-  return {row("dense 16-bit peak", peak), row("in the model's kernels", in_kernels),
-          row("after the rest of the step", in_step),
+  return {row(fmt::format("dense {} peak", is_narrow ? name_of(precision) : "16-bit"), peak),
+          row("in the model's kernels", in_kernels), row("after the rest of the step", in_step),
           row("after failures and saves", in_step * result.whole_run->goodput())};
 }
 

@@ -73,6 +73,7 @@ Machine build_machine(const platforms::Cluster& cluster, const platforms::Softwa
   machine.idle_gpus = allocation.idle_gpus;
   machine.oversubscribed_tier = network.oversubscribed_tier(cluster.fabric);
   machine.capital = capital_of(cluster, network);
+  std::ranges::copy(machine.capital.warnings, std::back_inserter(machine.warnings));
   warn_of_host_link(machine);
   warn_of_unused_nics(degraded, machine);
   draw_slowdowns(degraded, seed, machine);

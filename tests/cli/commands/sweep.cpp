@@ -343,6 +343,8 @@ TEST_CASE("Designs stay within the budget, mix their workloads by weight, and re
   CHECK(winner["capital"] == designs[0]["capital"]);
   CHECK(winner["step"]["time_s"] == designs[0]["workloads"]["main"]["step_s"]);
 
+  CHECK_THAT(bench.refusal("none", {"--budget", "600"}, "design"), contains("more than the budget"));
+
   // This is what a task on Slurm runs.
   const test::Outcome part = test::run_lockstep(
       {"design", bench.path("out/study.json"), "--out", bench.path("out"), "--part", "0/1"});
