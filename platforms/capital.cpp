@@ -63,7 +63,8 @@ std::vector<CableLot> lots_of_cables(const topology::Network& network) {
 
 void add_scale_out(const Cluster& cluster, const topology::Network& network, Capital& capital) {
   const PriceList& prices = prices_of(cluster);
-  const topology::FlatPrices& flat = cluster.fabric.flat_prices;
+  const topology::Prices& flat = cluster.fabric.prices;
+  const bool is_flat = flat != defaults<topology::Prices>();
   const std::vector<std::string> copper =
       prices.copper_tiers.value_or(usual_copper_tiers(cluster.fabric.kind));
   const auto port = cluster.fabric.technology == topology::Technology::InfiniBand
@@ -79,10 +80,12 @@ void add_scale_out(const Cluster& cluster, const topology::Network& network, Cap
     const bool is_of_nic = first >= network.nic_cable(0);
     const bool is_copper = std::ranges::count(copper, network.tier_of(first)) > 0;
     std::erase(unseen, network.tier_of(first));
-    capital.switches += count * (is_of_nic ? 1 : 2) * flat.switch_port.value_or(of_lane(port));
-    capital.cables += count * flat.cable.value_or(is_copper ? of_lane(&LinkPrices::copper)
-                                                            : 2 * of_lane(&LinkPrices::transceiver));
-    capital.nics += is_of_nic ? count * (flat.nic ? *flat.nic / planes : of_lane(&LinkPrices::nic)) : 0;
+    const double cable = is_copper ? of_lane(&LinkPrices::copper) : 2 * of_lane(&LinkPrices::transceiver);
+    const topology::Prices each = is_flat ? topology::Prices{flat.switch_port, flat.cable, flat.nic / planes}
+                                          : topology::Prices{of_lane(port), cable, of_lane(&LinkPrices::nic)};
+    capital.switches += count * (is_of_nic ? 1 : 2) * each.switch_port;
+    capital.cables += count * each.cable;
+    capital.nics += is_of_nic ? count * each.nic : 0;
   }
   for (const std::string& tier : unseen) {
     capital.warnings.push_back("cluster.prices.copper_tiers names " + quote(tier) +

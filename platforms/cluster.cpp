@@ -241,7 +241,6 @@ void resolve(Cluster& cluster, Problems& problems) {
   if (cluster.prices) {
     check(*cluster.prices, problems);
   }
-  cluster.fabric.prices = with_estimates(cluster.fabric.flat_prices);
   cluster.whole_runs = runs_at_risk(cluster, cluster.whole_runs);
   // Whatever is wrong, later checks find every key filled in.
   cluster.installed_gpus = cluster.installed_gpus.value_or(job_nodes(cluster) * *cluster.gpus_per_node);

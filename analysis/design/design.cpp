@@ -19,7 +19,7 @@ namespace lockstep::analysis {
 namespace {
 
 /// Designs differ by more than the plans that so short a search may miss.
-constexpr size_t most_simulated_in_a_round = 8;
+constexpr size_t most_simulated_in_a_round = 10;
 /// Of the machine. A job that uses less draws a warning.
 constexpr double least_used = 0.85;
 /// Of a run whose scenario has failures and no length.

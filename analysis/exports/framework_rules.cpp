@@ -161,6 +161,9 @@ class Rules {
            "Megatron does not split experts that have biases; set it to 1");
     refuse(overlaps && training_.precision == Precision::Fp32, "plan.expert_overlap",
            "Megatron refuses it in fp32");
+    refuse(plan_.ep > 1 && plan_.expert_dispatch == ExpertDispatch::HybridEp &&
+               training_.dispatch_precision == Precision::Fp8,
+           "plan.expert_dispatch", "Megatron does not dispatch in fp8 through hybrid-ep; use deepep");
     refuse(overlaps && plan_.pp > 1 && plan_.virtual_stages == 1, "plan.expert_overlap",
            "with a pipeline, Megatron needs plan.virtual_stages for it");
     refuse(overlaps &&

@@ -155,8 +155,9 @@ void guess_the_rest(Plan& plan, const Scenario& scenario, const ScenarioSource& 
   if (!source.has("plan.expert_dispatch") && plan.ep > *cluster.gpus_per_node &&
       !scenario.training->capacity_factor) {
     const bool has_racks = cluster.domain_gpus > cluster.gpus_per_node;
-    plan.expert_dispatch =
-        has_racks && !is_pytorch ? workloads::ExpertDispatch::HybridEp : workloads::ExpertDispatch::DeepEp;
+    plan.expert_dispatch = has_racks && !is_pytorch && scenario.training->dispatch_precision != Precision::Fp8
+                               ? workloads::ExpertDispatch::HybridEp
+                               : workloads::ExpertDispatch::DeepEp;
   }
   // Fused attention leaves nothing for the default modules to save.
   if (!source.has("plan.recompute_modules") && !source.has(recompute_key) &&

@@ -33,6 +33,17 @@ Score score_of_result(const Scenario& scenario, const Json& result) {
   return score;
 }
 
+/// The bound leaves out the traffic between replicas, so it flatters the plans that have most. A search that
+/// can try only a few therefore takes them from every depth of pipeline and every stage of ZeRO.
+Plans varied_few(Plans plans) {
+  constexpr int most_alike = 3;
+  std::map<std::pair<int, int>, int> taken;
+  std::erase_if(plans, [&](const Candidate* each) {
+    return ++taken[{each->plan.pp, each->plan.zero}] > most_alike;
+  });
+  return plans;
+}
+
 class Ranking {
  public:
   Ranking(const Sweep& sweep, const SearchOptions& options) : sweep_(sweep), options_(options) {}
@@ -62,7 +73,8 @@ class Ranking {
     // About what the grid takes of a point's time.
     constexpr double of_grid = 0.7;
     best_here_ = nullptr;
-    examine(grid, [&](double done) { progress(of_grid * done); });
+    examine(options_.most_in_a_round ? varied_few(grid) : grid,
+            [&](double done) { progress(of_grid * done); });
     for (const Candidate* start = nullptr; start != best_here_;) {
       start = best_here_;
       examine(bounded(neighbours_of(*start, seen), [](double) {}), [](double) {});

@@ -20,18 +20,6 @@ void describe(Keys& keys, Prices& prices) {
   keys.add("nic", prices.nic, 1500, "US dollars for a NIC", price);
 }
 
-void describe(Keys& keys, FlatPrices& prices) {
-  keys.optional("switch_port", prices.switch_port, "US dollars for each switch port in use", price);
-  keys.optional("cable", prices.cable, "US dollars for a cable with its two transceivers", price);
-  keys.optional("nic", prices.nic, "US dollars for a NIC", price);
-}
-
-Prices with_estimates(const FlatPrices& given) {
-  const auto usual = defaults<Prices>();
-  return {given.switch_port.value_or(usual.switch_port), given.cable.value_or(usual.cable),
-          given.nic.value_or(usual.nic)};
-}
-
 namespace {
 
 void describe_shape(Keys& keys, FabricSpec& spec) {
@@ -103,8 +91,9 @@ void describe_traffic(Keys& keys, FabricSpec& spec) {
 void describe(Keys& keys, FabricSpec& spec) {
   describe_shape(keys, spec);
   describe_traffic(keys, spec);
-  keys.section("prices", spec.flat_prices,
-               "Prices that hold at every rate and in every tier, in place of those in `cluster.prices`");
+  keys.section("prices", spec.prices,
+               "Prices for every rate and tier. If you change any of them, all three take the place of those "
+               "in `cluster.prices`");
 }
 
 }  // namespace lockstep::topology

@@ -39,13 +39,8 @@ struct Prices {
   double switch_port = 0;
   double cable = 0;
   double nic = 0;
-};
 
-/// Each that is given holds at every rate, in place of the cluster's price list.
-struct FlatPrices {
-  std::optional<double> switch_port;
-  std::optional<double> cable;
-  std::optional<double> nic;
+  bool operator==(const Prices&) const = default;
 };
 
 struct FabricSpec {
@@ -68,19 +63,14 @@ struct FabricSpec {
   std::optional<Seconds> switch_latency;
   bool sharp = false;
 
-  /// Not a key: `flat_prices`, with round estimates for those that are not given.
   Prices prices;
   FlowControl flow_control = FlowControl::EndToEnd;
   int planes = 1;
   double spreading_efficiency = 1;
-  FlatPrices flat_prices;
 };
 
 void describe(Keys& keys, Prices& prices);
-void describe(Keys& keys, FlatPrices& prices);
 void describe(Keys& keys, FabricSpec& spec);
-
-Prices with_estimates(const FlatPrices& given);
 
 /// One for each plane. A fabric from a file lists its own cables, and so has no planes.
 inline int ports_of_nic(const FabricSpec& spec) {

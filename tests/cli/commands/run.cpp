@@ -48,7 +48,7 @@ TEST_CASE("a folder holds the files of one run, and keeps the user's own", "[run
   for (const auto& entry : std::filesystem::recursive_directory_iterator(out)) {
     left.insert(relative(entry.path(), out));
   }
-  CHECK(left == std::set<std::string>{"links.csv", "plots", "plots/mine.png", "result.json"});
+  CHECK(left == std::set<std::string>{"fabric.csv", "links.csv", "plots", "plots/mine.png", "result.json"});
 }
 
 TEST_CASE("no command writes into a folder of another kind of results", "[run]") {
