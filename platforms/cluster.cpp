@@ -88,6 +88,13 @@ void check_node(const Cluster& cluster, Problems& problems) {
   }
 }
 
+/// Of a domain, without its spares. At least one node is left.
+int usable_gpus(const Cluster& cluster) {
+  const int nodes = *cluster.domain_gpus / *cluster.gpus_per_node;
+  const int spares = std::clamp(nodes - 1, 0, cluster.spare_nodes_per_domain);
+  return *cluster.domain_gpus - spares * *cluster.gpus_per_node;
+}
+
 /// The job's nodes, and any that its list or its segments pass over. The machine's size is still open.
 int nodes_needed(Cluster cluster) {
   cluster.installed_gpus.reset();
@@ -258,13 +265,14 @@ void resolve(Cluster& cluster, Problems& problems) {
 
 std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs) {
   std::erase_if(runs,
-                [&](int run) { return run > *cluster.domain_gpus || *cluster.gpus_per_node % run == 0; });
+                [&](int run) { return run > usable_gpus(cluster) || *cluster.gpus_per_node % run == 0; });
   return runs;
 }
 
 int room_for_runs(const Cluster& cluster, int gpus, int run) {
   const int domain = *cluster.domain_gpus;
-  return gpus / domain * (domain / run * run) + gpus % domain / run * run;
+  const int usable = usable_gpus(cluster);
+  return gpus / domain * (usable / run * run) + std::min(usable, gpus % domain) / run * run;
 }
 
 bool lists_nodes(const Cluster& cluster) {
@@ -281,7 +289,7 @@ int segment_of(const Cluster& cluster) {
       return room_for_runs(cluster, domain, run);
     }
   }
-  return domain;
+  return usable_gpus(cluster);
 }
 
 int node_of_rank(const Cluster& cluster, int rank) {
@@ -292,6 +300,14 @@ int node_of_rank(const Cluster& cluster, int rank) {
 
 int job_nodes(const Cluster& cluster) {
   return node_of_rank(cluster, cluster.gpus - 1) + 1;
+}
+
+int job_nodes_per_domain(const Cluster& cluster) {
+  return node_of_rank(cluster, std::min(cluster.gpus, segment_of(cluster)) - 1) + 1;
+}
+
+int free_nodes_per_domain(const Cluster& cluster) {
+  return *cluster.domain_gpus / *cluster.gpus_per_node - job_nodes_per_domain(cluster);
 }
 
 int installed_nodes(const Cluster& cluster) {

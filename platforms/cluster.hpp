@@ -57,6 +57,8 @@ struct Cluster {
   /// first that the machine has room for is kept whole.
   std::vector<int> whole_runs;
   std::optional<PriceList> prices;
+  /// Not a key: the nodes that the job leaves free as spares in each domain that has several.
+  int spare_nodes_per_domain = 0;
 };
 
 void describe(Keys& keys, Cluster& cluster);
@@ -78,6 +80,9 @@ int segment_of(const Cluster& cluster);
 int node_of_rank(const Cluster& cluster, int rank);
 /// The nodes on which the job has at least one GPU.
 int job_nodes(const Cluster& cluster);
+/// Of each whole domain that the job uses: the nodes that it has, and those that it leaves.
+int job_nodes_per_domain(const Cluster& cluster);
+int free_nodes_per_domain(const Cluster& cluster);
 int installed_nodes(const Cluster& cluster);
 topology::Nodes nodes_of(const Cluster& cluster);
 

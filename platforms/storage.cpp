@@ -9,6 +9,8 @@ constexpr ByteRate usual_store = 2000 * gigabyte_per_second;
 constexpr ByteRate usual_node_link = 40 * gigabyte_per_second;
 /// An estimate: eight NVMe drives at 3 GB/s each.
 constexpr ByteRate usual_local_disks = 24 * gigabyte_per_second;
+/// CoreWeave's list price for a shared file system.
+constexpr double usual_price_per_gib_month = 0.07;
 
 }  // namespace
 
@@ -28,6 +30,9 @@ void describe(Keys& keys, Storage& storage) {
       "local_disk_bandwidth", storage.local_disk_bandwidth, usual_local_disks,
       "The total bandwidth of one node's own disks. It is used when `checkpoint.fast.medium` is `local-disk`",
       at_least(1));
+  keys.add("price_per_gib_month", storage.price_per_gib_month, usual_price_per_gib_month,
+           "The price of keeping one GiB of checkpoints in the shared storage for 30 days, in US dollars",
+           between(0, 1e6));
 }
 
 }  // namespace lockstep::platforms

@@ -14,6 +14,8 @@ struct Storage {
   ByteRate node_bandwidth;
   bool shares_fabric = false;
   ByteRate local_disk_bandwidth;
+  /// In US dollars.
+  double price_per_gib_month = 0;
 };
 
 void describe(Keys& keys, Storage& storage);

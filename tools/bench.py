@@ -84,6 +84,10 @@ GROWTH = [
     Case("10 x trace length", f"{on_gpus(256)} --no-fold --set training.global_batch=320",
          f"{on_gpus(256)} --no-fold"),
 ]
+EVERY_FAULT = "run examples/every-fault.json"
+FAULTS = [Case("200 trials of every fault, 131,072 GPUs", EVERY_FAULT,
+               f"""{EVERY_FAULT} --set training.tokens=null
+               --set 'degraded.slow_gpus=[{{"rank": 77, "slowdown": 1.5}}]'""")]
 FOLDING = [Case(f"{gpus:,} GPUs", f"{on_gpus(gpus)} --no-fold", on_gpus(gpus)) for gpus in (1024, 4096)]
 APPROXIMATION = [
     Case(name, command, f"{command} --exact") for name, command in [
@@ -158,6 +162,10 @@ def compare_growth(cost: Cost, base: Cost) -> str:
     return f"{cost.cpu_s / base.cpu_s:.1f} x the time of the original"
 
 
+def compare_faults(cost: Cost, base: Cost) -> str:
+    return f"{cost.cpu_s / base.cpu_s:.1f} x the {base.cpu_s:.2f} s of one step with a slow GPU"
+
+
 def compare_folding(cost: Cost, base: Cost) -> str:
     difference = abs(cost.step_s() / base.step_s() - 1)
     return f"{cost.cpu_s / base.cpu_s:.0f} x the folded time; the steps differ by {difference:.0e}"
@@ -172,6 +180,7 @@ def compare_approximation(cost: Cost, base: Cost) -> str:
 GROUPS: dict[str, tuple[list[Case], Callable[[Cost, Cost], str] | None]] = {
     "speed": (SPEED, None),
     "growth": (GROWTH, compare_growth),
+    "faults": (FAULTS, compare_faults),
     "unfolded": (FOLDING, compare_folding),
     "approximation": (APPROXIMATION, compare_approximation),
 }

@@ -42,8 +42,9 @@ BoughtMachine largest_machine(ScenarioSource source, const Purchase& purchase, W
   // GPUs alone bound the size, since no other part's price need grow in step with it.
   const platforms::Capital gpus_alone{.gpus = best.capital.gpus, .power_mw = best.capital.power_mw};
   int affordable = 1;
-  int too_many = static_cast<int>(std::min<double>(leeway(gpus_alone), limits::gpus / best.gpus)) + 1;
-  std::string obstacle = too_many > limits::gpus / best.gpus ? "Lockstep simulates no more" : "";
+  const int most_simulated = limits::gpus / best.gpus;
+  int too_many = static_cast<int>(std::min<double>(leeway(gpus_alone), most_simulated)) + 1;
+  std::string obstacle = too_many > most_simulated ? "Lockstep simulates no more" : "";
   while (too_many - affordable > 1) {
     const int domains = (affordable + too_many) / 2;
     try {

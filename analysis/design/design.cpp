@@ -34,9 +34,8 @@ struct Job {
 
 std::vector<Job> jobs_at(const Sweep& sweep, size_t point) {
   std::vector<Job> jobs;
-  if (const ScenarioSource own = sweep.source_at(point);
-      own.has("training") || sweep.purchase.workloads.empty()) {
-    jobs.push_back({"main", 1, own});
+  if (sweep.base.has("training") || sweep.purchase.workloads.empty()) {
+    jobs.push_back({"main", 1, sweep.source_at(point)});
   }
   for (const Workload& workload : sweep.purchase.workloads) {
     Sweep mixed = sweep;

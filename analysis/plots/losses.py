@@ -38,6 +38,11 @@ RUN_CAUSES = {
     "maintenance": Cause("Maintenance", FAILURE),
     "waiting": Cause("Waiting for repairs", FAILURE),
     "fewer_replicas": Cause("Running on fewer GPUs", FAILURE),
+    "slowdown": Cause("Parts that are slow for a while", FAILURE),
+    "stall": Cause("Stalls", FAILURE),
+    "corruption": Cause("Work lost to corruption", FAILURE),
+    "eviction": Cause("Evicting slow nodes", FAILURE),
+    "groups_down": Cause("Replica groups down", FAILURE),
 }
 
 

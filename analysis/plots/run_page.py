@@ -49,13 +49,17 @@ def answer_of(result: Fields) -> str:
     return answer if fits(result) else answer + " But the plan does not fit in memory."
 
 
+def faults_of(cause: Fields) -> float:
+    return float(cause["interruptions"] + cause.get("episodes", 0))
+
+
 def run_charts(result: Fields, devices: pandas.DataFrame, folder: Path) -> list[Chart]:
     charts = []
     if "step.time_s" in result:
         charts.append(waterfall_chart(result))
     if "inference.ttft_s" in result:
         charts.append(request_chart(result))
-    if result.get("run.interruptions") and (folder / "events.csv").exists():
+    if any(map(faults_of, result.get("run.causes", []))) and (folder / "events.csv").exists():
         events = read_table(folder / "events.csv", ["time_days", "event", "progress", "lost_s"])
         charts.append(progress_chart(result, events))
     if len(result.get("run.days_histogram", [])) > 1:
@@ -77,9 +81,10 @@ def run_charts(result: Fields, devices: pandas.DataFrame, folder: Path) -> list[
 def run_tables(result: Fields) -> list[Table]:
     links = [[link["name"], link["tier"], f"{link['mean_use']:.1%}", f"{link['peak_use']:.1%}"]
              for link in result.get("network.busiest_links", [])]
-    causes = [[cause["name"], f"{cause['interruptions']:,.1f}"] for cause in result.get("run.causes", [])]
+    causes = [[cause["name"], cause.get("effect", "stop"), f"{faults_of(cause):,.1f}"]
+              for cause in result.get("run.causes", [])]
     return [Table("The busiest links", ["Link", "Tier", "Mean use", "Peak use"], links),
-            Table("Interruptions by cause", ["Cause", "Mean number"], causes)]
+            Table("Faults by cause", ["Cause", "Effect", "Mean number"], causes)]
 
 
 def run_page(folder: Path) -> Page:

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "analysis/scenario/fault_tolerance.hpp"
 #include "analysis/scenario/presets.hpp"
 #include "analysis/scenario/unused_keys.hpp"
 #include "common/input/keys.hpp"
@@ -147,6 +148,9 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
       check(*scenario.training, *scenario.model, scenario.plan, problems, scenario.warnings);
     });
   }
+  if (scenario.training && scenario.plan.dp && scenario.plan.replica_groups > 1) {
+    checker.run("failures", {"plan", "training"}, [&] { check_replica_groups(scenario, problems); });
+  }
   if (scenario.inference && scenario.plan.dp) {
     checker.run("inference", {"plan"}, [&] {
       check(*scenario.inference, *scenario.model, scenario.plan, problems, scenario.warnings);
@@ -175,6 +179,9 @@ void set_job_aside(Scenario& scenario) {
 
 void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   Checker checker(problems);
+  if (!problems.under("failures")) {
+    make_room_for_recovery(scenario);
+  }
   if (!problems.under("plan")) {
     scenario.cluster.whole_runs = workloads::runs_to_keep_whole(scenario.plan, scenario.cluster.gpus);
   }
@@ -187,6 +194,7 @@ void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   }
   if (scenario.failures) {
     checker.run("failures", {}, [&] { check(*scenario.failures, problems); });
+    checker.run("failures", {"cluster"}, [&] { check_spares(scenario, problems); });
   }
   if (scenario.checkpoint) {
     checker.run("checkpoint", {}, [&] { check(*scenario.checkpoint, problems); });

@@ -155,21 +155,54 @@ void add_whole_run_rules(const Scenario& scenario, UnusedKeys& unused) {
               "the write_time and read_time of checkpoint.fast replace the simulated disks");
   unused.when(!scenario.failures && !scenario.checkpoint, {"cluster.gpu.idle_power_watts"},
               "without failures or checkpoints, the GPUs are never idle");
-  unused.when(!checkpoint.fast, {"failures.causes.*.wipes_fast_tier"}, "there is no checkpoint.fast");
+  unused.when(!checkpoint.fast && scenario.plan.replica_groups == 1, {"failures.causes.*.wipes_fast_tier"},
+              "there is no checkpoint.fast");
+  unused.when(sync, {"checkpoint.drain_slowdown"}, "no step runs during a sync save");
+  unused.when(!scenario.failures && !scenario.checkpoint, {"cluster.storage.price_per_gib_month"},
+              "without failures or checkpoints, the run saves nothing");
 }
 
-void add_failure_rules(const Scenario& scenario, UnusedKeys& unused) {
-  unused.when(is_whole_run(scenario) && !can_fail(scenario),
-              {"failures.detect", "failures.repair", "failures.repair_median", "failures.without_spares"},
-              "the job has only planned stops, and no failures");
-  const bool no_spares = can_fail(scenario) && !scenario.failures->spares;
+void add_spare_rules(const Scenario& scenario, UnusedKeys& unused) {
+  const sim::Failures& failures = *scenario.failures;
+  const bool no_spares = !failures.limits_spares();
   const std::string replaced = "without failures.spares, a broken node is always replaced at once";
   unused.when(
       no_spares,
       {"failures.repair", "failures.repair_median", "failures.causes.*.repair", "failures.without_spares"},
       replaced);
-  unused.when(no_spares && !has_fast_tier(scenario, sim::FastMedium::LocalDisk),
+  unused.when(no_spares && !failures.lemons && !has_fast_tier(scenario, sim::FastMedium::LocalDisk),
               {"failures.causes.*.needs_repair"}, replaced);
+  unused.when(failures.replica_groups > 1, {"failures.without_spares"},
+              "a replica group that lacks a node waits alone, and the others go on");
+}
+
+void add_failure_rules(const Scenario& scenario, UnusedKeys& unused) {
+  if (!is_whole_run(scenario) || !scenario.failures) {
+    return;
+  }
+  const sim::Failures& failures = *scenario.failures;
+  unused.when(!failures.restarts_by_size(), {"failures.recovery"},
+              "failures.restart gives the time to restart");
+  unused.when(scenario.cluster.domain_gpus == scenario.cluster.gpus_per_node, {"failures.spares_per_domain"},
+              "each scale-up domain is a single node, so use failures.spares");
+  if (!can_fail(scenario)) {
+    unused.when(true,
+                {"failures.detect", "failures.repair", "failures.repair_median", "failures.without_spares",
+                 "failures.evict_after", "failures.lemons"},
+                "the job has only planned stops, and no failures");
+    return;
+  }
+  const std::vector<sim::Cause> causes = failures.causes.value_or(std::vector<sim::Cause>{});
+  const auto is_evictable = [](const sim::Cause& cause) {
+    return cause.effect == sim::Effect::Slow && can_be_evicted(cause.per);
+  };
+  unused.when(!failures.trace && std::ranges::none_of(causes, is_evictable), {"failures.evict_after"},
+              "none of failures.causes makes a GPU, NIC, node or domain slow");
+  for (size_t index = 0; index < causes.size(); ++index) {
+    unused.when(causes[index].effect == sim::Effect::Slow || causes[index].effect == sim::Effect::Stall,
+                {fmt::format("failures.causes.{}.needs_repair", index)}, "this fault passes by itself");
+  }
+  add_spare_rules(scenario, unused);
 }
 
 void add_rate_rules(const Scenario& scenario, UnusedKeys& unused) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "workloads/plan/layout.hpp"
 #include "workloads/plan/stages.hpp"
@@ -12,12 +11,6 @@ namespace {
 
 std::int64_t gpus_of_replica(const workloads::Plan& plan) {
   return std::int64_t{plan.tp} * plan.cp * plan.pp;
-}
-
-/// Replicas come in sets that hold all experts.
-std::int64_t replicas_in_set(const workloads::Plan& plan) {
-  const std::int64_t holders = std::int64_t{plan.ep} * plan.expert_slices();
-  return holders / std::gcd(holders, std::int64_t{plan.tp} * plan.cp);
 }
 
 int room_for_job(const Scenario& scenario, const workloads::Plan& plan, int fewest_gpus) {
@@ -33,7 +26,7 @@ int room_for_job(const Scenario& scenario, const workloads::Plan& plan, int fewe
 
 std::optional<JobSize> largest_job(const Scenario& scenario, const workloads::Plan& plan) {
   const std::int64_t replica = gpus_of_replica(plan);
-  const std::int64_t set = replicas_in_set(plan);
+  const std::int64_t set = replicas_with_all_experts(plan) * plan.replica_groups;
   if (1.0 * replica * set > *scenario.cluster.installed_gpus) {
     return std::nullopt;
   }
@@ -53,7 +46,8 @@ std::optional<JobSize> largest_job(const Scenario& scenario, const workloads::Pl
 }
 
 JobSize smallest_job_like(const workloads::Plan& plan, JobSize size) {
-  const auto gpus = static_cast<int>(gpus_of_replica(plan) * replicas_in_set(plan));
+  const auto gpus =
+      static_cast<int>(gpus_of_replica(plan) * replicas_with_all_experts(plan) * plan.replica_groups);
   return {gpus, size.global_batch / (size.gpus / gpus)};
 }
 

@@ -264,13 +264,13 @@ class Reader {
       assign(assignment);
     }
     Truth status = call_words(std::move(words), node);
-    restore(std::move(hidden));
+    restore(hidden);
     return status;
   }
 
-  void restore(Variables hidden) {
-    for (auto& [name, value] : hidden) {
-      state_.variables[name] = std::move(value);
+  void restore(const Variables& hidden) {
+    for (const auto& [name, value] : hidden) {
+      state_.variables[name] = value;
     }
   }
 

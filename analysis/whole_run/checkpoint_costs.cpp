@@ -137,22 +137,23 @@ CheckpointCosts checkpoint_costs(const Scenario& scenario, Seconds step_time,
     saving.write = checkpoint.write_time.value_or(checkpoint.overhead + state.write());
     costs.stall = saving.write;
   } else {
-    costs.stall = checkpoint.overhead + state.host_copy();
+    costs.stall = checkpoint.staging_overhead() + state.host_copy();
     saving.write = checkpoint.write_time.value_or(costs.stall + state.drain(drain_share_of_nic));
     costs.stall = std::min(costs.stall, saving.write);
   }
   saving.read = checkpoint.read_time.value_or(state.read());
 
   saving.cost = costs.stall;
-  if (const Seconds drain = saving.write - costs.stall;
-      drain > Seconds{} && scenario.cluster.storage.shares_fabric) {
-    costs.step_while_draining =
-        std::max(step_time, step_while_draining(scenario, costs.size / drain, options));
+  if (const Seconds drain = saving.write - costs.stall; drain > Seconds{}) {
+    const Seconds beside_traffic = scenario.cluster.storage.shares_fabric
+                                       ? step_while_draining(scenario, costs.size / drain, options)
+                                       : step_time;
+    costs.step_while_draining = std::max(step_time, beside_traffic) * checkpoint.drain_slowdown;
     saving.cost += drain * (1 - step_time / *costs.step_while_draining);
   }
   if (const auto& fast = checkpoint.fast) {
     const Seconds transfer = state.fast_transfer(fast->medium);
-    saving.fast = {fast->interval, fast->write_time.value_or(checkpoint.overhead + transfer),
+    saving.fast = {fast->interval, fast->write_time.value_or(checkpoint.staging_overhead() + transfer),
                    fast->read_time.value_or(transfer)};
   }
   if (scenario.checkpoint || scenario.failures) {

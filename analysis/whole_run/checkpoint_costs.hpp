@@ -20,7 +20,7 @@ struct CheckpointCosts {
   Bytes size;
   /// The part of a save that blocks training.
   Seconds stall;
-  /// Where it drains through the training fabric.
+  /// Where it drains beside training.
   std::optional<Seconds> step_while_draining;
   sim::Saving saving;
   /// How long each save waits for the one before it.
@@ -28,6 +28,9 @@ struct CheckpointCosts {
   /// Where failures threaten the run.
   std::optional<Seconds> young_interval;
   std::optional<Seconds> daly_interval;
+  /// How many the store holds, and what that costs over the run.
+  double kept = 0;
+  double storage_usd = 0;
 };
 
 /// Simulates a save and a reload. The interval is left at 0, since the best one depends on the failures.

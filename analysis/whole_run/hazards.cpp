@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 
 #include "analysis/whole_run/shrinking.hpp"
 #include "common/input/files.hpp"
@@ -20,47 +21,92 @@ constexpr Seconds thousand_days = 1000 * day;
 /// A trial keeps its place in each copy of a log.
 constexpr int most_log_copies = 10'000;
 
-double installed_switches(const platforms::Cluster& cluster) {
-  topology::FabricSpec fabric = cluster.fabric;
-  return static_cast<double>(topology::build_fabric(fabric, platforms::nodes_of(cluster)).switches.size());
+/// A trial keeps each slow fault until it has passed.
+constexpr double most_slow_at_once = 1e5;
+
+/// The components of one kind that a job depends on.
+struct Population {
+  double count = 1;
+  std::vector<sim::Impact> impacts = {sim::Impact{}};
+};
+
+/// A leaf takes with it every node that plugs into it. Traffic finds a way round any other switch.
+Population switches_of(const platforms::Cluster& cluster) {
+  topology::FabricSpec spec = cluster.fabric;
+  const topology::Fabric fabric = topology::build_fabric(spec, platforms::nodes_of(cluster));
+  std::set<std::pair<int, int>> plugs;
+  std::set<int> leaves;
+  for (int node = 0; node < fabric.nodes(); ++node) {
+    for (int nic = fabric.first_nic[node]; nic < fabric.first_nic[node + 1]; ++nic) {
+      plugs.emplace(node, fabric.nics[nic].leaf);
+      leaves.insert(fabric.nics[nic].leaf);
+    }
+  }
+  if (leaves.empty()) {
+    return {.count = 0};
+  }
+  const auto switches = static_cast<double>(fabric.switches.size());
+  const double leaf_share = static_cast<double>(leaves.size()) / switches;
+  const auto nodes_of_leaf = static_cast<int>((plugs.size() + leaves.size() - 1) / leaves.size());
+  return {switches * platforms::job_nodes(cluster) / platforms::installed_nodes(cluster),
+          {{.share = leaf_share, .nodes = nodes_of_leaf}, {.share = 1 - leaf_share, .nodes = 0}}};
 }
 
-double count_of(sim::Component component, const platforms::Cluster& cluster) {
+Population population_of(sim::Component component, const platforms::Cluster& cluster) {
+  const double nodes = platforms::job_nodes(cluster);
   switch (component) {
     case sim::Component::Gpu:
-      return cluster.gpus;
+      return {static_cast<double>(cluster.gpus)};
     case sim::Component::Node:
-      return platforms::job_nodes(cluster);
+      return {nodes};
+    case sim::Component::Nic:
+      return {nodes * *cluster.nics_per_node};
+    case sim::Component::Domain:
+      return {std::ceil(nodes / job_nodes_per_domain(cluster)), {{.nodes = job_nodes_per_domain(cluster)}}};
     case sim::Component::Switch:
-      return installed_switches(cluster) * platforms::job_nodes(cluster) /
-             platforms::installed_nodes(cluster);
+      return switches_of(cluster);
     case sim::Component::Job:
       break;
   }
-  return 1;
+  return {};
+}
+
+/// A log-normal distribution's mean is its median times e^(sigma^2 / 2).
+double sigma_of(Seconds mean, std::optional<Seconds> median) {
+  return median ? std::sqrt(2 * std::log(mean / *median)) : 0;
 }
 
 sim::Hazard hazard_of(const sim::Cause& cause, double per_second, const Scenario& scenario) {
   const sim::Failures& failures = *scenario.failures;
-  sim::Hazard hazard;
-  hazard.name = cause.name;
-  hazard.per_second = per_second;
+  sim::Hazard hazard{.name = cause.name, .per_second = per_second, .effect = cause.effect, .per = cause.per};
+  hazard.duration = cause.duration.value_or(Seconds{});
+  hazard.duration_sigma = sigma_of(hazard.duration, cause.duration_median);
+  if (cause.effect == sim::Effect::Slow || cause.effect == sim::Effect::Stall) {
+    return hazard;
+  }
   hazard.detect = cause.detect.value_or(failures.detect);
-  hazard.restart = cause.restart.value_or(failures.restart);
+  hazard.restart = cause.restart.value_or(failures.restart_of(scenario.cluster.gpus));
   if (cause.needs_repair) {
     hazard.repair = cause.repair.value_or(failures.repair.value_or(sim::usual_repair));
   }
-  if (scenario.checkpoint && scenario.checkpoint->fast && !cause.wipes_fast_tier) {
+  if (cause.wipes_fast_tier || cause.effect == sim::Effect::Corrupt) {
+    return hazard;
+  }
+  if (scenario.checkpoint && scenario.checkpoint->fast) {
     hazard.fast_tier_survives =
         scenario.checkpoint->fast->medium == sim::FastMedium::PeerMemory || !cause.needs_repair;
+  }
+  if (const int groups = scenario.plan.replica_groups; groups > 1) {
+    hazard.group_restart = cause.restart.value_or(failures.restart_of(scenario.cluster.gpus / groups));
   }
   return hazard;
 }
 
 /// Where only its name is known, a cause breaks a node.
-sim::Cause plain_cause(const std::string& name) {
+sim::Cause plain_cause(const std::string& name, sim::Effect effect = sim::Effect::Stop) {
   auto cause = defaults<sim::Cause>();
   cause.name = name;
+  cause.effect = effect;
   return cause;
 }
 
@@ -77,21 +123,31 @@ std::optional<double> stated_per_second(const Scenario& scenario) {
 
 void add_random_hazards(sim::RunSpec& spec, const Scenario& scenario) {
   const std::optional<double> stated = stated_per_second(scenario);
-  std::map<sim::Component, double> counts;
+  std::map<sim::Component, Population> populations;
   for (const sim::Cause& cause : scenario.failures->causes.value_or(std::vector<sim::Cause>{})) {
-    if (!counts.contains(cause.per)) {
-      counts[cause.per] = count_of(cause.per, scenario.cluster);
+    if (!populations.contains(cause.per)) {
+      populations[cause.per] = population_of(cause.per, scenario.cluster);
     }
-    const double per_1000_days = cause.per_1000_days * counts[cause.per];
-    spec.hazards.push_back(hazard_of(cause, per_1000_days / thousand_days.value, scenario));
+    const Population& population = populations[cause.per];
+    sim::Hazard hazard =
+        hazard_of(cause, cause.per_1000_days * population.count / thousand_days.value, scenario);
+    hazard.impacts = population.impacts;
+    if (const double at_once = hazard.per_second * hazard.duration.value;
+        cause.effect == sim::Effect::Slow && at_once > most_slow_at_once) {
+      throw InputError(fmt::format(
+          "failures.causes.{}: about {} of these faults would be under way at once, and the limit is {}. "
+          "Lower per_1000_days or duration, or use degraded for parts that are always slow",
+          spec.hazards.size(), abbreviated(at_once), with_commas(most_slow_at_once)));
+    }
+    spec.hazards.push_back(std::move(hazard));
   }
   const double of_causes = spec.failures_per_second();
   if (stated && of_causes > 0) {
     for (sim::Hazard& hazard : spec.hazards) {
-      hazard.per_second = hazard.per_second / of_causes * *stated;
+      hazard.per_second *= hazard.effect == sim::Effect::Stop ? *stated / of_causes : 1;
     }
   } else if (stated) {
-    spec.hazards = {hazard_of(plain_cause("failure"), *stated, scenario)};
+    spec.hazards.push_back(hazard_of(plain_cause("failure"), *stated, scenario));
   }
 }
 
@@ -130,22 +186,64 @@ void add_recorded_hazards(sim::RunSpec& spec, const Scenario& scenario, Warnings
         with_commas(recording.nodes), with_commas(spec.sizes.nodes())));
   }
 
-  for (const std::string& name : recording.log.causes) {
-    spec.hazards.push_back(hazard_of(plain_cause(name), 0, scenario));
-  }
+  spec.hazards.resize(recording.log.causes.size());
   const double copies = static_cast<double>(spec.sizes.nodes()) / recording.nodes;
   for (const sim::LoggedFault& fault : recording.log.faults) {
-    spec.hazards[fault.cause].per_second += copies / recording.log.length.value;
+    sim::Hazard& hazard = spec.hazards[fault.cause];
+    if (hazard.name.empty()) {
+      hazard = hazard_of(plain_cause(recording.log.causes[fault.cause], fault.effect), 0, scenario);
+    }
+    hazard.per_second += copies / recording.log.length.value;
   }
 }
 
-void warn_of_idle_settings(const sim::RunSpec& spec, const sim::Failures& failures, Warnings& warnings) {
-  const bool shrinks = failures.without_spares == sim::WithoutSpares::Shrink;
-  if (failures.spares && shrinks && spec.sizes.fewest_units == spec.sizes.units) {
-    warnings.emplace_back(
-        "failures.without_spares is shrink, but the plan has no smaller size, or none that fits in memory, "
-        "so the job waits");
+bool may_shrink(const Scenario& scenario) {
+  return scenario.failures->limits_spares() && scenario.plan.replica_groups == 1 &&
+         scenario.failures->without_spares == sim::WithoutSpares::Shrink;
+}
+
+void add_spares(sim::RunSpec& spec, const Scenario& scenario) {
+  const sim::Failures& failures = *scenario.failures;
+  const platforms::Cluster& cluster = scenario.cluster;
+  spec.spares = failures.spares;
+  if (*cluster.domain_gpus > *cluster.gpus_per_node) {
+    spec.racks = {job_nodes_per_domain(cluster), failures.spares_per_domain.value_or(0)};
+    if (failures.limits_spares() && !failures.auto_spares) {
+      spec.spares = failures.spares.value_or(0);
+    }
   }
+  spec.repair_sigma = sigma_of(failures.repair.value_or(sim::usual_repair), failures.repair_median);
+}
+
+void warn_of_idle_settings(const sim::RunSpec& spec, const Scenario& scenario, Warnings& warnings) {
+  const sim::Failures& failures = *scenario.failures;
+  const auto warn = [&](bool applies, const std::string& text) {
+    if (applies) {
+      warnings.push_back(text);
+    }
+  };
+  warn(may_shrink(scenario) && spec.sizes.fewest_units == spec.sizes.units,
+       "failures.without_spares is shrink, but the plan has no smaller size, or none that fits in memory, "
+       "so the job waits");
+  warn(scenario.checkpoint && scenario.checkpoint->fast &&
+           std::ranges::none_of(spec.hazards, &sim::Hazard::fast_tier_survives),
+       "checkpoint.fast survives none of these failures, so it only costs time. A local disk survives only "
+       "failures.causes with needs_repair false");
+  warn(failures.spares.value_or(0) % spec.racks.nodes != 0,
+       fmt::format("a spare outside a rack can only replace all of the job's {} nodes in it, so {} of "
+                   "failures.spares are never used. For spares inside each rack, set "
+                   "failures.spares_per_domain",
+                   spec.racks.nodes, failures.spares.value_or(0) % spec.racks.nodes));
+  warn(
+      failures.auto_spares_per_domain && spec.racks.nodes > 1 && free_nodes_per_domain(scenario.cluster) == 0,
+      "failures.spares_per_domain is auto, but the job leaves no node of a domain free. Lower "
+      "cluster.segment_gpus");
+  warn(failures.lemons && !spec.hazards.empty() &&
+           std::ranges::none_of(spec.hazards, &sim::Hazard::breaks_one_node),
+       "failures.lemons has no effect: none of failures.causes sends a single node for repair");
+  warn(failures.evict_after && failures.trace &&
+           std::ranges::count(spec.hazards, sim::Effect::Slow, &sim::Hazard::effect) == 0,
+       "failures.evict_after has no effect: the log marks no fault as slow");
 }
 
 }  // namespace
@@ -160,23 +258,14 @@ void add_failures(sim::RunSpec& spec, const Scenario& scenario, Seconds step_tim
   }
   spec.weibull_shape = failures.weibull_shape;
   spec.maintenance = failures.maintenance;
-  spec.planned_restart = failures.restart;
-  spec.spares = failures.spares;
-  if (failures.repair_median) {
-    // A log-normal distribution's mean is its median times e^(sigma^2 / 2).
-    spec.repair_sigma =
-        std::sqrt(2 * std::log(failures.repair.value_or(sim::usual_repair) / *failures.repair_median));
-  }
-  if (failures.spares && failures.without_spares == sim::WithoutSpares::Shrink) {
+  spec.planned_restart = failures.restart_of(scenario.cluster.gpus);
+  spec.lemons = failures.lemons;
+  spec.evict_after = failures.evict_after;
+  add_spares(spec, scenario);
+  if (may_shrink(scenario)) {
     allow_shrinking(spec.sizes, scenario, step_time, options);
   }
-  warn_of_idle_settings(spec, failures, warnings);
-  const auto survived = [](const sim::Hazard& hazard) { return hazard.fast_tier_survives; };
-  if (scenario.checkpoint && scenario.checkpoint->fast && std::ranges::none_of(spec.hazards, survived)) {
-    warnings.emplace_back(
-        "checkpoint.fast survives none of these failures, so it only costs time. A local disk survives only "
-        "failures.causes with needs_repair false");
-  }
+  warn_of_idle_settings(spec, scenario, warnings);
 }
 
 }  // namespace lockstep::analysis

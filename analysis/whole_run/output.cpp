@@ -38,16 +38,8 @@ Json histogram_json(const std::vector<Seconds>& lengths) {
 
 Json split_json(const sim::Tally& mean) {
   Json json;
-  for (size_t activity = 0; activity < mean.time.size(); ++activity) {
-    json[names(sim::Activity{})[activity]] = mean.time[activity] / day;
-  }
-  return json;
-}
-
-Json causes_json(const WholeRun& run) {
-  Json json = Json::array();
-  for (size_t cause = 0; cause < run.causes.size(); ++cause) {
-    json.push_back({{"name", run.causes[cause]}, {"interruptions", run.trials.mean.failures[cause]}});
+  for (size_t part = 0; const Seconds time : mean.parts()) {
+    json[sim::name_of_part(part++)] = time / day;
   }
   return json;
 }
@@ -56,6 +48,39 @@ void set_if_known(Json& json, const char* name, const std::optional<Seconds>& ti
   if (time) {
     json[name] = time->value;
   }
+}
+
+Json causes_json(const WholeRun& run) {
+  Json json = Json::array();
+  for (size_t cause = 0; cause < run.causes.size(); ++cause) {
+    Json entry = {{"name", run.causes[cause]}, {"interruptions", run.trials.mean.failures[cause]}};
+    if (cause < run.effects.size()) {
+      const CauseEffect& effect = run.effects[cause];
+      entry["effect"] = name_of(effect.effect);
+      entry["episodes"] = run.trials.mean.episodes[cause];
+      set_if_known(entry, "step_s", effect.step);
+      set_if_known(entry, "evicting_pays_beyond_s", effect.evicting_pays_beyond);
+    }
+    json.push_back(entry);
+  }
+  return json;
+}
+
+void add_recovery(const RecoveryPlan& recovery, const sim::Tally& mean, Json& json) {
+  json["restart_s"] = recovery.restart.value;
+  json["evictions"] = mean.evictions;
+  if (recovery.spares) {
+    json["spares"] = *recovery.spares;
+  }
+  if (recovery.spares_per_domain) {
+    json["spares_per_domain"] = *recovery.spares_per_domain;
+  }
+  if (const auto& groups = recovery.groups) {
+    json["replica_groups"] = {{"restart_s", groups->planned_restart.value},
+                              {"transfer_s", groups->transfer.value},
+                              {"failures", mean.group_failures}};
+  }
+  json["lemons"] = {{"failures", mean.lemon_failures}, {"retired", mean.retired_lemons}};
 }
 
 Json checkpoint_json(const WholeRun& run) {
@@ -68,7 +93,9 @@ Json checkpoint_json(const WholeRun& run) {
                {"read_s", saving.read.value},
                {"stall_s", checkpoint.stall.value},
                {"slowdown_s", (saving.cost - checkpoint.stall).value},
-               {"backlog_s", checkpoint.backlog.value}};
+               {"backlog_s", checkpoint.backlog.value},
+               {"kept", checkpoint.kept},
+               {"storage_usd", checkpoint.storage_usd}};
   set_if_known(json, "step_while_draining_s", checkpoint.step_while_draining);
   set_if_known(json, "young_interval_s", checkpoint.young_interval);
   set_if_known(json, "daly_interval_s", checkpoint.daly_interval);
@@ -103,6 +130,9 @@ Json to_json(const WholeRun& run) {
                {"planned_stops", mean.planned_stops}};
   set_if_known(json, "mtbf_s", run.mtbf);
   json["split_days"] = split_json(mean);
+  if (run.recovery) {
+    add_recovery(*run.recovery, mean, json);
+  }
   json["spare_gpus"] = run.spare_gpus;
   json["gpu_hours"] = run.gpu_hours;
   if (run.cost_usd) {
@@ -120,12 +150,21 @@ Json to_json(const WholeRun& run) {
 }
 
 std::string events_csv(const WholeRun& run) {
-  std::string text = csv_line({"time_days", "event", "cause", "progress", "lost_s", "gpus"});
+  std::vector<std::string> header = {"time_days", "event", "cause", "progress", "lost_s", "gpus"};
+  // The first part is the training itself.
+  for (size_t part = 1; part < sim::TimeParts{}.size(); ++part) {
+    header.push_back(sim::name_of_part(part) + "_days");
+  }
+  std::string text = csv_line(header);
   for (const sim::Event& event : run.trials.events) {
-    text += csv_line({fmt::format("{:.9g}", event.time / day), name_of(event.kind),
-                      event.hazard ? run.causes[*event.hazard] : "",
-                      fmt::format("{:.9g}", event.work / run.ideal), fmt::format("{:.6g}", event.lost.value),
-                      std::to_string(event.gpus)});
+    std::vector<std::string> cells = {
+        fmt::format("{:.9g}", event.time / day),       name_of(event.kind),
+        event.hazard ? run.causes[*event.hazard] : "", fmt::format("{:.9g}", event.work / run.ideal),
+        fmt::format("{:.6g}", event.lost.value),       std::to_string(event.gpus)};
+    for (size_t part = 1; part < event.spent.size(); ++part) {
+      cells.push_back(fmt::format("{:.6g}", event.spent[part] / day));
+    }
+    text += csv_line(cells);
   }
   return text;
 }

@@ -11,7 +11,7 @@ namespace lockstep::analysis {
 namespace {
 
 /// Where a job has more sizes than this, each takes the step time of the next larger that is simulated.
-constexpr int most_simulated_sizes = 128;
+constexpr int most_simulated_sizes = 16;
 
 /// Each replica keeps its own batch, so the global batch shrinks with them.
 Scenario with_replicas(Scenario scenario, int replicas) {

@@ -18,6 +18,26 @@ namespace lockstep::analysis {
 struct Scenario;
 struct Step;
 
+/// What a cause does to the job.
+struct CauseEffect {
+  sim::Effect effect = sim::Effect::Stop;
+  /// During a slow fault; for switches, that of a leaf.
+  std::optional<Seconds> step;
+  /// Evicting the slow node pays if it would stay slow for longer than this.
+  std::optional<Seconds> evicting_pays_beyond;
+};
+
+/// How the job gets going again.
+struct RecoveryPlan {
+  Seconds restart;
+  /// Absent if they are unlimited.
+  std::optional<int> spares;
+  /// Absent if they are unlimited, or if a domain is one node.
+  std::optional<int> spares_per_domain;
+  /// Without the groups of each node.
+  std::optional<sim::ReplicaGroups> groups;
+};
+
 struct WholeRun {
   double tokens = 0;
   double steps = 0;
@@ -37,6 +57,10 @@ struct WholeRun {
   std::optional<double> cost_usd;
   double energy_mwh = 0;
   std::optional<Seconds> deadline;
+  /// Indexed as `causes`.
+  std::vector<CauseEffect> effects;
+  /// If the scenario has failures.
+  std::optional<RecoveryPlan> recovery;
 
   double goodput() const { return trials.mean.goodput(); }
 };

@@ -16,11 +16,13 @@ namespace {
 
 using analysis::WholeRun;
 
-/// Indexed by sim::Activity.
-constexpr std::array activity_labels = {
-    "training", "checkpoint stalls", "lost work",           "detection",     "restart",
-    "reload",   "maintenance",       "waiting for repairs", "fewer replicas"};
-static_assert(activity_labels.size() == names(sim::Activity{}).size());
+/// Indexed as sim::TimeParts.
+constexpr std::array labels_of_time = {
+    "training", "checkpoint stalls", "lost work",           "detection",          "restart",
+    "reload",   "maintenance",       "waiting for repairs", "fewer replicas",     "slow parts",
+    "stalls",   "corrupted work",    "evictions",           "replica groups down"};
+static_assert(labels_of_time.size() == sim::TimeParts{}.size());
+constexpr size_t most_causes_shown = 4;
 
 std::string count_text(double mean) {
   return mean < 100 ? fmt::format("{:.3g}", mean) : with_commas(std::round(mean));
@@ -42,18 +44,23 @@ std::string printable(const std::string& name) {
   return quoted == '"' + name + '"' ? name : quoted;
 }
 
-std::string commonest_causes(const WholeRun& run) {
-  constexpr size_t most_shown = 4;
-  const std::vector<double>& failures = run.trials.mean.failures;
-  std::vector<size_t> order(failures.size());
+/// The causes whose count is above 0, commonest first.
+std::vector<size_t> by_count(const std::vector<double>& counts) {
+  std::vector<size_t> order(counts.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return failures[a] > failures[b]; });
-  std::erase_if(order, [&](size_t cause) { return failures[cause] == 0; });
+  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return counts[a] > counts[b]; });
+  std::erase_if(order, [&](size_t cause) { return counts[cause] == 0; });
+  return order;
+}
+
+std::string commonest_causes(const WholeRun& run) {
+  const std::vector<double>& failures = run.trials.mean.failures;
+  const std::vector<size_t> order = by_count(failures);
   std::vector<std::string> parts;
-  for (size_t place = 0; place < std::min(most_shown, order.size()); ++place) {
+  for (size_t place = 0; place < std::min(most_causes_shown, order.size()); ++place) {
     parts.push_back(printable(run.causes[order[place]]) + " " + count_text(failures[order[place]]));
   }
-  return join(parts) + (order.size() > most_shown ? ", ..." : "");
+  return join(parts) + (order.size() > most_causes_shown ? ", ..." : "");
 }
 
 void add_interruption_rows(const WholeRun& run, Rows& rows) {
@@ -67,6 +74,46 @@ void add_interruption_rows(const WholeRun& run, Rows& rows) {
   rows.push_back({"Interruptions", text});
   if (run.causes.size() > 1 && mean.interruptions() > 0) {
     rows.push_back({"", commonest_causes(run)});
+  }
+  if (mean.lemon_failures > 0) {
+    rows.push_back({"", fmt::format("{} of them because of lemons, of which {} are retired",
+                                    count_text(mean.lemon_failures), count_text(mean.retired_lemons))});
+  }
+}
+
+void add_episode_rows(const WholeRun& run, Rows& rows) {
+  const sim::Tally& mean = run.trials.mean;
+  std::vector<size_t> order = by_count(mean.episodes);
+  const size_t left_out = order.size() - std::min(order.size(), most_causes_shown);
+  order.resize(order.size() - left_out);
+  for (const size_t cause : order) {
+    const analysis::CauseEffect& effect = run.effects[cause];
+    std::string text = printable(run.causes[cause]) + " " + count_text(mean.episodes[cause]);
+    text += effect.step ? ": a step takes " + pretty(*effect.step) : "";
+    if (effect.evicting_pays_beyond) {
+      text += "; evicting pays if it would last another " + pretty(*effect.evicting_pays_beyond);
+    }
+    rows.push_back({cause == order.front() ? "Slow or stalled" : "", text});
+  }
+  if (left_out > 0) {
+    rows.push_back({"", fmt::format("and {} more, which --json lists", left_out)});
+  }
+  if (mean.evictions > 0) {
+    rows.push_back({"Evictions", count_text(mean.evictions)});
+  }
+}
+
+void add_recovery_rows(const analysis::RecoveryPlan& recovery, Rows& rows) {
+  std::string text = "a restart takes " + pretty(recovery.restart);
+  text += recovery.spares ? "; " + with_commas(*recovery.spares) + " spare nodes" : "";
+  if (recovery.spares_per_domain) {
+    text += fmt::format(" outside the job's racks, and {} in each", *recovery.spares_per_domain);
+  }
+  rows.push_back({"Recovery", text});
+  if (const auto& groups = recovery.groups) {
+    rows.push_back(
+        {"", fmt::format("one of {} replica groups restarts in {}, and takes a peer's state in {}",
+                         groups->count, pretty(groups->planned_restart), pretty(groups->transfer))});
   }
 }
 
@@ -88,6 +135,8 @@ void add_checkpoint_rows(const analysis::CheckpointCosts& checkpoint, Rows& rows
   if (checkpoint.step_while_draining) {
     rows.push_back({"", "a step takes " + pretty(*checkpoint.step_while_draining) + " while one drains"});
   }
+  rows.push_back({"", fmt::format("keeping {} of them costs ${}", with_commas(checkpoint.kept),
+                                  abbreviated(checkpoint.storage_usd))});
   if (saving.fast) {
     rows.push_back({"Fast tier", fmt::format("every {}: stall {}, reload {}", pretty(saving.fast->interval),
                                              pretty(saving.fast->write), pretty(saving.fast->read))});
@@ -103,6 +152,10 @@ Rows headline_rows(const WholeRun& run) {
   }
   rows.push_back({"Goodput", percent(run.goodput())});
   add_interruption_rows(run, rows);
+  add_episode_rows(run, rows);
+  if (run.recovery) {
+    add_recovery_rows(*run.recovery, rows);
+  }
   add_checkpoint_rows(run.checkpoint, rows);
   std::string bill = abbreviated(run.gpu_hours) + " GPU-hours";
   bill += run.spare_gpus > 0 ? " with spares" : "";
@@ -114,8 +167,8 @@ Rows headline_rows(const WholeRun& run) {
 
 Rows split_rows(const sim::Tally& mean) {
   Rows rows;
-  for (size_t activity = 0; activity < mean.time.size(); ++activity) {
-    add_share_row(rows, activity_labels[activity], mean.time[activity], mean.wall());
+  for (size_t part = 0; const Seconds time : mean.parts()) {
+    add_share_row(rows, labels_of_time[part++], time, mean.wall());
   }
   return rows;
 }

@@ -65,6 +65,17 @@ class Keys {
   template <class T>
   void optional(const char* name, std::optional<T>& member, const char* help, Range range = {});
 
+  /// A key whose default is the word "auto", which sets `is_auto` and leaves `stand_in` in the member. It
+  /// counts as "auto" only until a program puts another value there.
+  template <class T>
+  void automatic(const char* name, T& member, bool& is_auto, std::type_identity_t<T> stand_in,
+                 const char* help, Range range = {});
+
+  /// An optional key that also takes "auto", which sets `is_auto` and leaves the member empty.
+  template <class T>
+  void optional_or_auto(const char* name, std::optional<T>& member, bool& is_auto, const char* help,
+                        Range range = {});
+
   /// A nested object that may be left out, its own keys then taking their defaults.
   template <Described T>
   void section(const char* name, T& member, const char* help);
@@ -91,6 +102,10 @@ class Keys {
   template <class T>
   void declare(const char* name, const char* help, Presence presence, T& member, Range range,
                std::function<void()> set_default);
+
+  template <class T>
+  void declare_with_auto(const char* name, const char* help, Presence presence, T& member, bool& is_auto,
+                         T stand_in, Range range);
 
   std::vector<Key> keys_;
 };

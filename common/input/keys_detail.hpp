@@ -2,6 +2,8 @@
 // `read_value` throws an InputError about a bad value, or adds problems for the values inside it.
 #pragma once
 
+#include <array>
+
 #include "common/input/keys.hpp"
 
 namespace lockstep::detail {
@@ -95,6 +97,11 @@ struct Codec<std::optional<T>> {
 
 bool is_object(const Json& json);
 
+enum class Auto { Auto };
+constexpr auto names(Auto) {
+  return std::array{"auto"};
+}
+
 /// A word or another value, such as "auto" or a time; or a plain value or an object, such as a length or
 /// a distribution of lengths.
 template <class First, class Second>
@@ -159,6 +166,41 @@ void Keys::require(const char* name, T& member, const char* help, Range range) {
 template <class T>
 void Keys::optional(const char* name, std::optional<T>& member, const char* help, Range range) {
   declare(name, help, Presence::Optional, member, range, [&member] { member.reset(); });
+}
+
+template <class T>
+void Keys::declare_with_auto(const char* name, const char* help, Presence presence, T& member, bool& is_auto,
+                             T stand_in, Range range) {
+  using Value = std::variant<detail::Auto, T>;
+  using Codec = detail::Codec<Value>;
+  const auto set_default = [&member, &is_auto, stand_in, presence] {
+    member = stand_in;
+    is_auto = presence == Presence::Defaulted;
+  };
+  const auto read = [&member, &is_auto, stand_in, range](const Json& json, const std::string& place,
+                                                         Problems& problems) {
+    Value value;
+    Codec::read_value(value, json, range, place, problems);
+    is_auto = !std::holds_alternative<T>(value);
+    member = is_auto ? stand_in : std::get<T>(value);
+  };
+  const auto write = [&member, &is_auto, stand_in](Json& json) {
+    Codec::write(is_auto && member == stand_in ? Value{} : Value{member}, json);
+  };
+  keys_.push_back({name, help, presence, set_default, read, write,
+                   [range](Json& schema) { Codec::write_schema(range, schema); }});
+}
+
+template <class T>
+void Keys::automatic(const char* name, T& member, bool& is_auto, std::type_identity_t<T> stand_in,
+                     const char* help, Range range) {
+  declare_with_auto(name, help, Presence::Defaulted, member, is_auto, stand_in, range);
+}
+
+template <class T>
+void Keys::optional_or_auto(const char* name, std::optional<T>& member, bool& is_auto, const char* help,
+                            Range range) {
+  declare_with_auto(name, help, Presence::Optional, member, is_auto, std::optional<T>{}, range);
 }
 
 template <Described T>

@@ -20,8 +20,8 @@ struct LogEvent {
   size_t item = 0;
   Seconds time;
   bool ends = false;
-  std::string node;
-  std::string cause;
+  /// Without its times.
+  FaultRecord record;
 };
 
 const Json& required_member(const Json& event, std::string_view name) {
@@ -40,6 +40,17 @@ std::string cause_of(const Json& event) {
   return type != nullptr && type->is_string() ? type->get<std::string>() : "";
 }
 
+void read_effect(const Json& event, FaultRecord& record) {
+  const Json* effect = find_member(event, "effect");
+  const Json* slowdown = find_member(event, "slowdown");
+  const bool has_slowdown = slowdown != nullptr && !slowdown->is_null();
+  if (has_slowdown && !slowdown->is_number()) {
+    throw InputError(fmt::format("slowdown is {}. Give a number, such as 1.3", brief(*slowdown)));
+  }
+  set_effect(record, effect != nullptr && effect->is_string() ? effect->get<std::string>() : "",
+             has_slowdown ? std::optional(slowdown->get<double>()) : std::nullopt);
+}
+
 LogEvent read_event(const Json& json, size_t item, Seconds unit) {
   const Json& node = required_member(json, "node_id");
   const Json& time = required_member(json, "event_time");
@@ -55,8 +66,12 @@ LogEvent read_event(const Json& json, size_t item, Seconds unit) {
   if (!same_name(type_name, "fault_start") && !same_name(type_name, "fault_end")) {
     throw InputError(fmt::format("event_type is {}. Give \"fault_start\" or \"fault_end\"", brief(type)));
   }
-  return {item, unit * time.get<double>(), same_name(type_name, "fault_end"),
-          node.is_string() ? node.get<std::string>() : brief(node), cause_of(json)};
+  FaultRecord record{node.is_string() ? node.get<std::string>() : brief(node), cause_of(json)};
+  const bool ends = same_name(type_name, "fault_end");
+  if (!ends) {
+    read_effect(json, record);
+  }
+  return {item, unit * time.get<double>(), ends, record};
 }
 
 }  // namespace
@@ -86,14 +101,16 @@ std::vector<FaultRecord> read_fault_events(std::string_view text, const std::str
   std::vector<FaultRecord> records;
   std::map<std::string, std::deque<size_t>> open_of_node;
   for (const LogEvent& event : events) {
-    std::deque<size_t>& open = open_of_node[event.node];
+    std::deque<size_t>& open = open_of_node[event.record.node];
     if (!event.ends) {
       open.push_back(records.size());
-      records.push_back({event.node, event.cause, event.time, events.back().time});
+      FaultRecord& record = records.emplace_back(event.record);
+      record.start = event.time;
+      record.end = events.back().time;
     } else if (open.empty()) {
       throw refusal(event.item, fmt::format("a fault ends on node {}, but none has started there. Add its "
                                             "fault_start, or remove this event",
-                                            quote(event.node)));
+                                            quote(event.record.node)));
     } else {
       records[open.front()].end = event.time;
       open.pop_front();

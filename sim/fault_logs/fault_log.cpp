@@ -6,6 +6,7 @@
 #include <map>
 
 #include "common/errors.hpp"
+#include "common/names.hpp"
 #include "common/text.hpp"
 #include "sim/fault_logs/fault_formats.hpp"
 
@@ -36,9 +37,10 @@ class Names {
   std::vector<std::string> names_;
 };
 
-int cause_index(const std::string& cause, Names& causes) {
-  const std::string name(trim(cause).empty() ? "fault" : trim(cause));
-  return causes.number_of(causes.all().size() < most_causes || causes.has(name) ? name : "other");
+int cause_index(const FaultRecord& record, Names& causes) {
+  const std::string suffix = record.effect == Effect::Stop ? "" : " (" + name_of(record.effect) + ")";
+  const std::string name = std::string(trim(record.cause).empty() ? "fault" : trim(record.cause)) + suffix;
+  return causes.number_of(causes.all().size() < most_causes || causes.has(name) ? name : "other" + suffix);
 }
 
 bool is_json(std::string_view text) {
@@ -47,6 +49,25 @@ bool is_json(std::string_view text) {
 }
 
 }  // namespace
+
+void set_effect(FaultRecord& record, std::string_view effect, std::optional<double> slowdown) {
+  const bool is_slow = same_name(effect, "slow") || (effect.empty() && slowdown);
+  if (is_slow && !slowdown) {
+    throw InputError("a slow fault needs a slowdown, such as 1.3 for GPUs that take 30% longer");
+  }
+  if (is_slow && !(*slowdown >= 1 && *slowdown <= most_slowdown)) {
+    throw InputError(
+        fmt::format("slowdown is {}. Give how many times longer the GPUs take, from 1 to {}, or "
+                    "leave it empty for a fault that stops the job",
+                    *slowdown, with_commas(most_slowdown)));
+  }
+  if (!is_slow && slowdown > 1) {
+    throw InputError(fmt::format(
+        "it has a slowdown, but its effect is {}. Make that slow, or remove the slowdown", quote(effect)));
+  }
+  record.effect = is_slow ? Effect::Slow : same_name(effect, "stall") ? Effect::Stall : Effect::Stop;
+  record.slowdown = is_slow ? *slowdown : 1;
+}
 
 FaultLog parse_fault_log(std::string_view text, const std::string& source, std::optional<Seconds> unit) {
   std::vector<FaultRecord> records =
@@ -62,19 +83,22 @@ FaultLog parse_fault_log(std::string_view text, const std::string& source, std::
   FaultLog log;
   Names nodes;
   Names causes;
-  std::map<int, size_t> latest_of_node;
+  std::map<int, size_t> latest_stop_of_node;
   for (const FaultRecord& record : records) {
     const int node = nodes.number_of(record.node);
     const Seconds start = record.start - origin;
     const Seconds end = record.end - origin;
     log.length = std::max(log.length, end);
-    const auto latest = latest_of_node.find(node);
-    if (latest != latest_of_node.end() && start < log.faults[latest->second].end) {
+    const auto latest = latest_stop_of_node.find(node);
+    const bool stops = record.effect == Effect::Stop;
+    if (stops && latest != latest_stop_of_node.end() && start < log.faults[latest->second].end) {
       log.faults[latest->second].end = std::max(log.faults[latest->second].end, end);
-    } else {
-      latest_of_node[node] = log.faults.size();
-      log.faults.push_back({node, cause_index(record.cause, causes), start, end});
+      continue;
     }
+    if (stops) {
+      latest_stop_of_node[node] = log.faults.size();
+    }
+    log.faults.push_back({node, cause_index(record, causes), start, end, record.effect, record.slowdown});
   }
   if (log.length < Seconds{1}) {
     throw InputError(

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/units.hpp"
+#include "sim/fault_logs/effect.hpp"
 
 namespace lockstep::sim {
 
@@ -16,11 +17,15 @@ struct LoggedFault {
   int cause = 0;
   Seconds start;
   Seconds end;
+  Effect effect = Effect::Stop;
+  /// Of the node's GPUs, while it is slow.
+  double slowdown = 1;
 };
 
 struct FaultLog {
   /// At least one, in order of start. A fault on a node that is already down only prolongs the first.
   std::vector<LoggedFault> faults;
+  /// All faults of a cause have the same effect.
   std::vector<std::string> causes;
   /// The nodes that it names.
   int nodes = 0;

@@ -74,6 +74,12 @@ std::vector<FaultRecord> read_fault_table(std::string_view text, const std::stri
       throw InputError(fmt::format("{}: end {} is before start {}. Correct one of them", table.place(row),
                                    quote(table.text(row, "end")), quote(table.text(row, "start"))));
     }
+    const std::optional<double> slowdown = table.number(row, "slowdown");
+    try {
+      set_effect(record, table.text(row, "effect"), slowdown);
+    } catch (const InputError& error) {
+      throw InputError(table.place(row) + ": " + error.what());
+    }
     records.push_back(std::move(record));
   }
   if (unit && !records.empty() && !times.met_bare_number()) {

@@ -5,6 +5,20 @@
 #include "sim/whole_run/time_ranges.hpp"
 
 namespace lockstep::sim {
+namespace {
+
+/// The median of six published stalls, which range from 0.18 s to 1.84 s and do not grow with the job:
+/// ByteRobust (arXiv 2509.16293), ByteCheckpoint (arXiv 2407.20143) and PyTorch's blog of April 2025.
+constexpr Seconds usual_staging_overhead{0.7};
+/// That blog found throughput roughly halved while a save drained.
+constexpr double usual_drain_slowdown = 2;
+
+}  // namespace
+
+Seconds Checkpoint::staging_overhead() const {
+  return auto_overhead && overhead == Seconds{} ? usual_staging_overhead : overhead;
+}
+
 void describe(Keys& keys, FastTier& tier) {
   keys.add("medium", tier.medium, FastMedium::PeerMemory,
            "Where fast checkpoints are kept. A copy in another node's memory (`peer-memory`) survives the "
@@ -43,10 +57,19 @@ void describe(Keys& keys, Checkpoint& checkpoint) {
       "read_time", checkpoint.read_time,
       "How long it takes to load a checkpoint. Set it to use a measured time instead of the simulated one",
       duration_range);
-  keys.add("overhead", checkpoint.overhead, Seconds{},
-           "Extra time for which each simulated save stops training, for work such as barriers, "
-           "serialisation and writing metadata",
-           duration_range);
+  keys.automatic("overhead", checkpoint.overhead, checkpoint.auto_overhead, Seconds{},
+                 "Extra time for which each simulated save stops training, for work such as barriers, "
+                 "serialisation and writing metadata. `auto` is 0.7 s for asynchronous and fast saves, and "
+                 "nothing for synchronous ones",
+                 duration_range);
+  keys.add("drain_slowdown", checkpoint.drain_slowdown, usual_drain_slowdown,
+           "How many times longer a step takes while an asynchronous save drains, because the two compete "
+           "for the host",
+           between(1, 1000));
+  keys.optional("keep", checkpoint.keep,
+                "How many checkpoints the store keeps. By default it keeps two, and as many more as it takes "
+                "to roll back past a silent corruption",
+                at_least(1));
   keys.optional("fast", checkpoint.fast,
                 "Also save more frequent checkpoints to somewhere faster than shared storage (Megatron's "
                 "`--non-persistent-ckpt-type`). By default there are none");

@@ -42,6 +42,13 @@ struct Checkpoint {
   std::optional<Seconds> read_time;
   Seconds overhead;
   std::optional<FastTier> fast;
+  double drain_slowdown = 1;
+  std::optional<int> keep;
+  /// Whether `overhead` is "auto".
+  bool auto_overhead = false;
+
+  /// The overhead of a save that goes through host memory: an asynchronous or a fast one.
+  Seconds staging_overhead() const;
 };
 
 void describe(Keys& keys, FastTier& tier);

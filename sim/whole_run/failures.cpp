@@ -1,101 +1,30 @@
 #include "sim/whole_run/failures.hpp"
 
-#include <fmt/format.h>
-
-#include <algorithm>
-
 #include "common/limits.hpp"
-#include "common/text.hpp"
 #include "sim/whole_run/time_ranges.hpp"
 
 namespace lockstep::sim {
 namespace {
 
-constexpr size_t most_causes = 1000;
-
-void refuse_both(const char* one, const char* other, Problems& problems) {
-  problems.add(
-      fmt::format("failures.{}", one),
-      fmt::format("failures.{0} also says how often the job fails. Keep one of them; null removes a key "
-                  "that a preset or the file gave, as in --set failures.{0}=null",
-                  other));
-}
-
-void check_rate(const Failures& failures, Problems& problems) {
-  if (failures.mtbf && failures.per_1000_node_days) {
-    refuse_both("mtbf", "per_1000_node_days", problems);
-  }
-  const char* rate = failures.mtbf                 ? "mtbf"
-                     : failures.per_1000_node_days ? "per_1000_node_days"
-                     : failures.causes             ? "causes"
-                                                   : nullptr;
-  if (failures.trace && rate != nullptr) {
-    refuse_both("trace", rate, problems);
-  }
-  if (!failures.trace && rate == nullptr && !failures.maintenance) {
-    problems.add(
-        "failures",
-        "says nothing of how often the job fails. Give one of mtbf, per_1000_node_days, causes or trace, "
-        "or start from the preset \"llama3\"");
-  }
-  if (rate == nullptr && failures.weibull_shape != 1) {
-    problems.add(
-        "failures.weibull_shape",
-        fmt::format("{} shapes the gaps of mtbf, per_1000_node_days or causes, and none is given. Remove it",
-                    failures.weibull_shape));
-  }
-}
-
-void check_causes(const std::vector<Cause>& causes, Problems& problems) {
-  if (causes.size() > most_causes) {
-    problems.add("failures.causes",
-                 fmt::format("has {} causes; the limit is {}", causes.size(), most_causes));
-    return;
-  }
-  if (std::none_of(causes.begin(), causes.end(),
-                   [](const Cause& cause) { return cause.per_1000_days > 0; })) {
-    problems.add("failures.causes", "has no cause with a rate above 0. Add one, or remove the key");
-  }
-  for (auto cause = causes.begin(); cause != causes.end(); ++cause) {
-    const std::string place = fmt::format("failures.causes.{}", cause - causes.begin());
-    if (std::any_of(causes.begin(), cause,
-                    [&](const Cause& other) { return same_name(other.name, cause->name); })) {
-      problems.add(place + ".name",
-                   quote(cause->name) + " names an earlier cause too. Give each its own name");
-    }
-    if (cause->repair && !cause->needs_repair) {
-      problems.add(place + ".repair",
-                   pretty(*cause->repair) + " is given, but needs_repair is false. Remove one");
-    }
-  }
-}
-
-void check_trace(const Failures& failures, Problems& problems) {
-  const auto needs_trace = [&](bool given, const char* key) {
-    if (given && !failures.trace) {
-      problems.add(key,
-                   "describes a fault log, but failures.trace names none. Give the log, or remove this key");
-    }
-  };
-  needs_trace(failures.trace_nodes.has_value(), "failures.trace_nodes");
-  needs_trace(failures.trace_start.has_value(), "failures.trace_start");
-  needs_trace(failures.trace_time_unit.has_value(), "failures.trace_time_unit");
-}
-
-void check_repairs(const Failures& failures, Problems& problems) {
-  if (failures.trace && (failures.repair || failures.repair_median)) {
-    problems.add(failures.repair ? "failures.repair" : "failures.repair_median",
-                 "the log in failures.trace says how long each repair took. Remove this key");
-  }
-  const Seconds mean = failures.repair.value_or(usual_repair);
-  if (failures.repair_median && *failures.repair_median > mean) {
-    problems.add("failures.repair_median",
-                 fmt::format("{} is more than the mean, failures.repair, of {}. Lower it, or raise the mean",
-                             pretty(*failures.repair_median), pretty(mean)));
-  }
-}
+/// What `Failures::restart` holds while the key is "auto".
+constexpr Seconds restart_stand_in = 5 * minute;
+/// CoreWeave's design for NVL72 keeps two of a rack's 18 trays spare, and SageMaker keeps one.
+constexpr int most_usual_spares_per_domain = 2;
+constexpr int most_replica_groups = 4096;
 
 }  // namespace
+
+bool Failures::restarts_by_size() const {
+  return auto_restart && restart == restart_stand_in;
+}
+
+Seconds Failures::restart_of(int gpus) const {
+  return restarts_by_size() ? restart_time(recovery, gpus) : restart;
+}
+
+int Failures::room_for_spares() const {
+  return spares_per_domain.value_or(auto_spares_per_domain ? most_usual_spares_per_domain : 0);
+}
 
 void describe(Keys& keys, Cause& cause) {
   keys.require("name", cause.name, "The name by which results refer to this cause");
@@ -118,7 +47,31 @@ void describe(Keys& keys, Cause& cause) {
       "The mean time to repair a node after a failure of this kind. The default is `failures.repair`",
       duration_range);
   keys.add("wipes_fast_tier", cause.wipes_fast_tier, false,
-           "The failure destroys all fast checkpoints, as a power cut or silent data corruption does");
+           "The failure destroys all fast checkpoints and stops all replica groups, as a power cut does");
+  keys.add("effect", cause.effect, Effect::Stop,
+           "What the fault does. With `stop`, the job stops. With `slow`, one such component is slow for "
+           "`duration`. With `stall`, the job pauses for `duration` and loses nothing. With `corrupt`, the "
+           "fault is noticed only after `duration`, and the job rolls back to before it");
+  keys.optional("slowdown", cause.slowdown, "How many times slower the component is during a `slow` fault",
+                between(1, most_slowdown));
+  keys.optional("duration", cause.duration,
+                "How long a `slow` or `stall` fault lasts on average, or how long a `corrupt` one goes "
+                "unnoticed",
+                duration_range);
+  keys.optional("duration_median", cause.duration_median,
+                "If you set this, the lengths of `slow` or `stall` faults follow a log-normal distribution "
+                "with this median. By default each lasts for `duration`",
+                period_range);
+}
+
+void describe(Keys& keys, Lemons& lemons) {
+  keys.require("share", lemons.share, "The share of the job's nodes that are lemons", fraction);
+  keys.require("factor", lemons.factor, "How many times as often a lemon breaks as another node",
+               between(1, 1e6));
+  keys.optional("retire_after", lemons.retire_after,
+                "Replace a lemon with a sound node once it has broken this many times. By default it always "
+                "returns to the job",
+                at_least(1));
 }
 
 void describe(Keys& keys, Maintenance& maintenance) {
@@ -140,8 +93,9 @@ void describe(Keys& keys, Failures& failures) {
                 "larger job fail more often",
                 between(0, 1e9));
   keys.optional("causes", failures.causes,
-                "The kinds of failure, each with its own rate and recovery times. If you also set `mtbf` or "
-                "`per_1000_node_days`, that sets the total rate, and the causes set only the proportions");
+                "The kinds of fault, each with its own rate and recovery times. If you also set `mtbf` or "
+                "`per_1000_node_days`, that sets the total rate of the causes that stop the job, and they "
+                "set only the proportions");
   keys.add("weibull_shape", failures.weibull_shape, 1,
            "The shape of the Weibull distribution of the times between failures. 1 makes them exponential. "
            "Below 1, failures come in bursts, at the same mean rate",
@@ -162,14 +116,24 @@ void describe(Keys& keys, Failures& failures) {
                 period_range);
   keys.add("detect", failures.detect, 2 * minute,
            "The time from a failure until it has been noticed and located", duration_range);
-  keys.add("restart", failures.restart, 5 * minute,
-           "The time from locating a failure until the job is ready to load its checkpoint", duration_range);
+  keys.automatic("restart", failures.restart, failures.auto_restart, restart_stand_in,
+                 "The time from locating a failure until the job is ready to load its checkpoint. With "
+                 "`auto`, it follows from `recovery` and grows with the job",
+                 duration_range);
+  keys.add("recovery", failures.recovery, Recovery::Requeue,
+           "How the job restarts. With `requeue`, it goes through the scheduler and sets up every node "
+           "afresh. With `in-place`, it keeps its nodes and restarts only its processes");
   keys.optional("maintenance", failures.maintenance,
                 "Planned stops of the job, which saves a checkpoint before each. By default there are none");
-  keys.optional("spares", failures.spares,
-                "The number of spare nodes, which count towards the cost. Without this key, a broken node is "
-                "always replaced at once and at no cost",
-                between(0, limits::gpus));
+  keys.optional_or_auto("spares", failures.spares, failures.auto_spares,
+                        "The number of spare nodes, which count towards the cost. `auto` chooses the number "
+                        "that makes the run cheapest. Without this key or `spares_per_domain`, a broken node "
+                        "is always replaced at once and at no cost",
+                        between(0, limits::gpus));
+  keys.optional_or_auto("spares_per_domain", failures.spares_per_domain, failures.auto_spares_per_domain,
+                        "The number of spare nodes inside each NVLink rack, or `auto` for the cheapest "
+                        "number. Only these can replace a single node of that rack",
+                        between(0, limits::gpus));
   keys.optional("repair", failures.repair,
                 "The mean time to repair a broken node, which then becomes a spare. The default is one day",
                 duration_range);
@@ -180,15 +144,17 @@ void describe(Keys& keys, Failures& failures) {
   keys.add("without_spares", failures.without_spares, WithoutSpares::Wait,
            "What the job does when a node breaks and no spare is left: `wait` for a repair, or `shrink` to "
            "fewer data-parallel replicas and continue");
-}
-
-void check(const Failures& failures, Problems& problems) {
-  check_rate(failures, problems);
-  if (failures.causes) {
-    check_causes(*failures.causes, problems);
-  }
-  check_trace(failures, problems);
-  check_repairs(failures, problems);
+  keys.optional("evict_after", failures.evict_after,
+                "Restart without a slow node once it has been slow for this long. By default it is never "
+                "evicted",
+                duration_range);
+  keys.optional(
+      "replica_groups", failures.replica_groups,
+      "The number of data-parallel groups that fail alone, as with torchft. The others go on while "
+      "the failed group restarts and takes a peer's state. By default a failure stops the whole job",
+      between(1, most_replica_groups));
+  keys.optional("lemons", failures.lemons,
+                "A few nodes that break far more often than the rates say. By default there are none");
 }
 
 }  // namespace lockstep::sim

@@ -15,6 +15,14 @@ struct Fault {
   int hazard = 0;
   /// How long it keeps a node away, if it takes one.
   std::optional<Seconds> repair;
+  /// It strikes `nodes` of the job's nodes, from this one on. A switch above the leaves has none.
+  int node = 0;
+  int nodes = 1;
+  Seconds duration;
+  /// Of the job, during a slow fault.
+  double speed = 1;
+  bool of_lemon = false;
+  bool retires_lemon = false;
 };
 
 class Faults {
@@ -30,8 +38,11 @@ class Faults {
   virtual Fault take() = 0;
 };
 
-/// The same job, seed and trial meet the same faults whatever the checkpoint settings. `spec` must outlive
-/// them.
+/// The faults that stop the job. The same job, seed and trial meet the same faults whatever the checkpoint
+/// settings. `spec` must outlive them.
 std::unique_ptr<Faults> faults_of(const RunSpec& spec, std::uint64_t seed, int trial);
+
+/// The same for all other faults. They follow the wall clock, whether the job is up or not.
+std::unique_ptr<Faults> disturbances_of(const RunSpec& spec, std::uint64_t seed, int trial);
 
 }  // namespace lockstep::sim

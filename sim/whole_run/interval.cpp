@@ -13,6 +13,8 @@ namespace {
 constexpr int points_each_side = 6;
 /// Of the search, each of which may move the interval eightfold.
 constexpr int most_rounds = 3;
+/// Of a job's failures.
+constexpr double negligible_share = 1e-4;
 
 /// With exponential failures of mean M, a save that costs C and work W between saves, goodput is
 /// proportional to W / (e^((W+C)/M) - 1), however long the reload, the downtime and the drain. It peaks
@@ -27,6 +29,17 @@ Seconds aligned(Seconds interval, const Saving& saving) {
     return interval;
   }
   return saving.fast->interval * std::max(2.0, std::round(interval / saving.fast->interval));
+}
+
+/// With replica groups, a fault stops the whole job only if all other groups are down already.
+double share_that_stops_all(const Hazard& hazard, const RunSpec& spec) {
+  if (!hazard.group_restart) {
+    return 1;
+  }
+  const Seconds outage = *hazard.group_restart + spec.groups->transfer;
+  const double down_over_up = outage.value * spec.failures_per_second() / spec.groups->count;
+  const double share = std::pow(down_over_up / (1 + down_over_up), spec.groups->count - 1);
+  return share > negligible_share ? share : 0;
 }
 
 std::vector<Seconds> intervals_around(Seconds middle) {
@@ -54,7 +67,9 @@ Seconds daly_interval(Seconds cost, Seconds mtbf) {
 std::optional<Seconds> store_mtbf(const RunSpec& spec) {
   double per_second = 0;
   for (const Hazard& hazard : spec.hazards) {
-    per_second += hazard.fast_tier_survives ? 0 : hazard.per_second;
+    const bool rolls_back = hazard.effect == Effect::Stop || hazard.effect == Effect::Corrupt;
+    per_second +=
+        rolls_back && !hazard.fast_tier_survives ? hazard.per_second * share_that_stops_all(hazard, spec) : 0;
   }
   return per_second > 0 ? std::optional(Seconds{1 / per_second}) : std::nullopt;
 }
@@ -64,12 +79,14 @@ Seconds best_interval(const RunSpec& spec, Seconds shortest, std::uint64_t seed)
   shortest = std::max(shortest, spec.saving.write - spec.saving.cost);
   const std::optional<Seconds> mtbf = store_mtbf(spec);
   const Seconds estimate = mtbf ? exponential_optimum(spec.saving.cost, *mtbf) : day;
+  const bool has_closed_form =
+      spec.weibull_shape == 1 && !spec.recording && !spec.saving.fast && !spec.lemons && !spec.groups;
   IntervalPoint best{aligned(std::max(shortest, estimate), spec.saving), 0};
-  if (!mtbf || (spec.weibull_shape == 1 && !spec.recording && !spec.saving.fast)) {
+  if (!mtbf || has_closed_form) {
     return best.interval;
   }
 
-  // Bursts and a second tier have no closed form, so simulate the neighbourhood. If the best lies at an end,
+  // Simulate the neighbourhood. If the best lies at an end,
   // look beyond it.
   RunSpec candidate = spec;
   for (int round = 0; round < most_rounds; ++round) {

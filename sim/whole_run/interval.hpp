@@ -14,7 +14,7 @@ Seconds young_interval(Seconds cost, Seconds mtbf);
 /// Daly's higher-order estimate (Future Generation Computer Systems 22, 2006).
 Seconds daly_interval(Seconds cost, Seconds mtbf);
 
-/// The mean time between the failures that only the store survives, if there are any.
+/// The mean time between the failures of sound nodes that only the store survives, if there are any.
 std::optional<Seconds> store_mtbf(const RunSpec& spec);
 
 /// The interval with the best goodput, and no less than `shortest`. Where nothing threatens the job but

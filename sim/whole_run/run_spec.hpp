@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "common/units.hpp"
 #include "sim/fault_logs/fault_log.hpp"
 #include "sim/whole_run/failures.hpp"
@@ -35,7 +36,17 @@ struct Saving {
   std::optional<FastSaving> fast;
 };
 
-/// A cause of failures, with the rate at which it strikes this job.
+/// One way in which a hazard can strike, such as on a leaf switch or on one above the leaves.
+struct Impact {
+  /// Of the hazard's faults.
+  double share = 1;
+  /// The nodes that depend on the component.
+  int nodes = 1;
+  /// The job's speed during a slow fault, as a share of the usual.
+  double speed = 1;
+};
+
+/// A cause of faults, with the rate at which it strikes this job.
 struct Hazard {
   std::string name;
   /// While the job is up, at full size.
@@ -45,6 +56,19 @@ struct Hazard {
   /// The mean time for which it takes a node away, if it does.
   std::optional<Seconds> repair;
   bool fast_tier_survives = false;
+
+  Effect effect = Effect::Stop;
+  Component per = Component::Node;
+  std::vector<Impact> impacts = {Impact{}};
+  /// The mean time until it passes, or until a corruption is noticed.
+  Seconds duration;
+  /// Of the logarithm of that time.
+  double duration_sigma = 0;
+  /// What one replica group takes to restart. If absent, the fault stops all groups.
+  std::optional<Seconds> group_restart;
+
+  /// Whether a lemon suffers it more often.
+  bool breaks_one_node() const { return effect == Effect::Stop && repair && is_in_one_node(per); }
 };
 
 /// A fault log to replay in place of random failures. Its causes index the job's hazards.
@@ -53,6 +77,8 @@ struct Recording {
   /// The nodes that it watched.
   int nodes = 0;
   std::optional<Seconds> start;
+  /// The job's speed while one of its nodes has each of the log's slowdowns.
+  std::map<double, double> speed_at_slowdown;
 };
 
 /// The sizes at which a job can run: any number of equal units from `fewest_units` to `units`.
@@ -70,6 +96,24 @@ struct Sizes {
   int nodes() const { return nodes_for(units); }
 };
 
+/// Runs of nodes that share a scale-up domain. A spare from elsewhere can only replace a whole rack.
+struct Racks {
+  /// The job's, in each rack.
+  int nodes = 1;
+  int spares = 0;
+};
+
+/// Data-parallel groups that fail alone.
+struct ReplicaGroups {
+  int count = 1;
+  /// The groups that have a rank on each of the job's nodes.
+  std::vector<std::vector<int>> of_node;
+  /// After an eviction.
+  Seconds planned_restart;
+  /// Of a peer's state to a group that has restarted.
+  Seconds transfer;
+};
+
 struct RunSpec {
   Seconds work;
   Saving saving;
@@ -80,19 +124,33 @@ struct RunSpec {
   std::optional<Recording> recording;
   /// Of the logarithm of repair times.
   double repair_sigma = 0;
-  /// Unlimited if absent.
+  /// The nodes outside the job's racks. Unlimited if absent.
   std::optional<int> spares;
 
   std::optional<Maintenance> maintenance;
   /// After a planned stop.
   Seconds planned_restart;
 
+  Racks racks;
+  std::optional<Lemons> lemons;
+  std::optional<Seconds> evict_after;
+  std::optional<ReplicaGroups> groups;
+  /// In the store. Unlimited if absent.
+  std::optional<int> kept_checkpoints;
+
+  /// Of the faults that stop a job on sound nodes.
   double failures_per_second() const {
     double total = 0;
     for (const Hazard& hazard : hazards) {
-      total += hazard.per_second;
+      total += hazard.effect == Effect::Stop ? hazard.per_second : 0;
     }
     return total;
+  }
+
+  /// Inside the job's racks and outside them.
+  double spare_nodes() const {
+    const int rack_count = (sizes.nodes() + racks.nodes - 1) / racks.nodes;
+    return spares.value_or(0) + static_cast<double>(racks.spares) * rack_count;
   }
 };
 

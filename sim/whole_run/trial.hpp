@@ -9,62 +9,43 @@
 
 #include "common/units.hpp"
 #include "sim/whole_run/run_spec.hpp"
+#include "sim/whole_run/tally.hpp"
 
 namespace lockstep::sim {
 
-/// What a job does with its wall time. `Training` is the work that is kept, at the full job's speed, and
-/// `FewerReplicas` the time by which a shrunken job falls behind that speed.
-enum class Activity {
-  Training,
-  Checkpoint,
-  LostWork,
-  Detection,
-  Restart,
-  Reload,
+enum class EventKind {
+  Start,
+  Failure,
   Maintenance,
-  Waiting,
-  FewerReplicas
+  Regrow,
+  Resume,
+  Finish,
+  Slow,
+  Stall,
+  /// A slow or stalling fault has passed, or a replica group is back.
+  Recover,
+  /// It is noticed.
+  Corruption,
+  Eviction,
+  GroupFailure,
 };
-constexpr auto names(Activity) {
-  return std::array{"training", "checkpoint",  "lost_work", "detection",     "restart",
-                    "reload",   "maintenance", "waiting",   "fewer_replicas"};
-}
-
-/// Sums over one trial or several.
-struct Tally {
-  std::array<Seconds, names(Activity{}).size()> time;
-  /// The time for which GPUs compute, as a mean over all of the job's GPUs.
-  Seconds busy;
-  /// Indexed as RunSpec::hazards.
-  std::vector<double> failures;
-  /// For maintenance, or to take back repaired nodes.
-  double planned_stops = 0;
-  /// Reloads from the fast tier.
-  double fast_reloads = 0;
-
-  Seconds& operator[](Activity activity) { return time[static_cast<size_t>(activity)]; }
-  Seconds operator[](Activity activity) const { return time[static_cast<size_t>(activity)]; }
-  Seconds wall() const;
-  double goodput() const { return (*this)[Activity::Training] / wall(); }
-  double interruptions() const;
-  void add(const Tally& other, double weight = 1);
-};
-
-enum class EventKind { Start, Failure, Maintenance, Regrow, Resume, Finish };
 constexpr auto names(EventKind) {
-  return std::array{"start", "failure", "maintenance", "regrow", "resume", "finish"};
+  return std::array{"start", "failure", "maintenance", "regrow",     "resume",   "finish",
+                    "slow",  "stall",   "recover",     "corruption", "eviction", "group_failure"};
 }
 
 struct Event {
   Seconds time;
   EventKind kind = EventKind::Start;
-  /// Of a failure: an index into RunSpec::hazards.
+  /// Of a fault: an index into RunSpec::hazards.
   std::optional<int> hazard;
   /// The work done; at a failure, before any of it is lost.
   Seconds work;
   /// The work that a failure loses.
   Seconds lost;
   int gpus = 0;
+  /// Since the start.
+  TimeParts spent;
 };
 
 struct Trial {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <string>
 #include <utility>
 
@@ -18,7 +19,7 @@ constexpr double most_incidents_in_all = 1e9;
 /// Trials with more incidents than this each hardly differ, so they run only until they have met
 /// `most_incidents` together.
 constexpr double incidents_of_long_trial = 20'000;
-constexpr double most_recorded_stops = 5000;
+constexpr std::int64_t most_recorded_of_kind = 5000;
 constexpr std::int64_t sampled_incidents = 20'000;
 constexpr int most_sampled_trials = 2000;
 
@@ -28,6 +29,24 @@ std::string why_hopeless(const RunSpec& spec, const Tally& tally) {
         "nodes break faster than they are repaired, and {} spares do not cover them. Raise failures.spares, "
         "or set failures.without_spares to shrink",
         spec.spares.value_or(0));
+  }
+  if (tally[Setback::GroupsDown] > tally.wall() / 2) {
+    return "nearly all replica groups are down at any time. Raise failures.spares, or shorten "
+           "failures.restart";
+  }
+  if (tally[Setback::Stall] + tally[Setback::Slowdown] > tally.wall() / 2) {
+    return "the job is stalled or slowed nearly all of the time. Make those failures.causes rarer, shorter "
+           "or milder";
+  }
+  if (tally[Setback::Corruption] > tally[Activity::LostWork]) {
+    return "nearly all work is corrupted before a checkpoint holds it. Make corruption rarer, shorten "
+           "checkpoint.interval, or raise checkpoint.keep";
+  }
+  if (tally.evictions > tally.planned_stops + tally.interruptions()) {
+    return "evictions and the restarts after them leave no time to train. Lengthen failures.evict_after";
+  }
+  if (tally.interruptions() == 0 && tally.planned_stops == 0) {
+    return "saves leave no time to train. Lengthen checkpoint.interval";
   }
   if (tally.planned_stops > tally.interruptions()) {
     return "planned stops and the restarts after them leave no time to train. Lengthen "
@@ -88,17 +107,19 @@ int trials_to_run(const RunSpec& spec, std::uint64_t seed, int wanted) {
   return wanted;
 }
 
-std::vector<Event> events_of(const RunSpec& spec, std::uint64_t seed, int index, const Tally& mean) {
-  const double stops = mean.interruptions() + mean.planned_stops;
-  const auto stride = static_cast<std::int64_t>(stops / most_recorded_stops) + 1;
-  std::int64_t stop = 0;
+/// Each kind of event is sampled apart, so that common ones do not crowd out the rare.
+std::vector<Event> events_of(const RunSpec& spec, std::uint64_t seed, int index) {
+  std::map<EventKind, std::int64_t> totals;
+  run_trial(spec, seed, index, most_incidents, [&](const Event& event) { ++totals[event.kind]; });
+  std::map<EventKind, std::int64_t> seen;
   std::vector<Event> events;
+  bool keeps = true;
   run_trial(spec, seed, index, most_incidents, [&](const Event& event) {
-    const bool bounds_run = event.kind == EventKind::Start || event.kind == EventKind::Finish;
-    if (!bounds_run && event.kind != EventKind::Resume) {
-      ++stop;
+    // A resumption goes with the stop before it.
+    if (event.kind != EventKind::Resume) {
+      keeps = seen[event.kind]++ % ((totals[event.kind] - 1) / most_recorded_of_kind + 1) == 0;
     }
-    if (bounds_run || stop % stride == 0) {
+    if (keeps) {
       events.push_back(event);
     }
   });
@@ -143,7 +164,7 @@ Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted,
   for (const auto& [length, index] : by_length) {
     trials.lengths.push_back(length);
   }
-  trials.events = events_of(spec, seed, by_length[count / 2].second, trials.mean);
+  trials.events = events_of(spec, seed, by_length[count / 2].second);
   return trials;
 }
 

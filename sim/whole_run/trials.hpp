@@ -14,7 +14,7 @@ struct Trials {
   Tally mean;
   /// Each trial's wall time, shortest first.
   std::vector<Seconds> lengths;
-  /// Of the trial of median length. One with many thousands of stops keeps evenly spaced ones.
+  /// Of the trial of median length. Of a kind that it has many thousands of, it keeps evenly spaced ones.
   std::vector<Event> events;
 
   /// Interpolated between trials; `share` is from 0 to 1.

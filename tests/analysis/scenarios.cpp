@@ -220,4 +220,41 @@ Settings random_job(std::uint64_t seed) {
   return draw.settings;
 }
 
+Settings random_whole_run(std::uint64_t seed) {
+  const workloads::Plan plan = small_scenario(random_plan(seed)).plan;
+  Draw draw(seed, "whole run", random_plan(seed));
+  draw.settings.insert(draw.settings.end(), {"training.tokens=1e12", "trials=1", "cluster.gpus_per_node=2",
+                                             "cluster.fabric.switch_ports=16", "checkpoint.interval=10min"});
+  draw.set("seed", {seed});
+  for (int cause = 0; cause < 5; ++cause) {
+    const auto key = [&](const char* name) { return fmt::format("failures.causes.{}.{}", cause, name); };
+    draw.set(key("name").c_str(), {fmt::format("cause {}", cause)});
+    draw.set(key("per").c_str(), {"gpu", "node", "nic", "switch", "domain", "job"});
+    draw.set(key("per_1000_days").c_str(), {10, 200});
+    const std::string effect = draw.set(key("effect").c_str(), {"stop", "stop", "slow", "stall", "corrupt"});
+    if (effect != "stop") {
+      draw.set(key("duration").c_str(), {"0s", "30s", "1h"});
+    }
+    if (effect == "slow") {
+      draw.set(key("slowdown").c_str(), {1.0, 1.5, 8.0});
+    }
+  }
+  draw.set("failures.recovery", {"requeue", "in-place"});
+  draw.set("failures.evict_after", {"null", "0s", "10min"});
+  draw.set("failures.spares", {"null", "0", "2", "auto"});
+  draw.set("failures.repair", {"1h"});
+  draw.set("failures.without_spares", {"wait", "shrink"});
+  draw.set("failures.weibull_shape", {1.0, 0.7});
+  draw.set("failures.lemons", {"null", R"({"share": 0.2, "factor": 5, "retire_after": 3})"});
+  draw.set("failures.maintenance", {"null", R"({"every": "5h", "duration": "5min"})"});
+  draw.set("failures.replica_groups", {1, *plan.dp / plan.ep});
+  if (draw.chance(0.4)) {
+    draw.set("cluster.domain_gpus", {12});
+    draw.set("failures.spares_per_domain", {"null", "1", "auto"});
+  }
+  draw.set("checkpoint.mode", {"sync", "async"});
+  draw.set("checkpoint.fast", {"null", R"({"interval": "1min", "medium": "local-disk"})"});
+  return draw.settings;
+}
+
 }  // namespace lockstep::test

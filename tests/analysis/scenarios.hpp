@@ -21,4 +21,7 @@ Settings random_plan(std::uint64_t seed);
 /// Settings that also mix fabrics, nodes, routing, placement, degraded parts and software.
 Settings random_job(std::uint64_t seed);
 
+/// One trial of a random plan, under a mix of faults, spares, checkpoints and ways to recover.
+Settings random_whole_run(std::uint64_t seed);
+
 }  // namespace lockstep::test

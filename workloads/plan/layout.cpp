@@ -155,7 +155,8 @@ Groups groups_of(const Plan& plan, Group group) {
 
 /// How many of the `holders` of the same weights divide them among themselves.
 int shards(const Plan& plan, int holders) {
-  return plan.zero == 0 ? 1 : std::gcd(plan.shard_group.value_or(holders), holders);
+  const int in_group = holders / std::gcd(holders, plan.replica_groups);
+  return plan.zero == 0 ? 1 : std::gcd(plan.shard_group.value_or(in_group), in_group);
 }
 
 }  // namespace
@@ -263,14 +264,23 @@ std::vector<int> runs_to_keep_whole(Plan plan, int gpus) {
   return {std::lcm(tensor, expert), tensor, expert};
 }
 
-std::vector<int> stage_of_each_rank(const Plan& plan) {
-  std::vector<int> stages(plan.ranks());
-  for (const std::vector<int>& pipeline : groups_along(plan, {Axis::Pp})) {
-    for (int stage = 0; stage < plan.pp; ++stage) {
-      stages[pipeline[stage]] = stage;
+std::vector<int> place_of_each_rank(const Plan& plan, Axis axis) {
+  std::vector<int> places(plan.ranks());
+  for (const std::vector<int>& group : groups_along(plan, {axis})) {
+    for (int place = 0; place < std::ssize(group); ++place) {
+      places[group[place]] = place;
     }
   }
-  return stages;
+  return places;
+}
+
+std::vector<int> stage_of_each_rank(const Plan& plan) {
+  return place_of_each_rank(plan, Axis::Pp);
+}
+
+std::int64_t replicas_with_all_experts(const Plan& plan) {
+  const std::int64_t holders = std::int64_t{plan.ep} * plan.expert_slices();
+  return holders / std::gcd(holders, std::int64_t{plan.tp} * plan.cp);
 }
 
 std::vector<int> first_rank_of_each_stage(const Plan& plan) {

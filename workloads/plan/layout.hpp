@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -79,7 +80,11 @@ int run_length(const Plan& plan, Group group);
 /// and has none if it cannot run on `gpus`.
 std::vector<int> runs_to_keep_whole(Plan plan, int gpus);
 
+std::vector<int> place_of_each_rank(const Plan& plan, Axis axis);
 std::vector<int> stage_of_each_rank(const Plan& plan);
+
+/// The fewest replicas that hold all experts between them.
+std::int64_t replicas_with_all_experts(const Plan& plan);
 
 /// The ranks of a stage over which whole experts can be spread. `ep` must divide it.
 int expert_holders(const Plan& plan);

@@ -99,6 +99,8 @@ struct Plan {
   std::optional<int> expert_tp;
   std::optional<int> dispatch_sms;
   std::optional<bool> dtensor;
+  /// Not a key: the replicas fall into this many groups, each of which must hold the whole state.
+  int replica_groups = 1;
 
   /// The GPUs of a resolved plan.
   int ranks() const { return tp * cp * pp * *dp; }

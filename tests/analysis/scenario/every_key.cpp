@@ -86,6 +86,8 @@ std::map<std::string, std::vector<std::string>> particular_values(const ScratchF
       {"degraded.dead_switches.0", {"spine0", "leaf0"}},
       {"failures", {R"({"maintenance": {"every": "1h"}})"}},
       {"failures.causes.0.per_1000_days", {"2000", "4000"}},
+      // Here a domain is a node.
+      {"failures.causes.0.per", {"gpu", "switch", "job", "nic"}},
       {"checkpoint.fast.interval", {"1min", "2min"}},
       {"failures.trace", {project_file("examples/own-faults/faults.csv")}},
   };
@@ -96,6 +98,8 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
                                R"(inference.output_tokens={"median": 2, "sigma": 0.5})"};
   const Settings log = {"failures=null", "failures.trace=" + project_file("examples/own-faults/faults.csv")};
   const std::string numeric_log = folder.write("faults.csv", "node,start,end\na,1,2\nb,5,9\n");
+  const std::string stall =
+      R"(failures.causes=[{"name": "flap", "per_1000_days": 5000, "effect": "stall", "duration": "20min"}])";
   const std::string slow_uplink = R"(degraded.slow_links=[{"link": "leaf0 -> spine0", "slowdown": 30}])";
   return {
       // These are refused unless another key is set, or is not.
@@ -114,11 +118,17 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
       {"inference.output_tokens.median", log_normal},
       {"inference.output_tokens.sigma", log_normal},
       {"failures.trace", {R"(failures={"maintenance": {"every": "1h"}})"}},
+      {"failures.causes.0.effect", {stall}},
+      {"failures.causes.0.duration", {stall}},
+      {"failures.causes.0.duration_median", {stall}},
+      {"failures.causes.0.slowdown",
+       {stall, "failures.causes.0.effect=slow", "failures.causes.0.slowdown=3"}},
       {"failures.trace_nodes", log},
       {"failures.trace_start", log},
       {"failures.trace_time_unit",
        {"failures=null", "failures.trace=" + numeric_log, "failures.trace_time_unit=1h"}},
       // These are read, but make a difference only where something else is scarce or uneven.
+      {"checkpoint.keep", {"checkpoint.interval=10s"}},
       {"cluster.gpu.host_link", {"cluster.nics_per_node=16"}},
       {"cluster.gpu.in_switch_reduction",
        {"plan.zero=0", "plan.pp=1", "plan.ep=1", "cluster.domain_gpus=32",

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/run.hpp"
+#include "analysis/whole_run/small_run.hpp"
 #include "common/input/table.hpp"
 #include "common/text.hpp"
 #include "support/files.hpp"
@@ -15,35 +16,6 @@ namespace {
 
 using test::contains;
 using test::near;
-
-/// Llama 3.1 8B has 8,030,261,248 parameters, each saved in 2 + 12 bytes.
-constexpr double state_bytes = 8'030'261'248.0 * 14;
-
-/// About 200 days on four nodes.
-RunResult run_with(const std::vector<std::string>& settings) {
-  ScenarioSource source(parse_json(R"({
-    "model": "llama3.1-8b",
-    "cluster": {"gpu": "h100-sxm", "gpus": 32, "price_per_gpu_hour": 2},
-    "software": "ideal",
-    "plan": {"tp": 8},
-    "training": {"global_batch": 8, "seq_len": 4096, "tokens": 1e13},
-    "trials": 40
-  })",
-                                   "test"),
-                        "test", ".");
-  for (const std::string& setting : settings) {
-    source.set(setting);
-  }
-  return run(resolve(source));
-}
-
-Json whole_run_with(const std::vector<std::string>& settings) {
-  return to_json(*run_with(settings).whole_run);
-}
-
-double at(const Json& json, const std::string& pointer) {
-  return json.at(Json::json_pointer(pointer)).get<double>();
-}
 
 TEST_CASE("with no failures and no checkpoint section a run is just its steps", "[whole-run]") {
   const RunResult result = run_with({});
@@ -82,18 +54,18 @@ TEST_CASE("a checkpoint is written once, by the nodes that hold its shards", "[w
 
   const CheckpointCosts slow = checkpoint_with(
       {R"(cluster.storage={"bandwidth": "10GB/s", "read_bandwidth": "20GB/s"})", "checkpoint.mode=async"});
-  CHECK_THAT(slow.stall.value, near(state_bytes / 32 / 63e9, 1e-6));
+  CHECK_THAT(slow.stall.value, near(0.7 + state_bytes / 32 / 63e9, 1e-6));
   CHECK_THAT((slow.saving.write - slow.stall).value, near(state_bytes / 10e9, 1e-6));
   CHECK_THAT(slow.saving.read.value, near(state_bytes / 20e9, 1e-6));
 }
 
 TEST_CASE("a drain through the training fabric slows the steps beside it", "[whole-run]") {
   std::vector<std::string> settings = {"cluster.nics_per_node=1", "checkpoint.mode=async",
-                                       "checkpoint.interval=1min"};
+                                       "checkpoint.interval=1min", "checkpoint.drain_slowdown=1"};
   const RunResult apart = run_with(settings);
   settings.emplace_back("cluster.storage.shares_fabric=true");
   const RunResult shared = run_with(settings);
-  CHECK(!apart.whole_run->checkpoint.step_while_draining);
+  CHECK(apart.whole_run->checkpoint.step_while_draining == apart.step->time);
   CHECK(*shared.whole_run->checkpoint.step_while_draining > shared.step->time * 1.1);
   CHECK(shared.whole_run->goodput() < apart.whole_run->goodput());
 }

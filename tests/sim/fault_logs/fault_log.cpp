@@ -49,6 +49,28 @@ TEST_CASE("a fault on a node that is already down prolongs the first", "[fault-l
   CHECK(log.faults[0].end == 5 * hour);
 }
 
+TEST_CASE("a log marks a fault as slow by its slowdown or its effect", "[fault-log]") {
+  const std::string text =
+      GENERATE(as<std::string>(), "node,start,end,slowdown\na,0s,1d,1.5\na,2h,3h,\n",
+               "Node;Start;End;Effect;Slowdown\na;0s;1d;Slow;1,5\na;2h;3h;job killed;1\n",
+               R"([{"node_id": "a", "event_time": 0, "event_type": "fault_start", "slowdown": 1.5},
+          {"node_id": "a", "event_time": 1, "event_type": "fault_end"},
+          {"node_id": "b", "event_time": 0.5, "event_type": "fault_start"}])");
+  const FaultLog log = parse_fault_log(text, "log", std::nullopt);
+  REQUIRE(log.faults.size() == 2);
+  CHECK(log.faults[0].effect == Effect::Slow);
+  CHECK(log.faults[0].slowdown == 1.5);
+  CHECK(log.faults[0].end == day);
+  CHECK(log.faults[1].effect == Effect::Stop);
+  CHECK(log.causes == std::vector<std::string>{"fault (slow)", "fault"});
+}
+
+TEST_CASE("an effect and a slowdown that disagree are refused with their line", "[fault-log]") {
+  const std::string cells = GENERATE(as<std::string>(), "slow,", "slow,0.5", "stop,2", ",fast");
+  CHECK_THAT(refusal_of_log("node,start,end,effect,slowdown\na,1h,2h," + cells + "\n"),
+             contains("log, line 2") && contains("slowdown"));
+}
+
 TEST_CASE("a malformed fault log is refused with its line", "[fault-log]") {
   const std::string row = GENERATE(as<std::string>(), "b,3h,2h", "b,soon,2h", "b,1h", ",1h,2h", "b,-1h,2h",
                                    "b,2024-05-01,2024-05-02", "b,1e300d,1e301d");

@@ -1,0 +1,56 @@
+#include "analysis/scenario/fault_tolerance.hpp"
+
+#include <fmt/core.h>
+
+#include "common/text.hpp"
+#include "workloads/plan/layout.hpp"
+
+namespace lockstep::analysis {
+
+void make_room_for_recovery(Scenario& scenario) {
+  if (!scenario.failures || !scenario.training) {
+    return;
+  }
+  scenario.plan.replica_groups = scenario.failures->replica_groups.value_or(1);
+  if (!scenario.cluster.segment_gpus && !lists_nodes(scenario.cluster)) {
+    scenario.cluster.spare_nodes_per_domain = scenario.failures->room_for_spares();
+  }
+}
+
+void check_spares(const Scenario& scenario, Problems& problems) {
+  const platforms::Cluster& cluster = scenario.cluster;
+  if (!scenario.training || cluster.domain_gpus == cluster.gpus_per_node) {
+    return;
+  }
+  if (const int free = free_nodes_per_domain(cluster); scenario.failures->spares_per_domain > free) {
+    problems.add("failures.spares_per_domain",
+                 fmt::format("is {}, but the job leaves only {} of a domain's {} nodes free. Lower it, or "
+                             "lower cluster.segment_gpus",
+                             *scenario.failures->spares_per_domain, free,
+                             *cluster.domain_gpus / *cluster.gpus_per_node));
+  } else if (const int room = room_for_runs(cluster, *cluster.installed_gpus, 1); room < cluster.gpus) {
+    problems.add("failures.spares_per_domain",
+                 fmt::format("with {} spare nodes in each domain, the machine has room for only {} of the "
+                             "job's {} GPUs. Lower it, or raise cluster.installed_gpus",
+                             cluster.spare_nodes_per_domain, with_commas(room), with_commas(cluster.gpus)));
+  }
+}
+
+void check_replica_groups(Scenario& scenario, Problems& problems) {
+  const workloads::Plan& plan = scenario.plan;
+  const std::int64_t in_set = replicas_with_all_experts(plan);
+  if (*plan.dp % (in_set * plan.replica_groups) != 0) {
+    problems.add(
+        "failures.replica_groups",
+        fmt::format("the plan's {} replicas do not make {} equal groups{}. Use a divisor of {}", *plan.dp,
+                    plan.replica_groups, in_set > 1 ? " that each hold all experts" : "", *plan.dp / in_set));
+  } else if (const int shards = group_size(plan, workloads::Group::Shards);
+             plan.zero > 0 && plan.replica_groups > 1 && plan.shard_group > shards) {
+    scenario.warnings.push_back(
+        fmt::format("plan.shard_group is {}, but each of failures.replica_groups must hold the whole state, "
+                    "so it is sharded over {} ranks",
+                    *plan.shard_group, shards));
+  }
+}
+
+}  // namespace lockstep::analysis
