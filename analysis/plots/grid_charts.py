@@ -73,7 +73,7 @@ def is_spread_by_ratio(positions: list[float]) -> bool:
 def draw_lines(axes: Axes, view: View, panel: Panel, positions: list[float]) -> list[Line2D]:
     shown = thinned(len(panel.series), len(MARKERS))
     handles = []
-    for index, colour, marker in zip(shown, series_colours(len(shown)), MARKERS):
+    for index, colour, marker in zip(shown, series_colours(len(shown), view.has_ordered_series), MARKERS):
         line = sorted(zip(positions, panel.series[index]), key=lambda pair: pair[0])
         handles += axes.plot([x for x, _ in line], [view.metric.of(point.result) for _, point in line],
                              color=colour, marker=marker, markersize=5.5, label=view.series_labels[index],
@@ -132,7 +132,7 @@ def hatch_note(points: list[Point]) -> str:
 
 def bars_chart(view: View) -> Chart:
     count = len(view.series_labels)
-    colours = series_colours(count)
+    colours = series_colours(count, view.has_ordered_series)
     height = height_for(len(view.main) * max(1, 0.7 * count))
     panels = panels_for(view, height, view.metric.label, view.main.name, sharey=True)
     for axes, panel in zip(panels, view.panels):

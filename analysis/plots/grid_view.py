@@ -39,6 +39,10 @@ class View:
         return self.second.labels if self.second else [""]
 
     @property
+    def has_ordered_series(self) -> bool:
+        return self.second is not None and self.second.is_ordered
+
+    @property
     def points(self) -> list[Point]:
         return [point for panel in self.panels for points in panel.series for point in points]
 

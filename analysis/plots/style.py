@@ -21,6 +21,8 @@ PALE = "#A9C4DF"
 INK = "#222222"
 WIDTH = 8.0
 MARKERS = "osD^vPX<>*"
+# Okabe and Ito's colours. Their number shares no factor with that of the markers, so pairs repeat late.
+CASE_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
 
 matplotlib.rcParams.update({
     "font.size": 10,
@@ -133,7 +135,9 @@ def thinned(count: int, most: int) -> range:
     return range(0, count, math.ceil(count / most))
 
 
-def series_colours(count: int) -> list[Any]:
-    """For the values of a key, from dark to light, so that they differ in grey too."""
+def series_colours(count: int, is_ordered: bool) -> list[Any]:
+    """For the values of a key. Ordered ones go from dark to light."""
+    if not is_ordered and 1 < count <= len(CASE_COLOURS):
+        return CASE_COLOURS[:count]
     shades = matplotlib.colormaps["cividis"]
     return [NEUTRAL] if count == 1 else [shades(0.84 * index / (count - 1)) for index in range(count)]

@@ -11,11 +11,9 @@ from hover import describe_points
 from metrics import number, shortened
 from report import Page
 from results import InputError, read_table
-from style import INK, MARKERS, Chart, bottom_legend, new_panels, plain_ticks
+from style import CASE_COLOURS, INK, MARKERS, Chart, bottom_legend, new_panels, plain_ticks
 from tables import Table
 
-# Okabe and Ito's colours. Their number shares no factor with that of the markers, so pairs repeat late.
-GPU_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
 BAND = 0.1
 BAND_COLOUR = "#E5E5E5"
 
@@ -49,7 +47,7 @@ def validation_chart(rows: pandas.DataFrame) -> Chart:
     tables = list(rows.groupby(["table", "unit"], sort=False))
     panels = new_panels("Predicted against measured", len(tables), 4.2 if len(tables) in (1, 2, 4) else 3.3)
     looks: dict[str, dict[str, object]] = {
-        gpu: {"color": GPU_COLOURS[index % len(GPU_COLOURS)], "marker": MARKERS[index % len(MARKERS)],
+        gpu: {"color": CASE_COLOURS[index % len(CASE_COLOURS)], "marker": MARKERS[index % len(MARKERS)],
               "linestyle": "", "markersize": 4, "markerfacecolor": "none"}
         for index, gpu in enumerate(sorted(rows["gpu"].unique()))}
     for axes, ((name, _), of_table) in zip(panels, tables):

@@ -31,7 +31,7 @@ class DegradedSteps {
   }
 
   Seconds time_with(SlowPart part, double slowdown) const {
-    if (part == SlowPart::Job || slowdown == 1) {
+    if (part == SlowPart::Job) {
       return step_.time * slowdown;
     }
     Scenario degraded = scenario_;
@@ -87,14 +87,17 @@ using WantedSpeeds = std::map<double, std::vector<double*>>;
 
 /// A step's time is piecewise linear in the slowdown, so a few evenly spread replays describe it.
 void find_speeds(SlowPart part, const WantedSpeeds& wanted, const DegradedSteps& steps, Seconds healthy) {
-  const std::vector<std::pair<double, std::vector<double*>>> sorted(wanted.begin(), wanted.end());
-  const size_t replays = std::min(most_replayed_slowdowns, sorted.size());
+  std::vector<double> slowdowns;
+  for (auto entry = wanted.upper_bound(1); entry != wanted.end(); ++entry) {
+    slowdowns.push_back(entry->first);
+  }
+  const size_t replays = std::min(most_replayed_slowdowns, slowdowns.size());
   std::map<double, Seconds> replayed = {{1, healthy}};
   for (size_t replay = 0; replay < replays; ++replay) {
-    const double slowdown = sorted[replay * (sorted.size() - 1) / std::max<size_t>(1, replays - 1)].first;
+    const double slowdown = slowdowns[replay * (slowdowns.size() - 1) / std::max<size_t>(1, replays - 1)];
     replayed[slowdown] = steps.time_with(part, slowdown);
   }
-  for (const auto& [slowdown, speeds] : sorted) {
+  for (const auto& [slowdown, speeds] : wanted) {
     const auto above = replayed.lower_bound(slowdown);
     Seconds time = above->second;
     if (above->first > slowdown) {

@@ -38,7 +38,7 @@ TEST_CASE("a stated rate scales the causes that stop the job, and leaves the oth
 }
 
 TEST_CASE("a log's slow faults last as it says, however many slowdowns it has", "[whole-run]") {
-  // A slow node stretches all of an ideal step that is not communication, so the step is nearly linear.
+  // Only four of them are replayed. The first row keeps the log from repeating.
   std::string log = "node,start,end,slowdown\nn0,9999d,9999d,1\n";
   double lost = 0;
   for (int fault = 0; fault < 9; ++fault) {
@@ -53,7 +53,7 @@ TEST_CASE("a log's slow faults last as it says, however many slowdowns it has", 
   const test::ScratchFolder folder;
   const Json json = whole_run_with({"failures.trace=" + folder.write("faults.csv", log),
                                     "failures.trace_nodes=4", "failures.trace_start=0s"});
-  CHECK_THAT(24 * at(json, "/split_days/slowdown"), near(lost, 0.002));
+  CHECK_THAT(24 * at(json, "/split_days/slowdown"), near(lost, 0.01));
   CHECK(at(json, "/interruptions") == 0);
 }
 
