@@ -64,6 +64,9 @@ Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
     json["mfu"] = throughput->mfu;
   }
   json["waiting_for_host_s"] = step.breakdown.wait_for_host.value;
+  if (step.machine->cluster.sites) {
+    json["between_sites_s"] = step.breakdown.between_sites.value;
+  }
   for (const auto& [name, time] : parts_of(step.breakdown)) {
     json["breakdown_s"][name] = time.value;
   }

@@ -10,6 +10,7 @@
 #include "common/input/keys.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
+#include "topology/families/copies.hpp"
 #include "topology/families/families.hpp"
 #include "topology/imports/formats.hpp"
 #include "topology/network/fabric.hpp"
@@ -98,15 +99,17 @@ int usable_gpus(const Cluster& cluster) {
 /// The job's nodes, and any that its list or its segments pass over. The machine's size is still open.
 int nodes_needed(Cluster cluster) {
   cluster.installed_gpus.reset();
+  const int sites = site_count(cluster);
+  cluster.gpus = (cluster.gpus + sites - 1) / sites;
   const int segment = segment_of(cluster);
   const int domain_nodes = *cluster.domain_gpus / *cluster.gpus_per_node;
   const bool leaves_gaps = segment < *cluster.domain_gpus && cluster.gpus > segment;
   std::int64_t nodes =
       leaves_gaps ? (cluster.gpus + segment - 1) / segment * std::int64_t{domain_nodes} : job_nodes(cluster);
   if (const auto* listed = std::get_if<std::vector<int>>(&cluster.placement); listed && !listed->empty()) {
-    nodes = std::max(job_nodes(cluster), *std::max_element(listed->begin(), listed->end()) + 1);
+    nodes = std::max(job_nodes(cluster), *std::max_element(listed->begin(), listed->end()) / sites + 1);
   }
-  return static_cast<int>(std::min<std::int64_t>(nodes, std::numeric_limits<int>::max()));
+  return static_cast<int>(std::min<std::int64_t>(nodes * sites, std::numeric_limits<int>::max()));
 }
 
 void check_size(const Cluster& cluster, double nodes) {
@@ -119,6 +122,32 @@ void check_size(const Cluster& cluster, double nodes) {
   }
 }
 
+/// Fills in the sizes that `spec` leaves open.
+topology::Fabric build_sites(const Cluster& cluster, topology::FabricSpec& spec) {
+  topology::Nodes nodes = nodes_of(cluster);
+  nodes.count /= site_count(cluster);
+  topology::Fabric site = topology::build_fabric(spec, nodes);
+  return site_count(cluster) > 1 ? in_sites(site, *cluster.sites) : std::move(site);
+}
+
+void check_sites(const Cluster& cluster, Problems& problems) {
+  check(*cluster.sites, problems);
+  const int unit = site_count(cluster) * *cluster.gpus_per_node;
+  const auto check_share = [&](const char* key, int gpus) {
+    if (site_count(cluster) > 1 && gpus % unit != 0) {
+      problems.add(key,
+                   fmt::format("{} GPUs do not give each of {} sites the same number of {}-GPU nodes; use {}",
+                               gpus, site_count(cluster), *cluster.gpus_per_node, (gpus / unit + 1) * unit));
+    }
+  };
+  // A job beside others has whatever nodes are free.
+  check_share("cluster.gpus", cluster.taken_nodes.empty() && !lists_nodes(cluster) ? cluster.gpus : 0);
+  check_share("cluster.installed_gpus", cluster.installed_gpus.value_or(0));
+  if (site_count(cluster) > 1 && *cluster.nics_per_node == 0) {
+    problems.add("cluster.nics_per_node", "with 0 NICs, nothing joins the sites; use 1 or more");
+  }
+}
+
 /// Builds the fabric once, which checks it and settles its sizes. What a file says goes before the usual
 /// node.
 void resolve_fabric(Cluster& cluster, const Cluster& given) {
@@ -126,7 +155,7 @@ void resolve_fabric(Cluster& cluster, const Cluster& given) {
   const int nodes = given.installed_gpus ? *given.installed_gpus / gpus : nodes_needed(cluster);
   check_size(cluster, nodes);
   cluster.installed_gpus = nodes * gpus;
-  const topology::Fabric fabric = topology::build_fabric(cluster.fabric, nodes_of(cluster));
+  const topology::Fabric fabric = build_sites(cluster, cluster.fabric);
 
   cluster.nics_per_node = given.nics_per_node.value_or(fabric.most_nics());
   if (!given.nic_bandwidth && fabric.stated_nic_rate) {
@@ -212,6 +241,9 @@ void describe(Keys& keys, Cluster& cluster) {
                 "GPU's usual domain, or else one node",
                 gpu_count);
   keys.section("fabric", cluster.fabric, "The scale-out fabric");
+  keys.optional(
+      "sites", cluster.sites,
+      "Divides the machine among several sites, which long links join. By default it is all in one");
   keys.add("pxn", cluster.pxn, true,
            "Traffic between rails first crosses NVLink to the receiver's rail (false is NCCL_PXN_DISABLE=1)");
   keys.add("placement", cluster.placement, Placement::Packed,
@@ -245,6 +277,9 @@ void resolve(Cluster& cluster, Problems& problems) {
   }
   fill_in_node(cluster);
   check_node(cluster, problems);
+  if (cluster.sites) {
+    check_sites(cluster, problems);
+  }
   if (cluster.prices) {
     check(*cluster.prices, problems);
   }
@@ -261,6 +296,11 @@ void resolve(Cluster& cluster, Problems& problems) {
     problems.add("cluster.fabric.sharp",
                  "SHARP needs InfiniBand switches; set it to false, or change technology");
   }
+}
+
+topology::Fabric fabric_of(const Cluster& cluster) {
+  topology::FabricSpec spec = cluster.fabric;
+  return build_sites(cluster, spec);
 }
 
 std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs) {

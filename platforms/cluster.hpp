@@ -15,6 +15,7 @@
 #include "platforms/storage.hpp"
 #include "topology/network/fabric_spec.hpp"
 #include "topology/network/scale_up.hpp"
+#include "topology/network/sites.hpp"
 
 namespace lockstep::topology {
 struct Nodes;
@@ -59,6 +60,9 @@ struct Cluster {
   std::optional<PriceList> prices;
   /// Not a key: the nodes that the job leaves free as spares in each domain that has several.
   int spare_nodes_per_domain = 0;
+  std::optional<topology::Sites> sites;
+  /// Not a key: by installed node, whether another job has it. Empty if none has.
+  std::vector<bool> taken_nodes;
 };
 
 void describe(Keys& keys, Cluster& cluster);
@@ -66,7 +70,14 @@ void describe(Keys& keys, Cluster& cluster);
 /// Fills in what follows from the GPU's usual node and from the fabric, and checks that it can be built.
 void resolve(Cluster& cluster, Problems& problems);
 
+inline int site_count(const Cluster& cluster) {
+  return cluster.sites ? cluster.sites->count : 1;
+}
+
 // The rest need a resolved cluster.
+
+/// The fabrics of all sites.
+topology::Fabric fabric_of(const Cluster& cluster);
 
 /// Of runs of consecutive ranks, the lengths that a domain could hold but that full nodes might split.
 std::vector<int> runs_at_risk(const Cluster& cluster, std::vector<int> runs);

@@ -4,7 +4,6 @@
 
 #include <optional>
 
-#include "topology/families/families.hpp"
 #include "topology/network/cable_finder.hpp"
 
 namespace lockstep::platforms {
@@ -64,9 +63,7 @@ void degrade_by_name(const Degraded& degraded, Network& network, Problems& probl
 }  // namespace
 
 Network build_network(const Cluster& cluster, const Degraded& degraded) {
-  topology::FabricSpec spec = cluster.fabric;
-  const topology::Nodes nodes = nodes_of(cluster);
-  Network network(nodes, topology::build_fabric(spec, nodes));
+  Network network(nodes_of(cluster), fabric_of(cluster));
   Problems problems;
   slow_nics(degraded, network, problems);
   degrade_by_name(degraded, network, problems);

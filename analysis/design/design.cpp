@@ -52,6 +52,10 @@ std::vector<Job> jobs_at(const Sweep& sweep, size_t point) {
       throw InputError(
           "degraded: a design is of a new machine, whose parts have no names yet; set degraded=null");
     }
+    if (job.source.has("cluster.sites") || job.source.has("jobs")) {
+      throw InputError(
+          "a design is one site for one job at a time; remove cluster.sites and jobs, or use lockstep sweep");
+    }
     job.source.set("cluster.gpus", 1);
     job.source.set("cluster.installed_gpus", nullptr);
     job.source.set("plan.dp", nullptr);

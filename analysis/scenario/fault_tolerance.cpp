@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "common/text.hpp"
-#include "workloads/plan/layout.hpp"
 
 namespace lockstep::analysis {
 
@@ -33,23 +32,6 @@ void check_spares(const Scenario& scenario, Problems& problems) {
                  fmt::format("with {} spare nodes in each domain, the machine has room for only {} of the "
                              "job's {} GPUs. Lower it, or raise cluster.installed_gpus",
                              cluster.spare_nodes_per_domain, with_commas(room), with_commas(cluster.gpus)));
-  }
-}
-
-void check_replica_groups(Scenario& scenario, Problems& problems) {
-  const workloads::Plan& plan = scenario.plan;
-  const std::int64_t in_set = replicas_with_all_experts(plan);
-  if (*plan.dp % (in_set * plan.replica_groups) != 0) {
-    problems.add(
-        "failures.replica_groups",
-        fmt::format("the plan's {} replicas do not make {} equal groups{}. Use a divisor of {}", *plan.dp,
-                    plan.replica_groups, in_set > 1 ? " that each hold all experts" : "", *plan.dp / in_set));
-  } else if (const int shards = group_size(plan, workloads::Group::Shards);
-             plan.zero > 0 && plan.replica_groups > 1 && plan.shard_group > shards) {
-    scenario.warnings.push_back(
-        fmt::format("plan.shard_group is {}, but each of failures.replica_groups must hold the whole state, "
-                    "so it is sharded over {} ranks",
-                    *plan.shard_group, shards));
   }
 }
 

@@ -9,8 +9,7 @@ namespace lockstep::analysis {
 /// Comes before the cluster and the plan are resolved.
 void make_room_for_recovery(Scenario& scenario);
 
-/// These need a scenario with failures, and a resolved cluster or plan.
+/// Needs a scenario with failures, and a resolved cluster.
 void check_spares(const Scenario& scenario, Problems& problems);
-void check_replica_groups(Scenario& scenario, Problems& problems);
 
 }  // namespace lockstep::analysis

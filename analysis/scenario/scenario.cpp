@@ -148,9 +148,6 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
       check(*scenario.training, *scenario.model, scenario.plan, problems, scenario.warnings);
     });
   }
-  if (scenario.training && scenario.plan.dp && scenario.plan.replica_groups > 1) {
-    checker.run("failures", {"plan", "training"}, [&] { check_replica_groups(scenario, problems); });
-  }
   if (scenario.inference && scenario.plan.dp) {
     checker.run("inference", {"plan"}, [&] {
       check(*scenario.inference, *scenario.model, scenario.plan, problems, scenario.warnings);
@@ -182,6 +179,7 @@ void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   if (!problems.under("failures")) {
     make_room_for_recovery(scenario);
   }
+  scenario.plan.sites = scenario.training && !problems.under("cluster") ? site_count(scenario.cluster) : 1;
   if (!problems.under("plan")) {
     scenario.cluster.whole_runs = workloads::runs_to_keep_whole(scenario.plan, scenario.cluster.gpus);
   }

@@ -5,7 +5,6 @@
 #include <nlohmann/json.hpp>
 
 #include "common/text.hpp"
-#include "topology/families/families.hpp"
 #include "topology/network/fabric.hpp"
 
 namespace lockstep::analysis {
@@ -30,7 +29,7 @@ bool has_placement(const platforms::Cluster& cluster, platforms::Placement place
 }
 
 bool stays_in_one_domain(const platforms::Cluster& cluster) {
-  if (cluster.fabric.kind == topology::FabricKind::File) {
+  if (cluster.fabric.kind == topology::FabricKind::File || site_count(cluster) > 1) {
     return platforms::job_nodes(cluster) == 1;
   }
   const bool packed = has_placement(cluster, platforms::Placement::Packed);
@@ -39,11 +38,10 @@ bool stays_in_one_domain(const platforms::Cluster& cluster) {
 }
 
 bool has_only_leaves(const platforms::Cluster& cluster) {
-  topology::FabricSpec spec = cluster.fabric;
+  const topology::FabricSpec& spec = cluster.fabric;
   // The test of size spares a large fabric from being built again.
   return spec.kind != topology::FabricKind::File &&
-         platforms::installed_nodes(cluster) <= spec.switch_ports &&
-         topology::build_fabric(spec, platforms::nodes_of(cluster)).cables.empty();
+         platforms::installed_nodes(cluster) <= spec.switch_ports && fabric_of(cluster).cables.empty();
 }
 
 bool may_degrade_scale_up(const platforms::Degraded& degraded) {

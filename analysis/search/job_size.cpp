@@ -26,7 +26,7 @@ int room_for_job(const Scenario& scenario, const workloads::Plan& plan, int fewe
 
 std::optional<JobSize> largest_job(const Scenario& scenario, const workloads::Plan& plan) {
   const std::int64_t replica = gpus_of_replica(plan);
-  const std::int64_t set = replicas_with_all_experts(plan) * plan.replica_groups;
+  const std::int64_t set = fewest_replicas(plan);
   if (1.0 * replica * set > *scenario.cluster.installed_gpus) {
     return std::nullopt;
   }
@@ -46,8 +46,7 @@ std::optional<JobSize> largest_job(const Scenario& scenario, const workloads::Pl
 }
 
 JobSize smallest_job_like(const workloads::Plan& plan, JobSize size) {
-  const auto gpus =
-      static_cast<int>(gpus_of_replica(plan) * replicas_with_all_experts(plan) * plan.replica_groups);
+  const auto gpus = static_cast<int>(gpus_of_replica(plan) * fewest_replicas(plan));
   return {gpus, size.global_batch / (size.gpus / gpus)};
 }
 

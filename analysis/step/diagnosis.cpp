@@ -126,8 +126,11 @@ void find_links(const sim::Replay& replay, const topology::Router& router, Secon
     diagnosis.busiest_links.push_back(report(replay, router, link));
   }
   const auto excess = [&](LinkId link) {
-    return busy_time(replay, router, link) -
-           diagnosis.tiers[router.links()[link].tier].mean_use * replay.time;
+    // The links between sites are all alike, so they stand out by the time that they cost.
+    const Seconds busy = busy_time(replay, router, link);
+    return router.links()[link].joins_sites
+               ? std::min(busy, replay.breakdown.between_sites)
+               : busy - diagnosis.tiers[router.links()[link].tier].mean_use * replay.time;
   };
   for (const LinkId link :
        highest(used, 1, [&](LinkId each) { return rounded_share(excess(each), replay.time); })) {

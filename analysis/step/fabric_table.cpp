@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <unordered_map>
 
@@ -57,6 +58,11 @@ Tiers rows_of_cables(const topology::Network& network) {
     }
     row.slow += cable.alive() && cable.health < 1 ? 1 : 0;
     row.dead += cable.alive() ? 0 : 1;
+  }
+  for (int site = 0; site < network.sites() && network.sites() > 1; ++site) {
+    TierRows& tier = tiers[{std::numeric_limits<int>::max(), topology::site_tier}];
+    DeviceRow& row = tier.rows[site] = {fmt::format("site{}", site)};
+    tier.by_name[row.device] = &row;
   }
   return tiers;
 }

@@ -10,9 +10,7 @@
 #include "analysis/whole_run/shrinking.hpp"
 #include "common/input/files.hpp"
 #include "common/text.hpp"
-#include "topology/families/families.hpp"
 #include "topology/network/fabric.hpp"
-#include "topology/network/nodes.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -32,8 +30,7 @@ struct Population {
 
 /// A leaf takes with it every node that plugs into it. Traffic finds a way round any other switch.
 Population switches_of(const platforms::Cluster& cluster) {
-  topology::FabricSpec spec = cluster.fabric;
-  const topology::Fabric fabric = topology::build_fabric(spec, platforms::nodes_of(cluster));
+  const topology::Fabric fabric = fabric_of(cluster);
   std::set<std::pair<int, int>> plugs;
   std::set<int> leaves;
   for (int node = 0; node < fabric.nodes(); ++node) {

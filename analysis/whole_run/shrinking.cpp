@@ -27,8 +27,8 @@ Scenario with_replicas(Scenario scenario, int replicas) {
 int replicas_per_unit(const workloads::Plan& plan) {
   workloads::Plan unit = plan;
   for (unit.dp = 1; *unit.dp < *plan.dp; ++*unit.dp) {
-    if (*plan.dp % *unit.dp == 0 && workloads::expert_holders(unit) % plan.ep == 0 &&
-        (plan.cp * *unit.dp) % plan.shard_group.value_or(1) == 0) {
+    if (*plan.dp % *unit.dp == 0 && *unit.dp % fewest_replicas(plan) == 0 &&
+        (unit.ranks() % plan.sites == 0) && (plan.cp * *unit.dp) % plan.shard_group.value_or(1) == 0) {
       break;
     }
   }

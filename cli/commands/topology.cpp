@@ -48,6 +48,7 @@ Json summary_json(const Network& network, const Summary& summary, const platform
           {"domains", network.domains()},
           {"nics", network.nics() / network.planes()},
           {"planes", network.planes()},
+          {"sites", network.sites()},
           {"switches", summary.switches},
           {"cables", summary.cables},
           {"levels", levels},
@@ -92,6 +93,9 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
     facts.push_back(
         {"Fabric", fmt::format("{}, {}, {} routing", name_of(cluster.fabric.kind),
                                name_of(cluster.fabric.technology), name_of(cluster.fabric.routing))});
+    if (network.sites() > 1) {
+      facts.push_back({"Sites", fmt::format("{}, each with such a fabric", network.sites())});
+    }
     if (network.planes() > 1) {
       facts.push_back({"Planes", fmt::format("{}, with ports of {}", network.planes(),
                                              pretty(nodes.nic_rate / network.planes()))});
@@ -155,6 +159,9 @@ void show(const TopologyRequest& request) {
   }();
   Warnings warnings = scenario.warnings;
   warnings.insert(warnings.end(), network.notes().begin(), network.notes().end());
+  if (format && network.sites() > 1) {
+    warnings.emplace_back("the export has each site's fabric, but not the links between the sites");
+  }
   warn(warnings);
 
   if (format) {

@@ -144,7 +144,8 @@ void add_share_row(Rows& rows, const std::string& label, Seconds part, Seconds w
 std::string scenario_heading(const analysis::Scenario& scenario) {
   const platforms::Cluster& cluster = scenario.cluster;
   const bool in_one_node = cluster.gpus <= cluster.gpus_per_node;
-  const std::string fabric = in_one_node ? "" : name_of(cluster.fabric.kind) + " fabric, ";
+  std::string fabric = in_one_node ? "" : name_of(cluster.fabric.kind) + " fabric, ";
+  fabric += site_count(cluster) > 1 ? fmt::format("{} sites, ", site_count(cluster)) : "";
   const std::string hardware =
       fmt::format("{} x {}, {}{}", with_commas(cluster.gpus), cluster.gpu.name.value_or("GPU"), fabric,
                   scenario.software.name.value_or("custom software"));
@@ -168,6 +169,16 @@ std::string step_summary(const analysis::RunResult& result) {
   }
   text += "\nWhere the step goes (mean over GPUs; traffic only where nothing hides it)\n";
   text += columns(breakdown_rows(*result.step), "lrrl");
+  if (site_count(result.scenario.cluster) > 1) {
+    const Seconds crossing = result.step->breakdown.between_sites;
+    text += fmt::format("  Of that traffic, {} ({} of the step) crosses between the sites.\n",
+                        pretty(crossing), percent(crossing / result.step->time));
+  }
+  if (const workloads::Plan& plan = result.scenario.plan; plan.dp && plan.islands() > 1) {
+    text += fmt::format(
+        "  This is the mean step. What averaging only every {} steps does to the loss is not modelled.\n",
+        with_commas(plan.sync_every));
+  }
   constexpr double notable_share = 0.05;
   if (const double idle = result.step->breakdown.wait_for_host / result.step->time; idle >= notable_share) {
     text += fmt::format(

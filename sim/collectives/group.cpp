@@ -5,6 +5,31 @@
 #include <utility>
 
 namespace lockstep::sim {
+namespace {
+
+void split_by_site(Group& group, const topology::Router& router) {
+  group.sites.clear();
+  const auto site_of = [&](const Group::Domain& domain) { return router.site_of(domain.gpus.front()); };
+  const auto is_away = [&](const Group::Domain& domain) {
+    return site_of(domain) != site_of(group.domains.front());
+  };
+  if (group.domains.size() < 2 || std::ranges::none_of(group.domains, is_away)) {
+    return;
+  }
+  std::map<int, size_t> position_of_site;
+  for (const topology::GpuId gpu : group.gpus) {
+    const size_t position =
+        position_of_site.try_emplace(router.site_of(gpu), group.sites.size()).first->second;
+    group.sites.resize(position_of_site.size());
+    group.sites[position].gpus.push_back(gpu);
+  }
+  for (Group& part : group.sites) {
+    rearrange(part, router);
+  }
+  group.shape.sites = static_cast<int>(group.sites.size());
+}
+
+}  // namespace
 
 Group arrange(std::vector<topology::GpuId> gpus, const topology::Router& router) {
   Group group{std::move(gpus)};
@@ -50,6 +75,7 @@ void rearrange(Group& group, const topology::Router& router) {
     group.shape.per_domain = std::max(group.shape.per_domain, static_cast<int>(domain.gpus.size()));
     group.shape.rails = std::min(group.shape.rails, static_cast<int>(domain.gateways.size()));
   }
+  split_by_site(group, router);
 }
 
 }  // namespace lockstep::sim

@@ -16,6 +16,7 @@ struct Shape {
   int per_domain = 0;
   /// The NICs of the domain that has the fewest.
   int rails = 0;
+  int sites = 1;
 
   /// The rings or trees that run side by side, each through a NIC of its own. NCCL searches for at most
   /// MAXCHANNELS / 2 rings and as many trees (src/init.cc), and NVLS has at most NCCL_MAX_NVLS_ARITY heads.
@@ -36,6 +37,8 @@ struct Group {
   /// In the order of their first members.
   std::vector<Domain> domains;
   Shape shape;
+  /// Its part in each site, in the order of their first members. Empty if it stays in one.
+  std::vector<Group> sites;
 };
 
 Group arrange(std::vector<topology::GpuId> gpus, const topology::Router& router);

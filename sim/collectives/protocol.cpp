@@ -55,7 +55,13 @@ Protocol::Protocol(const platforms::Cluster& cluster, const platforms::Tuning& t
       ports_of_gpu_(ports_of_nic(cluster.fabric) * std::max(1.0, 1.0 * nodes_.nics / nodes_.gpus)),
       host_feed_(cluster.gpu.host_link * (tuning.ideal ? 1 : platforms::host_link_efficiency)),
       reducers_{cluster.gpu.in_switch_reduction && nodes_.scale_up == topology::ScaleUp::Switch,
-                cluster.fabric.sharp} {}
+                cluster.fabric.sharp} {
+  if (const auto& sites = cluster.sites) {
+    site_rate_ = sites->bandwidth;
+    site_latency_ = latency_of(sites->separation).value_or(Seconds{});
+    site_window_ = sites->window;
+  }
+}
 
 ByteRate Protocol::usable(ByteRate line_rate, topology::LinkRole role) const {
   if (role == topology::LinkRole::ScaleUp) {
@@ -98,6 +104,16 @@ Timing Protocol::time_of_tokens(const Schedule& schedule, Bytes buffer, const Wi
 }
 
 Timing Protocol::time(const Schedule& schedule, int ranks, Bytes buffer, const Wire& wire) const {
+  Timing timing = time_inside_sites(schedule, ranks, buffer, wire);
+  const Schedule::Crossing& crossing = schedule.crossing;
+  const double round_trips = site_window_ ? crossing.of_gpu * buffer / *site_window_ : 0;
+  timing.delay += crossing.hops * wire.long_latency;
+  timing.streaming = std::max({timing.streaming, wire.long_link, 2 * round_trips * wire.long_latency});
+  return timing;
+}
+
+Timing Protocol::time_inside_sites(const Schedule& schedule, int ranks, Bytes buffer,
+                                   const Wire& wire) const {
   if (tuning_.ideal) {
     return {.streaming = std::max(wire.scale_up, wire.nic)};
   }
@@ -141,9 +157,11 @@ Seconds Protocol::estimate(const Schedule& schedule, int ranks, Bytes buffer) co
   const auto time_on = [&](double load, ByteRate rate, topology::LinkRole role) {
     return load > 0 && rate.value > 0 ? schedule.volume * load * buffer / usable(rate, role) : Seconds{};
   };
-  const Wire wire = {time_on(schedule.scale_up_load, nodes_.scale_up_rate, topology::LinkRole::ScaleUp),
-                     time_on(schedule.nic_load / ports_of_gpu_, port_rate_, topology::LinkRole::Nic),
-                     usual_fabric_latency};
+  const Wire wire = {
+      time_on(schedule.scale_up_load, nodes_.scale_up_rate, topology::LinkRole::ScaleUp),
+      time_on(schedule.nic_load / ports_of_gpu_, port_rate_, topology::LinkRole::Nic), usual_fabric_latency,
+      time_on(schedule.crossing.of_link / schedule.volume, site_rate_, topology::LinkRole::Fabric),
+      site_latency_};
   return time(schedule, ranks, buffer, wire).total();
 }
 

@@ -27,6 +27,9 @@ struct Wire {
   Seconds nic;
   /// Of one hop between domains.
   Seconds latency;
+  /// What the busiest link between sites needs for it, and the latency of the longest that it crosses.
+  Seconds long_link;
+  Seconds long_latency;
 };
 
 class Protocol {
@@ -53,6 +56,7 @@ class Protocol {
 
  private:
   double payload_share() const { return tuning_.ideal ? 1 : constants_.fabric_efficiency; }
+  Timing time_inside_sites(const Schedule& schedule, int ranks, Bytes buffer, const Wire& wire) const;
   Seconds at_full_speed(const Schedule& schedule, const Wire& wire) const;
   Timing time_of_tokens(const Schedule& schedule, Bytes buffer, const Wire& wire) const;
 
@@ -67,6 +71,10 @@ class Protocol {
   double ports_of_gpu_;
   ByteRate host_feed_;
   Reducers reducers_;
+  /// The usual link between sites.
+  ByteRate site_rate_;
+  Seconds site_latency_;
+  std::optional<Bytes> site_window_;
 };
 
 }  // namespace lockstep::sim

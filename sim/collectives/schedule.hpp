@@ -58,6 +58,16 @@ struct Schedule {
     double share = 0;
   };
   std::optional<TokenWork> tokens;
+
+  /// What it asks of the links between sites.
+  struct Crossing {
+    /// The multiples of the buffer that one long link carries, and that one GPU sends over them.
+    double of_link = 0;
+    double of_gpu = 0;
+    /// How often a chunk crosses, one time after another.
+    int hops = 0;
+  };
+  Crossing crossing;
 };
 
 /// Each rank's factor in an uneven all-to-all, in the group's order.

@@ -28,12 +28,13 @@ int gpus_in(const std::vector<Piece>& pieces) {
 }
 
 /// As many whole runs of ranks as each domain holds, in the smallest pieces that split no run and no node.
-std::vector<Piece> pieces_for_runs(const topology::Network& network, int run) {
+std::vector<Piece> pieces_for_runs(const topology::Network& network, int run, int spare_nodes) {
   const int node_gpus = network.nodes().gpus;
   const int smallest = std::lcm(run, node_gpus);
   std::vector<Piece> pieces;
   for (int domain = 0; domain < network.domains(); ++domain) {
-    const int taken = network.gpus_in(domain) / run * run;
+    const int usable = std::max(node_gpus, network.gpus_in(domain) - spare_nodes * node_gpus);
+    const int taken = usable / run * run;
     const int size = taken % smallest == 0 ? smallest : taken;
     for (int offset = 0; offset < taken; offset += size) {
       pieces.push_back(
@@ -43,16 +44,42 @@ std::vector<Piece> pieces_for_runs(const topology::Network& network, int run) {
   return pieces;
 }
 
-/// A segment from each domain that is large enough. The machine's last may be smaller, as the job's last may.
+/// A segment from each domain that is large enough. A site's last may be smaller, as the job's last may.
 std::vector<Piece> segments(const topology::Network& network, int segment) {
   std::vector<Piece> pieces;
   for (int domain = 0; domain < network.domains(); ++domain) {
     const int gpus = network.gpus_in(domain);
-    if (gpus >= segment || domain + 1 == network.domains()) {
+    if (gpus >= segment || network.first_node(domain + 1) % network.nodes_in_site() == 0) {
       pieces.push_back({network.first_node(domain) * network.nodes().gpus, std::min(gpus, segment),
                         std::max(0, gpus - segment)});
     }
   }
+  return pieces;
+}
+
+bool is_taken(const Piece& piece, const platforms::Cluster& cluster) {
+  for (int gpu = piece.first; gpu < piece.first + piece.gpus && !cluster.taken_nodes.empty(); ++gpu) {
+    if (cluster.taken_nodes[gpu / *cluster.gpus_per_node]) {
+      return true;
+    }
+  }
+  return false;
+}
+
+/// Ranks fill one site after another. A job that has the machine to itself takes an equal share of each.
+std::vector<Piece> site_by_site(std::vector<Piece> pieces, const platforms::Cluster& cluster,
+                                const topology::Network& network) {
+  if (network.sites() == 1) {
+    return pieces;
+  }
+  std::ranges::stable_sort(pieces, {}, [&](const Piece& piece) { return network.site_of(piece.first); });
+  const int share = (cluster.gpus + network.sites() - 1) / network.sites();
+  std::vector<int> left(network.sites(), cluster.taken_nodes.empty() ? share : cluster.gpus);
+  for (Piece& piece : pieces) {
+    piece.gpus = std::min(piece.gpus, left[network.site_of(piece.first)]);
+    left[network.site_of(piece.first)] -= piece.gpus;
+  }
+  std::erase_if(pieces, [](const Piece& piece) { return piece.gpus == 0; });
   return pieces;
 }
 
@@ -62,20 +89,25 @@ std::vector<Piece> pieces_by_rule(const platforms::Cluster& cluster, const topol
     if (std::get<platforms::Placement>(cluster.placement) == platforms::Placement::Random) {
       Random(seed, "placement").shuffle(pieces);
     }
+    std::erase_if(pieces, [&](const Piece& piece) { return is_taken(piece, cluster); });
     return pieces;
   };
   if (const std::optional<int> segment = cluster.segment_gpus) {
     std::vector<Piece> pieces = in_order(segments(network, *segment));
     std::stable_partition(pieces.begin(), pieces.end(),
                           [&](const Piece& piece) { return piece.gpus == segment; });
-    return pieces;
+    return site_by_site(pieces, cluster, network);
   }
+  const auto for_runs = [&](int run) {
+    return site_by_site(in_order(pieces_for_runs(network, run, cluster.spare_nodes_per_domain)), cluster,
+                        network);
+  };
   for (const int run : cluster.whole_runs) {
-    if (std::vector<Piece> pieces = pieces_for_runs(network, run); gpus_in(pieces) >= cluster.gpus) {
-      return in_order(std::move(pieces));
+    if (std::vector<Piece> pieces = for_runs(run); gpus_in(pieces) >= cluster.gpus) {
+      return pieces;
     }
   }
-  return in_order(pieces_for_runs(network, 1));
+  return for_runs(1);
 }
 
 std::vector<int> nodes_by_name(const platforms::Cluster& cluster, const topology::Network& network) {

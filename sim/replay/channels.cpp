@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "common/text.hpp"
+#include "sim/collectives/across_sites.hpp"
 #include "sim/collectives/token_dispatch.hpp"
 
 namespace lockstep::sim {
@@ -58,7 +59,7 @@ class ChannelBuilder {
     std::ranges::transform(ranks, group_.gpus.begin(), [&](int rank) { return machine_.gpu_of_rank[rank]; });
     rearrange(group_, *machine_.router);
 
-    Channel channel{communicator, ranks, table_for(*made, group_.shape, pair)};
+    Channel channel{communicator, ranks, table_for(*made, group_, pair)};
     for (const AlgorithmTable::Entry& entry : channels_.algorithms_of(channel).entries) {
       if (entry.pattern == std::ssize(channel.patterns)) {
         channel.patterns.push_back(pattern_of(entry, ranks, group_));
@@ -68,24 +69,36 @@ class ChannelBuilder {
   }
 
  private:
-  Choice choose(const Exchange& exchange, workloads::Purpose purpose, const Shape& shape, bool pair) const {
-    if (pair) {
-      return choose_for_send(exchange.bytes, shape, protocol_);
+  Choice choose(const Exchange& exchange, workloads::Purpose purpose, const Group& group, bool pair) const {
+    const Bytes buffer = exchange.bytes * exchange.every;
+    const Shape shape =
+        is_hierarchical(exchange.kind, group) && !pair ? shape_inside_site(group) : group.shape;
+    Choice choice =
+        pair ? choose_for_send(buffer, shape, protocol_) : choose_for_group(exchange, buffer, purpose, shape);
+    if (!group.sites.empty()) {
+      add_crossing(choice, exchange.kind, buffer, group.shape, protocol_);
     }
+    choice.estimate = choice.estimate / exchange.every;
+    return choice;
+  }
+
+  Choice choose_for_group(const Exchange& exchange, Bytes buffer, workloads::Purpose purpose,
+                          const Shape& shape) const {
     if (exchange.routing) {
-      return choose_for_tokens(*exchange.routing, exchange.bytes, shape, protocol_);
+      return choose_for_tokens(*exchange.routing, buffer, shape, protocol_);
     }
     const auto wishes = machine_.algorithms.wishes(purpose, exchange.kind);
     // NCCL has only one way to run an all-to-all.
     const Algorithm wanted = wanted_ == Algorithm::Auto || exchange.kind == CollectiveKind::AllToAll
                                  ? first_possible(wishes, exchange.kind, shape, protocol_.reducers())
                                  : wanted_;
-    return choose_algorithm(exchange.kind, exchange.bytes, shape, protocol_, wanted);
+    return choose_algorithm(exchange.kind, buffer, shape, protocol_, wanted);
   }
 
-  int table_for(const std::vector<int>& made, const Shape& shape, bool pair) {
+  int table_for(const std::vector<int>& made, const Group& group, bool pair) {
     const auto next = static_cast<int>(channels_.repertoires.size());
-    const auto [known, is_new] = table_index_.try_emplace({&made, shape}, next);
+    const auto [known, is_new] = table_index_.try_emplace(
+        {&made, group.shape, group.sites.empty() ? Shape{} : shape_inside_site(group)}, next);
     if (!is_new) {
       return known->second;
     }
@@ -97,9 +110,10 @@ class ChannelBuilder {
     AlgorithmTable& table = channels_.repertoires.emplace_back();
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
-      const Choice choice = choose(exchange, exchanges_.purposes[index], shape, pair);
+      const Choice choice = choose(exchange, exchanges_.purposes[index], group, pair);
       // A ring crosses the same links for every kind but a broadcast.
-      const bool circles = choice.algorithm == &ring_algorithm && exchange.kind != CollectiveKind::Broadcast;
+      const bool circles = choice.algorithm == &ring_algorithm &&
+                           exchange.kind != CollectiveKind::Broadcast && group.sites.empty();
       const auto key = std::tuple(choice.algorithm->name, circles ? CollectiveKind::AllReduce : exchange.kind,
                                   exchange.sent_load, exchange.received_load, exchange.routing);
       const int pattern = patterns.try_emplace(key, static_cast<int>(patterns.size())).first->second;
@@ -124,6 +138,8 @@ class ChannelBuilder {
     const bool forwards = exchange.routing && forwards_tokens(*exchange.routing);
     if (forwards) {
       forwarded_token_traffic(*exchange.routing, group, {sent, received}, traffic_);
+    } else if (is_hierarchical(exchange.kind, group)) {
+      hierarchical_traffic(entry.choice, exchange.kind, group, protocol_.reducers(), traffic_);
     } else {
       entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
     }
@@ -143,6 +159,9 @@ class ChannelBuilder {
       if (role != LinkRole::Fabric) {
         Seconds& longest = role == LinkRole::Nic ? pattern.wire.nic : pattern.wire.scale_up;
         longest = std::max(longest, Bytes{weight} / channels_.capacities[link]);
+      } else if (links[link].joins_sites) {
+        pattern.wire.long_link = std::max(pattern.wire.long_link, Bytes{weight} / channels_.capacities[link]);
+        pattern.wire.long_latency = std::max(pattern.wire.long_latency, links[link].latency);
       }
     }
     pattern.flow_per_byte = on_nic > 0 ? on_nic : on_any;
@@ -164,7 +183,7 @@ class ChannelBuilder {
   Group group_;
   Traffic taken_;
   /// Only looked up in, so the order of the pointers affects nothing.
-  std::map<std::pair<const std::vector<int>*, Shape>, int> table_index_;
+  std::map<std::tuple<const std::vector<int>*, Shape, Shape>, int> table_index_;
 };
 
 void require_membership(const workloads::Trace& trace, const Exchanges& exchanges, const Channels& channels) {

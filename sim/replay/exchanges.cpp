@@ -9,9 +9,10 @@ using workloads::CollectiveKind;
 
 std::optional<Communication> communication_of(const workloads::Operation& operation) {
   if (const auto* collective = std::get_if<workloads::Collective>(&operation.action)) {
-    return Communication{{collective->communicator},
-                         {collective->communicator, collective->kind, collective->bytes,
-                          collective->sent_load, collective->received_load, collective->routing}};
+    return Communication{
+        {collective->communicator},
+        {collective->communicator, collective->kind, collective->bytes, collective->sent_load,
+         collective->received_load, collective->routing, collective->every}};
   }
   if (const auto* send = std::get_if<workloads::Send>(&operation.action)) {
     return Communication{{send->communicator}, {send->communicator, CollectiveKind::Broadcast, send->bytes}};

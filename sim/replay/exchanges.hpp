@@ -19,6 +19,7 @@ struct Exchange {
   std::optional<int> sent_load;
   std::optional<int> received_load;
   std::optional<workloads::TokenRouting> routing;
+  int every = 1;
 
   auto operator<=>(const Exchange&) const = default;
 };

@@ -26,6 +26,7 @@ std::uint64_t channel_colour(const Channel& channel) {
   std::uint64_t colour = mix(mix(ChannelVertex, channel.communicator), channel.repertoire);
   for (const Pattern& pattern : channel.patterns) {
     colour = mix(mix(colour, hash_of(pattern.flow_per_byte)), hash_of(pattern.wire.latency.value));
+    colour = mix(colour, hash_of(pattern.wire.long_latency.value));
   }
   return colour;
 }

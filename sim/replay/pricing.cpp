@@ -28,9 +28,12 @@ std::vector<Program> compile_programs(const workloads::Trace& trace, const Machi
 Timing timing_of(const Exchange& exchange, const Choice& choice, const Channel& channel, const Wire& wire,
                  const Protocol& protocol) {
   const auto ranks = static_cast<int>(channel.ranks.size());
-  const double volume = exchange.bytes.value * choice.schedule.volume;
-  const Wire whole = {wire.scale_up * volume, wire.nic * volume, wire.latency};
-  return ranks > 1 ? protocol.time(choice.schedule, ranks, exchange.bytes, whole) : Timing{};
+  const Bytes buffer = exchange.bytes * exchange.every;
+  const double volume = buffer.value * choice.schedule.volume;
+  const Wire whole = {wire.scale_up * volume, wire.nic * volume, wire.latency, wire.long_link * volume,
+                      wire.long_latency};
+  const Timing timing = ranks > 1 ? protocol.time(choice.schedule, ranks, buffer, whole) : Timing{};
+  return {timing.delay / exchange.every, timing.streaming / exchange.every};
 }
 
 std::vector<Program> price_alone(const workloads::Trace& trace, Machine& machine,

@@ -21,6 +21,7 @@ struct Completion {
   /// For how long before `end` the rank's side streams were at work on it, rather than waiting for peers.
   Seconds busy;
   Purpose purpose{};
+  bool crosses_sites = false;
 };
 
 /// One stream of one replayed rank.
@@ -60,6 +61,7 @@ struct RankClass {
 /// A class of channels, gathering its members for the next transfer.
 struct Meeting {
   int expected = 0;
+  bool crosses_sites = false;
   int arrived = 0;
   int first_waiting = none;
   Seconds start;
@@ -76,6 +78,7 @@ void charge_gap(Breakdown& breakdown, Seconds from, const Completion& awaited) {
   const Seconds gap = awaited.end - from;
   const Seconds exposed = gap < awaited.busy + resolution ? gap : awaited.busy;
   breakdown[awaited.purpose] += exposed;
+  breakdown.between_sites += awaited.crosses_sites ? exposed : Seconds{};
   idle_time(breakdown, awaited.purpose) += gap - exposed;
 }
 
@@ -163,6 +166,9 @@ class Runner {
         return std::ranges::count(setup_.channels.of_rank(rank), channel) > 0;
       };
       meetings_[index].expected += std::ranges::all_of(members, uses) ? 0 : 1;
+      meetings_[index].crosses_sites =
+          std::ranges::any_of(setup_.channels.all[channel].patterns,
+                              [](const Pattern& pattern) { return pattern.wire.long_link.value > 0; });
     }
   }
 
@@ -198,7 +204,7 @@ class Runner {
         return false;
       }
       if (signal.end > latest.end) {
-        latest = {signal.end, signal.busy, signal.purpose};
+        latest = {signal.end, signal.busy, signal.purpose, signal.crosses_sites};
       }
     }
     for (int wait = lane.step->first_wait; wait < lane.step->end_wait; ++wait) {
@@ -222,7 +228,7 @@ class Runner {
     const std::optional<Seconds> end = network_.transfer(channel, lane.step->exchange, start);
     if (end) {
       log_.add(channel, lane.step->operation, start, *end);
-      end_communication(lane, start, *end);
+      end_communication(lane, start, *end, meetings_[channel].crosses_sites);
     } else {
       join(index, meetings_[channel]);
     }
@@ -259,22 +265,23 @@ class Runner {
              end);
     for (int index = meeting.first_waiting; index != none; index = lanes_[index].next_waiting) {
       lanes_[index].in_channel = false;
-      end_communication(lanes_[index], start, end);
+      end_communication(lanes_[index], start, end, meeting.crosses_sites);
       ready_.push_back(index);
     }
-    meeting = {.expected = meeting.expected};
+    meeting = {.expected = meeting.expected, .crosses_sites = meeting.crosses_sites};
   }
 
-  void end_communication(Lane& lane, Seconds start, Seconds end) {
+  void end_communication(Lane& lane, Seconds start, Seconds end, bool crosses_sites) {
     if (lane.is_main) {
       Breakdown& breakdown = ranks_[lane.rank_class].breakdown;
       idle_time(breakdown, lane.step->purpose) += start - lane.last.end;
       breakdown[lane.step->purpose] += end - start;
+      breakdown.between_sites += crosses_sites ? end - start : Seconds{};
     }
-    end_step(lane, start, end);
+    end_step(lane, start, end, crosses_sites);
   }
 
-  void end_step(Lane& lane, Seconds start, Seconds end) {
+  void end_step(Lane& lane, Seconds start, Seconds end, bool crosses_sites = false) {
     if (lane.recording != nullptr) {
       lane.recording->push_back({lane.last.end, start, end});
     }
@@ -283,14 +290,16 @@ class Runner {
     // sat waiting for a peer's data: a receive stands alone.
     const bool continues = !lane.is_main && !step.receives;
     const Seconds earlier = continues ? lane.last.busy : Seconds{};
-    const Purpose purpose = step.port != none || end > start ? step.purpose : lane.last.purpose;
-    lane.last = {end, lane.is_main ? Seconds{} : earlier + (end - start), purpose};
+    const bool is_mark = step.port == none && end <= start;
+    const Purpose purpose = is_mark ? lane.last.purpose : step.purpose;
+    lane.last = {end, lane.is_main ? Seconds{} : earlier + (end - start), purpose,
+                 is_mark ? lane.last.crosses_sites : crosses_sites};
     if (step.signal != none) {
       Signal& signal = ranks_[lane.rank_class].signals[step.signal];
       for (int index = signal.first_waiting; index != none; index = lanes_[index].next_waiting) {
         ready_.push_back(index);
       }
-      signal = {end, lane.last.busy, purpose};
+      signal = {end, lane.last.busy, purpose, lane.last.crosses_sites};
     }
     constexpr size_t steps_per_report = 1 << 16;
     if (++steps_done_ % steps_per_report == 0 && options_.progress) {

@@ -77,6 +77,7 @@ void Breakdown::add(const Breakdown& other, double weight) {
   wait += other.wait * weight;
   wait_for_slowest += other.wait_for_slowest * weight;
   wait_for_host += other.wait_for_host * weight;
+  between_sites += other.between_sites * weight;
 }
 
 double pace_of_slowest(double spread, int ranks) {

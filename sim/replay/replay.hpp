@@ -48,6 +48,8 @@ struct Breakdown {
   Seconds wait_for_slowest;
   /// The part of `busy` in which kernels wait for the host to launch them.
   Seconds wait_for_host;
+  /// The part of `busy` that is for transfers which cross between sites.
+  Seconds between_sites;
 
   Seconds& operator[](workloads::Purpose purpose) { return busy[static_cast<size_t>(purpose)]; }
   Seconds operator[](workloads::Purpose purpose) const { return busy[static_cast<size_t>(purpose)]; }

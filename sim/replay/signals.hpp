@@ -17,6 +17,7 @@ struct Signal {
   /// As in the replay's Completion.
   Seconds busy;
   workloads::Purpose purpose{};
+  bool crosses_sites = false;
   int first_waiting = Program::none;
 };
 

@@ -109,6 +109,21 @@ void measure_hops(const Network& network, const Pools& pools, Summary& summary) 
   summary.most_hops = pairs > 0 ? summary.most_hops : 0;
 }
 
+/// With several sites, the bisection is that between the first half of them and the rest.
+void add_site_cables(const Network& network, Summary& summary) {
+  if (network.sites() == 1) {
+    return;
+  }
+  Summary::Tier& tier = summary.tiers.emplace_back(Summary::Tier{site_tier});
+  summary.bisection = {};
+  for (const Cable& cable : network.site_cables()) {
+    ++tier.cables;
+    tier.bandwidth += cable.capacity();
+    summary.bisection +=
+        cable.a < network.sites() / 2 && cable.b >= network.sites() / 2 ? cable.capacity() : ByteRate{};
+  }
+}
+
 }  // namespace
 
 Summary summarize(const Network& network, const Prices& prices) {
@@ -117,6 +132,7 @@ Summary summarize(const Network& network, const Prices& prices) {
   const Pools pools = pool_switches(network);
   measure_bisection(network, pools, summary);
   measure_hops(network, pools, summary);
+  add_site_cables(network, summary);
   const int switch_ports = 2 * summary.cables - network.nics();
   summary.cost = {switch_ports * prices.switch_port, summary.cables * prices.cable,
                   prices.nic * network.nics() / network.planes()};

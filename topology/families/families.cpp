@@ -6,7 +6,7 @@
 
 #include "common/input/keys.hpp"
 #include "common/names.hpp"
-#include "topology/families/planes.hpp"
+#include "topology/families/copies.hpp"
 
 namespace lockstep::topology {
 namespace {

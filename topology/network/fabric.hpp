@@ -24,6 +24,8 @@ struct Cable {
   ByteRate rate;
   /// The share of the rate that is left: 0 for a dead cable.
   double health = 1;
+  /// One way. That of a cable inside a site is counted with its switch.
+  Seconds latency;
 
   bool alive() const { return health > 0; }
   ByteRate capacity() const { return rate * health; }
@@ -65,6 +67,10 @@ struct Fabric {
   std::vector<int> block_starts;
   /// A file gave every cable, so no setting thinned them.
   bool lists_cables = false;
+  /// Each site has an equal run of the nodes, and switches of its own.
+  int sites = 1;
+  /// Their ends are the numbers of sites.
+  std::vector<Cable> site_cables;
 
   int nodes() const { return static_cast<int>(first_nic.size()) - 1; }
   /// In any one node, each counted once whatever its ports.

@@ -6,6 +6,8 @@
 namespace lockstep::topology {
 namespace {
 
+constexpr Range background_range = between(0, 0.99);
+
 constexpr Range port_count = between(4, 65536);
 constexpr Range node_count = between(1, limits::gpus);
 constexpr Range ratio = between(1, 1e4);
@@ -73,6 +75,10 @@ void describe_traffic(Keys& keys, FabricSpec& spec) {
   keys.add("flow_control", spec.flow_control, FlowControl::EndToEnd,
            "With end-to-end, congestion slows only the flows that cause it. With pfc, lossless switches "
            "pause whole links, which slows other flows too");
+  keys.add("background", spec.background, 0.0,
+           "The share of each link that the steady traffic of other jobs takes: one number for all tiers "
+           "between switches, or an object with a number for each tier",
+           background_range);
   keys.add("technology", spec.technology, Technology::InfiniBand,
            "The kind of switches and NICs, which sets the default latencies");
   keys.optional(
@@ -87,6 +93,24 @@ void describe_traffic(Keys& keys, FabricSpec& spec) {
 }
 
 }  // namespace
+
+void describe(Keys& keys, Background& background) {
+  keys.add("nic", background.nic, 0, "Of the links between NICs and leaves", background_range);
+  keys.add("leaf_spine", background.leaf_spine, 0, "Of the links between leaves and spines",
+           background_range);
+  keys.add("spine_core", background.spine_core, 0, "Of all links above the spines", background_range);
+  keys.add("lateral", background.lateral, 0,
+           "Of the links between switches of one level, as in a torus or between a dragonfly's groups",
+           background_range);
+  keys.add("sites", background.sites, 0, "Of the links between sites", background_range);
+}
+
+Background background_of(const FabricSpec& spec) {
+  const double* everywhere = std::get_if<double>(&spec.background);
+  return everywhere != nullptr
+             ? Background{.leaf_spine = *everywhere, .spine_core = *everywhere, .lateral = *everywhere}
+             : std::get<Background>(spec.background);
+}
 
 void describe(Keys& keys, FabricSpec& spec) {
   describe_shape(keys, spec);

@@ -4,6 +4,7 @@
 #include <array>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "common/units.hpp"
@@ -43,6 +44,15 @@ struct Prices {
   bool operator==(const Prices&) const = default;
 };
 
+/// The share of each link's rate that other people's traffic takes, by tier.
+struct Background {
+  double nic = 0;
+  double leaf_spine = 0;
+  double spine_core = 0;
+  double lateral = 0;
+  double sites = 0;
+};
+
 struct FabricSpec {
   FabricKind kind = FabricKind::FatTree;
   std::optional<std::string> file;
@@ -67,10 +77,15 @@ struct FabricSpec {
   FlowControl flow_control = FlowControl::EndToEnd;
   int planes = 1;
   double spreading_efficiency = 1;
+  /// One number stands for every tier between the switches of a site.
+  std::variant<double, Background> background;
 };
 
 void describe(Keys& keys, Prices& prices);
+void describe(Keys& keys, Background& background);
 void describe(Keys& keys, FabricSpec& spec);
+
+Background background_of(const FabricSpec& spec);
 
 /// One for each plane. A fabric from a file lists its own cables, and so has no planes.
 inline int ports_of_nic(const FabricSpec& spec) {

@@ -19,6 +19,8 @@ constexpr auto names(DeviceKind) {
   return std::array{"switch", "nic", "gpu", "scale-up-switch"};
 }
 
+constexpr const char* site_tier = "sites";
+
 class Network {
  public:
   Network(const Nodes& nodes, Fabric fabric);
@@ -33,6 +35,12 @@ class Network {
   /// `domain` may be one past the last.
   int first_node(int domain) const { return first_node_of_domain_[domain]; }
   int gpus_in(int domain) const { return (first_node(domain + 1) - first_node(domain)) * nodes_.gpus; }
+
+  int sites() const { return fabric_.sites; }
+  int nodes_in_site() const { return nodes_.count / sites(); }
+  int site_of(GpuId gpu) const { return sites() == 1 ? 0 : gpu / nodes_.gpus / nodes_in_site(); }
+  /// Their ends are the numbers of sites. They are not among `cables`.
+  const std::vector<Cable>& site_cables() const { return fabric_.site_cables; }
 
   int devices() const { return devices_; }
   DeviceKind kind_of(DeviceId device) const;

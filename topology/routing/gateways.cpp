@@ -47,6 +47,10 @@ std::optional<Gateways::Gateway> Gateways::towards(GpuId gpu, int lane, int isla
   return nearest(gpu, lane, [&](int nic) { return island_of(nic) == island; });
 }
 
+std::optional<Gateways::Gateway> Gateways::any(GpuId gpu, int lane) const {
+  return nearest(gpu, lane, [&](int nic) { return network_.cables()[network_.nic_cable(nic)].alive(); });
+}
+
 bool Gateways::joined_by_nvlink(GpuId one, GpuId other) const {
   const auto is_alive = [&](std::optional<CableId> cable) {
     return cable && network_.cables()[*cable].alive();

@@ -26,6 +26,9 @@ class Gateways {
   /// The nearest way from a GPU's lane into an island, if its domain has any.
   std::optional<Gateway> towards(GpuId gpu, int lane, int island) const;
 
+  /// The nearest NIC that works, if the GPU's domain has any.
+  std::optional<Gateway> any(GpuId gpu, int lane) const;
+
   /// The place in the sender's node from which traffic to `receiver` would best leave; -1 without PXN.
   int rail_of(GpuId receiver) const { return pxn_ ? receiver % network_.nodes().gpus : -1; }
 

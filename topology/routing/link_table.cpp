@@ -13,8 +13,8 @@ double rounded(double value) {
                                ~(last_kept_bit - 1));
 }
 
-LinkTable::LinkTable(const Network& network)
-    : network_(network), link_of_cable_(network.cables().size(), none) {
+LinkTable::LinkTable(const Network& network, const Background& background)
+    : network_(network), background_(background), link_of_cable_(network.cables().size(), none) {
   // Pools leave much of this untouched, which costs nothing.
   links_.reserve(2 * network.cables().size());
 }
@@ -26,21 +26,48 @@ void LinkTable::add_cable(CableId cable) {
 }
 
 LinkId LinkTable::add_pool(CableId member, ByteRate capacity, bool can_limit, int cables, double efficiency) {
-  const auto forward = static_cast<LinkId>(links_.size());
-  const Link link = {capacity, network_.role_of(member), tier_of(member), can_limit, cables, efficiency};
-  links_.push_back(link);
-  links_.push_back(link);
+  const LinkId forward = add_pair({capacity, network_.role_of(member), tier_named(network_.tier_of(member)),
+                                   can_limit, cables, efficiency},
+                                  background_on(member), member);
   if (links_.back().role != LinkRole::ScaleUp) {
     const Cable& ends = network_.cables()[member];
     links_[forward].stage = stage_of(ends.a, ends.b);
     links_[forward + 1].stage = stage_of(ends.b, ends.a);
   }
-  cable_of_pair_.push_back(member);
   return forward;
 }
 
+LinkId LinkTable::add_site_cable(const Cable& cable) {
+  return add_pair({.capacity = cable.capacity(),
+                   .role = LinkRole::Fabric,
+                   .tier = tier_named(site_tier),
+                   .stage = Link::across,
+                   .joins_sites = true,
+                   .latency = cable.latency},
+                  background_.sites, none);
+}
+
+LinkId LinkTable::add_pair(Link link, double background, CableId member) {
+  link.background = background;
+  link.efficiency *= 1 - background;
+  link.can_limit = link.can_limit || background > 0;
+  links_.insert(links_.end(), 2, link);
+  cable_of_pair_.push_back(member);
+  return static_cast<LinkId>(links_.size()) - 2;
+}
+
+double LinkTable::background_on(CableId cable) const {
+  if (const LinkRole role = network_.role_of(cable); role != LinkRole::Fabric) {
+    return role == LinkRole::Nic ? background_.nic : 0;
+  }
+  const int one = network_.switches()[network_.cables()[cable].a].level;
+  const int other = network_.switches()[network_.cables()[cable].b].level;
+  return one == other ? background_.lateral
+                      : (std::min(one, other) == 0 ? background_.leaf_spine : background_.spine_core);
+}
+
 int LinkTable::stage_of(DeviceId from, DeviceId to) const {
-  constexpr int across = 16;
+  constexpr int across = Link::across;
   const auto height = [&](DeviceId device) {
     return network_.kind_of(device) == DeviceKind::Nic
                ? 0
@@ -52,8 +79,7 @@ int LinkTable::stage_of(DeviceId from, DeviceId to) const {
   return height(from) < height(to) ? height(from) : 2 * across - height(to);
 }
 
-int LinkTable::tier_of(CableId cable) {
-  const std::string name = network_.tier_of(cable);
+int LinkTable::tier_named(const std::string& name) {
   const auto known = std::find(tier_names_.begin(), tier_names_.end(), name);
   const auto tier = static_cast<int>(known - tier_names_.begin());
   if (known == tier_names_.end()) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "topology/network/fabric_spec.hpp"
 #include "topology/network/network.hpp"
 #include "topology/routing/router.hpp"
 
@@ -18,7 +19,7 @@ class LinkTable {
  public:
   static constexpr LinkId none = -1;
 
-  explicit LinkTable(const Network& network);
+  explicit LinkTable(const Network& network, const Background& background = {});
 
   const std::vector<Link>& links() const { return links_; }
   const std::vector<std::string>& tier_names() const { return tier_names_; }
@@ -29,16 +30,22 @@ class LinkTable {
   /// does.
   LinkId add_pool(CableId member, ByteRate capacity, bool can_limit, int cables = 1, double efficiency = 1);
 
+  /// Adds the links of one of the network's site cables. Returns the one that leaves its site `a`.
+  LinkId add_site_cable(const Cable& cable);
+
   /// The link from a cable's end `a` to its end `b`, or `none`. The next link runs the other way.
   LinkId link_of(CableId cable) const { return link_of_cable_[cable]; }
   CableId cable_of(LinkId link) const { return cable_of_pair_[link / 2]; }
   static bool runs_backward(LinkId link) { return link % 2 == 1; }
 
  private:
-  int tier_of(CableId cable);
+  LinkId add_pair(Link link, double background, CableId member);
+  double background_on(CableId cable) const;
+  int tier_named(const std::string& name);
   int stage_of(DeviceId from, DeviceId to) const;
 
   const Network& network_;
+  Background background_;
   std::vector<Link> links_;
   std::vector<std::string> tier_names_;
   std::vector<LinkId> link_of_cable_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "topology/network/latency.hpp"
@@ -9,6 +10,7 @@
 #include "topology/routing/gateways.hpp"
 #include "topology/routing/lanes.hpp"
 #include "topology/routing/link_table.hpp"
+#include "topology/routing/site_routes.hpp"
 #include "topology/routing/switching.hpp"
 
 namespace lockstep::topology {
@@ -43,7 +45,7 @@ class NetworkRouter final : public Router {
   NetworkRouter(Network network, const FabricSpec& spec, std::uint64_t seed, bool pxn)
       : network_(std::move(network)),
         latency_(latency_of(spec)),
-        table_(network_),
+        table_(network_, background_of(spec)),
         domains_(network_, table_),
         gateways_(network_, pxn),
         lanes_(network_, spec.routing) {
@@ -52,6 +54,7 @@ class NetworkRouter final : public Router {
     }
     switching_ = spec.routing == Routing::Ecmp ? ecmp_switching(network_, table_, spec.flows_per_pair, seed)
                                                : adaptive_switching(network_, table_, spec);
+    sites_.emplace(SiteRoutes::Inside{network_, domains_, gateways_, lanes_, *switching_, latency_}, table_);
   }
 
   const std::vector<Link>& links() const override { return table_.links(); }
@@ -59,12 +62,13 @@ class NetworkRouter final : public Router {
 
   std::string link_name(LinkId link) const override {
     if (links()[link].role == LinkRole::Fabric) {
-      return switching_->link_name(link);
+      return links()[link].joins_sites ? sites_->link_name(link) : switching_->link_name(link);
     }
     return network_.cable_name(table_.cable_of(link), LinkTable::runs_backward(link));
   }
 
   int domain_of(GpuId gpu) const override { return network_.domain_of(gpu); }
+  int site_of(GpuId gpu) const override { return network_.site_of(gpu); }
   int nic_of(GpuId gpu) const override { return network_.nic_of(gpu, 0); }
   bool domains_are_switched() const override { return network_.clique_gpus() == 1; }
 
@@ -72,6 +76,9 @@ class NetworkRouter final : public Router {
     if (domain_of(from) == domain_of(to)) {
       domains_.route(from, to, weight, loads);
       return {false, scale_up_latency};
+    }
+    if (site_of(from) != site_of(to)) {
+      return {true, sites_->route(from, to, weight, loads)};
     }
     Seconds slowest;
     for (int lane = 0; lane < network_.lanes(); ++lane) {
@@ -99,7 +106,16 @@ class NetworkRouter final : public Router {
       }
     }
     if (slowest.leaves_domain) {
-      slowest.latency = std::max(slowest.latency, route_between_domains(std::move(everyone), parts));
+      std::map<int, std::vector<Participant>> by_site;
+      for (const Participant& one : everyone) {
+        by_site[site_of(one.gpu)].push_back(one);
+      }
+      for (auto& [site, participants] : by_site) {
+        slowest.latency = std::max(slowest.latency, route_between_domains(std::move(participants), parts));
+      }
+      if (by_site.size() > 1) {
+        slowest.latency = std::max(slowest.latency, sites_->route_all(everyone, parts));
+      }
     }
     collect(parts);
     sum_.move_to(loads);
@@ -263,6 +279,7 @@ class NetworkRouter final : public Router {
   Gateways gateways_;
   Lanes lanes_;
   std::unique_ptr<Switching> switching_;
+  std::optional<SiteRoutes> sites_;
   LoadSum sum_;
 };
 

@@ -28,8 +28,15 @@ struct Link {
   /// Rises along every route: 0 out of the sender's NIC, then up the tiers, across, down, and into a NIC.
   /// Scale-up links have none.
   int stage = no_stage;
+  bool joins_sites = false;
+  /// Its cable's.
+  Seconds latency;
+  /// The share of it that other jobs take. `efficiency` allows for that.
+  double background = 0;
 
   static constexpr int no_stage = -1;
+  /// The stage of a link that neither rises nor falls.
+  static constexpr int across = 16;
   bool leaves_nic() const { return stage == 0; }
 };
 
@@ -42,7 +49,7 @@ struct LinkLoad {
 /// What a route costs beside bandwidth.
 struct Path {
   bool leaves_domain = false;
-  /// The end-to-end time of a small message.
+  /// The end-to-end time of a small message, without the latency of any link between sites.
   Seconds latency;
 };
 
@@ -58,6 +65,7 @@ class Router {
 
   /// GPUs of one domain reach each other without a NIC.
   virtual int domain_of(GpuId gpu) const = 0;
+  virtual int site_of(GpuId /*gpu*/) const { return 0; }
   /// The NIC, numbered through the machine, by which a GPU leaves its domain; GPUs may share one.
   virtual int nic_of(GpuId gpu) const = 0;
   /// Whether a domain's GPUs meet in a switch, where any pair gets the whole port's rate.

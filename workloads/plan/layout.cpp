@@ -137,6 +137,8 @@ Groups groups_of(const Plan& plan, Group group) {
       return within(expert_axes(plan), expert_stride(plan) * plan.ep);
     case Group::ExpertReplicas:
       return within(expert_axes(plan), expert_stride(plan) * plan.ep * group_size(plan, Group::ExpertShards));
+    case Group::Islands:
+      return within({Axis::Dp}, *plan.dp / plan.islands());
     case Group::Pipeline:
       return groups_along(plan, {Axis::Pp});
     case Group::PipelineEnds:
@@ -153,9 +155,10 @@ Groups groups_of(const Plan& plan, Group group) {
   throw std::logic_error("unknown group");
 }
 
-/// How many of the `holders` of the same weights divide them among themselves.
+/// How many of an island's `holders` of the same weights divide them among themselves.
 int shards(const Plan& plan, int holders) {
-  const int in_group = holders / std::gcd(holders, plan.replica_groups);
+  const int groups = std::lcm(plan.replica_groups, plan.islands()) / plan.islands();
+  const int in_group = holders / std::gcd(holders, groups);
   return plan.zero == 0 ? 1 : std::gcd(plan.shard_group.value_or(in_group), in_group);
 }
 
@@ -187,8 +190,8 @@ Group reverse_of(Group pairs) {
 }
 
 int group_size(const Plan& plan, Group group) {
-  const int holders = plan.cp * *plan.dp;
-  const int holders_of_one_expert = expert_holders(plan) / plan.ep;
+  const int holders = plan.cp * *plan.dp / plan.islands();
+  const int holders_of_one_expert = expert_holders(plan) / plan.ep / plan.islands();
   switch (group) {
     case Group::Tp:
       return plan.tp;
@@ -208,6 +211,8 @@ int group_size(const Plan& plan, Group group) {
       return shards(plan, holders_of_one_expert);
     case Group::ExpertReplicas:
       return holders_of_one_expert / shards(plan, holders_of_one_expert);
+    case Group::Islands:
+      return plan.islands();
     case Group::Pipeline:
       return plan.pp;
     case Group::PipelineEnds:
@@ -225,7 +230,7 @@ int groups_of_a_rank(const Plan& plan, bool training) {
     return static_cast<int>(
         std::ranges::count_if(groups, [&](Group group) { return group_size(plan, group) > 1; }));
   };
-  const int for_weights = count({Group::Shards, Group::Replicas}) +
+  const int for_weights = count({Group::Shards, Group::Replicas, Group::Islands}) +
                           (plan.ep > 1 ? count({Group::ExpertShards, Group::ExpertReplicas}) : 0);
   return count({Group::Tp, Group::Cp, Group::Ep, Group::Pipeline}) + (training ? for_weights : 0);
 }
@@ -276,6 +281,10 @@ std::vector<int> place_of_each_rank(const Plan& plan, Axis axis) {
 
 std::vector<int> stage_of_each_rank(const Plan& plan) {
   return place_of_each_rank(plan, Axis::Pp);
+}
+
+std::int64_t fewest_replicas(const Plan& plan) {
+  return replicas_with_all_experts(plan) * std::lcm(plan.replica_groups, plan.islands());
 }
 
 std::int64_t replicas_with_all_experts(const Plan& plan) {

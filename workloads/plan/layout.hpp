@@ -42,6 +42,8 @@ enum class Group {
   OppositeStages,
   /// The ranks that divide one expert.
   ExpertTp,
+  /// A rank and its counterparts in the other sites, where these train apart.
+  Islands,
 };
 constexpr auto names(Group) {
   return std::array{"tp",
@@ -58,7 +60,8 @@ constexpr auto names(Group) {
                     "next stage, returning",
                     "previous stage, returning",
                     "opposite stages",
-                    "expert tp"};
+                    "expert tp",
+                    "sites"};
 }
 
 /// For a group of pairs, the one whose senders are its receivers.
@@ -85,6 +88,8 @@ std::vector<int> stage_of_each_rank(const Plan& plan);
 
 /// The fewest replicas that hold all experts between them.
 std::int64_t replicas_with_all_experts(const Plan& plan);
+/// The fewest that also give each replica group and each island all experts. dp must be a multiple of it.
+std::int64_t fewest_replicas(const Plan& plan);
 
 /// The ranks of a stage over which whole experts can be spread. `ep` must divide it.
 int expert_holders(const Plan& plan);

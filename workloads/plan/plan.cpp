@@ -124,6 +124,17 @@ void describe_pipeline(Keys& keys, Plan& plan) {
            "Megatron's `--no-overlap-p2p-communication`)");
 }
 
+void describe_averaging(Keys& keys, Plan& plan) {
+  keys.add(
+      "sync_every", plan.sync_every, 1,
+      "The sites train apart, and average their weights only once in this many steps, as in DiLoCo. With "
+      "1, all replicas share their gradients in every step",
+      between(1, 1e6));
+  keys.add("sync_overlap", plan.sync_overlap, false, "The sites go on training while they average");
+  keys.add("sync_precision", plan.sync_precision, Precision::Bf16,
+           "The format in which the sites send the changes of their weights");
+}
+
 void describe_sharding(Keys& keys, Plan& plan) {
   keys.add("zero", plan.zero, 1,
            "The ZeRO stage, which says what the data-parallel ranks shard. 0 shards nothing, 1 the optimizer "
@@ -159,6 +170,7 @@ void describe(Keys& keys, Plan& plan) {
   describe_expert_parallelism(keys, plan);
   describe_pipeline(keys, plan);
   describe_sharding(keys, plan);
+  describe_averaging(keys, plan);
   describe_memory_saving(keys, plan);
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/errors.hpp"
+#include "common/kernel.hpp"
 #include "common/units.hpp"
 #include "workloads/model/model.hpp"
 
@@ -101,6 +102,15 @@ struct Plan {
   std::optional<bool> dtensor;
   /// Not a key: the replicas fall into this many groups, each of which must hold the whole state.
   int replica_groups = 1;
+
+  int sync_every = 1;
+  bool sync_overlap = false;
+  Precision sync_precision = Precision::Bf16;
+  /// Not a key: the sites that the job is spread over.
+  int sites = 1;
+
+  /// The sites that train apart between their averagings; 1 if all replicas share every step's gradients.
+  int islands() const { return sync_every > 1 ? sites : 1; }
 
   /// The GPUs of a resolved plan.
   int ranks() const { return tp * cp * pp * *dp; }

@@ -146,7 +146,7 @@ int BlockBuilder::finish() && {
 Operation BlockBuilder::operation_for(const Transfer& transfer) {
   return {.name = transfer.name,
           .action = Collective{transfer.kind, trace_.communicator(transfer.group), transfer.bytes,
-                               transfer.received_load, transfer.sent_load, transfer.routing},
+                               transfer.received_load, transfer.sent_load, transfer.routing, transfer.every},
           .purpose = transfer.purpose};
 }
 

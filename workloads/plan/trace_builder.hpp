@@ -50,6 +50,7 @@ struct Transfer {
   std::optional<int> received_load;
   std::optional<int> sent_load;
   std::optional<TokenRouting> routing;
+  int every = 1;
 };
 
 /// One block in the making. A side stream has an event of the same name, which tells how far it has come.

@@ -63,6 +63,7 @@ void check_operation(const Trace& trace, const Operation& operation) {
                    require(collective.kind == CollectiveKind::AllToAll ||
                                (!collective.sent_load && !collective.received_load),
                            "among collectives, only an all-to-all can have a load");
+                   require(collective.every >= 1, "it must run every 1 or more steps");
                    if (collective.routing) {
                      check_routing(collective);
                    }

@@ -66,6 +66,9 @@ struct Collective {
   std::optional<int> received_load;
   std::optional<int> sent_load;
   std::optional<TokenRouting> routing;
+  /// It stands for a collective this many times as large, which runs once in that many steps. It takes that
+  /// share of its time, latency included.
+  int every = 1;
 
   bool operator==(const Collective&) const = default;
 };

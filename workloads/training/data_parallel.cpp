@@ -12,6 +12,7 @@ namespace {
 using enum CollectiveKind;
 
 constexpr std::string_view dp_stream = "dp";
+constexpr std::string_view averaging_stream = "sites";
 
 /// Megatron's default bucket grows with the group, so that each rank's piece stays large. FSDP's unit is
 /// one layer.
@@ -86,6 +87,9 @@ std::vector<Duties> DataParallel::duties_of(const Tasks& tasks) const {
 }
 
 void DataParallel::begin_step(BlockBuilder& program) const {
+  for (const Transfer& transfer : job_.plan.sync_overlap ? averagings() : std::vector<Transfer>{}) {
+    program.start(transfer, averaging_stream);
+  }
   if (job_.zero == 3 || !job_.plan.dp_overlap) {
     return;
   }
@@ -152,6 +156,7 @@ void DataParallel::end_step(BlockBuilder& program) const {
   program.run({"gradients of both directions", shares_update ? ReduceScatter : AllReduce,
                Group::OppositeStages, shard * job_.gradient_size(), Purpose::Dp});
   update_weights(program);
+  average_with_other_sites(program);
   if (shares_update) {
     program.run({"weights of both directions", AllGather, Group::OppositeStages,
                  shard * job_.stored_size(held_), Purpose::Dp});
@@ -186,6 +191,37 @@ std::vector<Transfer> DataParallel::reductions(const Parameters& parameters, boo
   add("gradients", parameters.dense, Group::Shards, Group::Replicas);
   add("expert gradients", parameters.routed, Group::ExpertShards, Group::ExpertReplicas);
   return without_empty(std::move(transfers), job_.plan);
+}
+
+/// A step has its share of what the sites do once in `sync_every` steps. The holders of the same weights in a
+/// site each send a different part, and then pass round what they do not shard.
+std::vector<Transfer> DataParallel::averagings() const {
+  const Plan& plan = job_.plan;
+  if (plan.islands() == 1) {
+    return {};
+  }
+  const double dense = held_.dense / group_size(plan, Group::Shards);
+  const double routed = held_.routed / group_size(plan, Group::ExpertShards);
+  const double part =
+      dense / group_size(plan, Group::Replicas) + routed / group_size(plan, Group::ExpertReplicas);
+  const Bytes each = element_size(plan.sync_precision) / plan.sync_every;
+  std::vector<Transfer> transfers = {
+      {"changes of weights", AllReduce, Group::Islands, part * each, Purpose::Dp},
+      {"averaged weights", AllGather, Group::Replicas, dense * each, Purpose::Dp},
+      {"averaged expert weights", AllGather, Group::ExpertReplicas, routed * each, Purpose::Dp}};
+  for (Transfer& transfer : transfers) {
+    transfer.every = plan.sync_every;
+  }
+  return without_empty(std::move(transfers), plan);
+}
+
+void DataParallel::average_with_other_sites(BlockBuilder& program) const {
+  const std::vector<Transfer> transfers = averagings();
+  if (!job_.plan.sync_overlap) {
+    std::ranges::for_each(transfers, [&](const Transfer& transfer) { program.run(transfer); });
+  } else if (!transfers.empty() && stages_wait()) {
+    program.wait(averaging_stream);
+  }
 }
 
 void DataParallel::start_gathers(BlockBuilder& block, const Bucket& bucket) const {

@@ -46,6 +46,8 @@ class DataParallel {
  private:
   std::vector<Transfer> gathers(const Parameters& parameters) const;
   std::vector<Transfer> reductions(const Parameters& parameters, bool final_reduction) const;
+  std::vector<Transfer> averagings() const;
+  void average_with_other_sites(BlockBuilder& program) const;
   void start_gathers(BlockBuilder& block, const Bucket& bucket) const;
   void await_gathers(BlockBuilder& block, const Bucket& bucket) const;
   void cast_weights(BlockBuilder& block, const Parameters& parameters, Purpose purpose) const;

@@ -123,6 +123,34 @@ void check_expert_load(const Training& training, const Model& model, const Plan&
   }
 }
 
+/// Each replica group, and each site that trains apart, needs whole replicas with all experts among them.
+void check_independent_parts(const Plan& plan, Problems& problems, Warnings& warnings) {
+  const std::int64_t in_set = replicas_with_all_experts(plan);
+  const char* with_experts = in_set > 1 ? " that each hold all experts" : "";
+  const std::vector<Axis> order = parse_order(plan.order);
+  const auto outer = std::ranges::find(order, Axis::Dp) + 1;
+  const auto is_used = [&](Axis axis) {
+    return (axis == Axis::Tp ? plan.tp : axis == Axis::Cp ? plan.cp : plan.pp) > 1;
+  };
+  if (plan.islands() > 1 && std::any_of(outer, order.end(), is_used)) {
+    problems.add("plan.sync_every",
+                 "each site must hold whole replicas, but dp is not last in plan.order; use tp-cp-pp-dp");
+  } else if (*plan.dp % (in_set * plan.islands()) != 0 && plan.islands() > 1) {
+    problems.add("plan.sync_every",
+                 fmt::format("the plan's {} replicas do not make {} equal sites{}; lower its degrees",
+                             *plan.dp, plan.islands(), with_experts));
+  } else if (*plan.dp % fewest_replicas(plan) != 0 && plan.replica_groups > 1) {
+    problems.add("failures.replica_groups",
+                 fmt::format("the plan's {} replicas do not make {} equal groups{}. Use a divisor of {}",
+                             *plan.dp, plan.replica_groups, with_experts, *plan.dp / in_set));
+  } else if (const int shards = group_size(plan, Group::Shards);
+             plan.zero > 0 && plan.shard_group > shards && plan.replica_groups * plan.islands() > 1) {
+    warnings.push_back(fmt::format(
+        "plan.shard_group is {}, but each {} must hold the whole state, so it is sharded over {} ranks",
+        *plan.shard_group, plan.replica_groups > 1 ? "of failures.replica_groups" : "site", shards));
+  }
+}
+
 void check_shard_group(const Plan& plan, Problems& problems) {
   const int holders = plan.cp * *plan.dp;
   if (plan.shard_group && holders % *plan.shard_group != 0) {
@@ -214,6 +242,10 @@ void warn_of_idle_settings(const Plan& plan, const Training& training, Warnings&
   idle(plan.schedule != Schedule::OneForwardOneBackward && plan.pp == 1, "schedule",
        "on the bubble with plan.pp 1");
   idle(!plan.pp_overlap && plan.pp == 1, "pp_overlap", "with plan.pp 1");
+  idle(plan.sync_every > 1 && plan.sites == 1, "sync_every", "on a job in one site");
+  idle(plan.sync_overlap && plan.islands() == 1, "sync_overlap", "unless several sites have plan.sync_every");
+  idle(plan.sync_precision != Precision::Bf16 && plan.islands() == 1, "sync_precision",
+       "unless several sites have plan.sync_every");
   idle(plan.shard_group && plan.zero == 0, "shard_group", "with plan.zero 0");
   idle(plan.bucket && !plan.dp_overlap && plan.zero < 2, "bucket", "without plan.dp_overlap");
   idle(plan.prefetch != 1 && (plan.zero < 3 || !plan.dp_overlap), "prefetch",
@@ -239,6 +271,7 @@ void check(const Training& training, const Model& model, const Plan& plan, Probl
   check_batch(training, model, plan, problems, warnings);
   check_expert_load(training, model, plan, problems, warnings);
   check_shard_group(plan, problems);
+  check_independent_parts(plan, problems, warnings);
   check_recomputation(plan, model, problems, warnings);
   warn_of_departures(training, model, plan, warnings);
   warn_of_idle_settings(plan, training, warnings);

@@ -140,6 +140,7 @@ void describe_action(auto& keys, Action& action, auto& names) {
                         },
                         [&](Collective& collective) {
                           describe_transfer(collective);
+                          keys.add("every", collective.every, 1, at_least(1));
                           if (collective.kind == CollectiveKind::AllToAll) {
                             keys.refer("received_load", collective.received_load, names.loads);
                             keys.refer("sent_load", collective.sent_load, names.loads);
