@@ -1,7 +1,5 @@
 #include "analysis/run.hpp"
 
-#include <fmt/core.h>
-
 #include <nlohmann/json.hpp>
 
 #include "analysis/step/step_warnings.hpp"
@@ -22,12 +20,7 @@ RunResult run_training(const Scenario& scenario, const sim::ReplayOptions& optio
   RunResult result = with_step(scenario, training_trace(scenario), options);
   result.throughput = throughput(scenario, result.step->time);
   result.memory = training_memory_fit(scenario);
-  if (const MemoryFit& memory = *result.memory; !memory.fits) {
-    result.warnings.push_back(fmt::format(
-        "the plan does not fit in memory: stage {} needs {} on a GPU with {} ({}); try a higher plan.zero, "
-        "plan.tp or plan.pp, a smaller plan.micro_batch, or plan.recompute",
-        memory.fullest_stage, pretty(memory.reserved), pretty(memory.capacity), split_text(memory)));
-  }
+  warn_of_shortage(*result.memory, result.warnings);
   if (scenario.training->tokens) {
     result.whole_run = simulate_whole_run(scenario, *result.step, options, result.warnings);
   }
@@ -55,30 +48,17 @@ sim::ReplayOptions as_asked(const Scenario& scenario, sim::ReplayOptions options
   return options;
 }
 
-Json step_json(const Step& step, const std::optional<Throughput>& throughput) {
-  Json json = {{"time_s", step.time.value}};
-  if (throughput) {
-    json["tokens_per_s"] = throughput->tokens_per_s;
-    json["tflops_per_gpu"] = throughput->tflops_per_gpu;
-    json["causal_tflops_per_gpu"] = throughput->causal_tflops_per_gpu;
-    json["mfu"] = throughput->mfu;
-  }
-  json["waiting_for_host_s"] = step.breakdown.wait_for_host.value;
-  if (step.machine->cluster.sites) {
-    json["between_sites_s"] = step.breakdown.between_sites.value;
-  }
-  for (const auto& [name, time] : parts_of(step.breakdown)) {
-    json["breakdown_s"][name] = time.value;
-  }
-  return json;
-}
-
 }  // namespace
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& given) {
   const sim::ReplayOptions options = as_asked(scenario, given);
   if (scenario.collective) {
     return run_collective(scenario, options);
+  }
+  if (scenario.jobs) {
+    RunResult result{.scenario = scenario, .warnings = scenario.warnings};
+    result.jobs = simulate_jobs(scenario, options, result.warnings);
+    return result;
   }
   require_workload(scenario);
   return scenario.inference ? run_inference(scenario, options) : run_training(scenario, options);
@@ -93,7 +73,10 @@ Json to_json(const RunResult& result) {
   if (result.collective) {
     json["collective"] = figures_of(*result.collective);
   } else if (result.step) {
-    json["step"] = step_json(*result.step, result.throughput);
+    json["step"] = to_json(*result.step, result.throughput);
+  }
+  if (result.jobs) {
+    add_to_result(*result.jobs, json);
   }
   if (result.measured && result.measured->value > 0) {
     json["measured"] = {{"span_s", result.measured->value},

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "analysis/inference/inference_result.hpp"
+#include "analysis/jobs/jobs.hpp"
 #include "analysis/scenario/scenario.hpp"
 #include "analysis/step/collective.hpp"
 #include "analysis/step/step.hpp"
@@ -26,9 +27,10 @@ struct RunResult {
   std::optional<CollectiveResult> collective;
   /// For a replayed profile: how long it really took.
   std::optional<Seconds> measured;
+  std::optional<JobsResult> jobs;
 
-  /// What the diagnosis and the table of links are about: the step, or a served batch.
-  const Step& replayed() const { return inference ? inference->total : *step; }
+  /// What the diagnosis and the table of links are about: the step, a served batch, or all jobs together.
+  const Step& replayed() const { return jobs ? jobs->all : (inference ? inference->total : *step); }
 };
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& given = {});

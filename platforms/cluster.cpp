@@ -140,9 +140,8 @@ void check_sites(const Cluster& cluster, Problems& problems) {
                                gpus, site_count(cluster), *cluster.gpus_per_node, (gpus / unit + 1) * unit));
     }
   };
-  // A job beside others has whatever nodes are free.
-  check_share("cluster.gpus", cluster.taken_nodes.empty() && !lists_nodes(cluster) ? cluster.gpus : 0);
-  check_share("cluster.installed_gpus", cluster.installed_gpus.value_or(0));
+  check_share(cluster.installed_gpus ? "cluster.installed_gpus" : "cluster.gpus",
+              cluster.installed_gpus.value_or(lists_nodes(cluster) ? 0 : cluster.gpus));
   if (site_count(cluster) > 1 && *cluster.nics_per_node == 0) {
     problems.add("cluster.nics_per_node", "with 0 NICs, nothing joins the sites; use 1 or more");
   }

@@ -63,6 +63,8 @@ struct Cluster {
   std::optional<topology::Sites> sites;
   /// Not a key: by installed node, whether another job has it. Empty if none has.
   std::vector<bool> taken_nodes;
+  /// Not a key: the job takes an equal share of each site. One of several jobs takes whatever nodes are free.
+  bool spans_sites_evenly = true;
 };
 
 void describe(Keys& keys, Cluster& cluster);

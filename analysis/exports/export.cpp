@@ -8,6 +8,7 @@
 #include "analysis/exports/writers.hpp"
 #include "analysis/step/memory_fit.hpp"
 #include "common/text.hpp"
+#include "workloads/plan/layout.hpp"
 #include "workloads/plan/stages.hpp"
 
 namespace lockstep::analysis {
@@ -76,6 +77,20 @@ void for_each_difference(const Json& wanted, Json got, Report report) {
   }
 }
 
+/// Replica groups and sites that train apart need more than arguments, but their sharding can be kept.
+Scenario as_one_job(Scenario scenario) {
+  workloads::Plan& plan = scenario.plan;
+  if (plan.replica_groups * plan.islands() > 1) {
+    scenario.warnings.push_back(fmt::format(
+        "the export keeps the sharding that {} needs, but does not turn that feature on; torchft can",
+        plan.replica_groups > 1 ? "failures.replica_groups" : "plan.sync_every"));
+    plan.shard_group =
+        plan.zero > 0 ? std::optional(group_size(plan, workloads::Group::Shards)) : std::nullopt;
+    plan.replica_groups = plan.sites = 1;
+  }
+  return scenario;
+}
+
 }  // namespace
 
 Json plain_model(workloads::Model model) {
@@ -99,10 +114,12 @@ Json plain_model(workloads::Model model) {
   return keys;
 }
 
-ExportedJob export_job(const Scenario& scenario, ExportTarget target) {
-  if (!scenario.training || scenario.workload_unchecked) {
+ExportedJob export_job(const Scenario& given, ExportTarget target) {
+  require_one_job(given, "an export");
+  if (!given.training || given.workload_unchecked) {
     throw InputError("training: only a training job can be exported, and the scenario has none");
   }
+  const Scenario scenario = as_one_job(given);
   const bool is_megatron = target == ExportTarget::Megatron;
   const std::string framework = is_megatron ? "Megatron-LM" : "torchtitan";
   Problems problems;

@@ -23,10 +23,10 @@ void check_spares(const Scenario& scenario, Problems& problems) {
   }
   if (const int free = free_nodes_per_domain(cluster); scenario.failures->spares_per_domain > free) {
     problems.add("failures.spares_per_domain",
-                 fmt::format("is {}, but the job leaves only {} of a domain's {} nodes free. Lower it, or "
-                             "lower cluster.segment_gpus",
+                 fmt::format("is {}, but the job leaves only {} of a domain's {} nodes free. Lower it{}",
                              *scenario.failures->spares_per_domain, free,
-                             *cluster.domain_gpus / *cluster.gpus_per_node));
+                             *cluster.domain_gpus / *cluster.gpus_per_node,
+                             job_nodes_per_domain(cluster) > 1 ? ", or lower cluster.segment_gpus" : ""));
   } else if (const int room = room_for_runs(cluster, *cluster.installed_gpus, 1); room < cluster.gpus) {
     problems.add("failures.spares_per_domain",
                  fmt::format("with {} spare nodes in each domain, the machine has room for only {} of the "

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "analysis/scenario/fault_tolerance.hpp"
+#include "analysis/scenario/jobs.hpp"
 #include "analysis/scenario/presets.hpp"
 #include "analysis/scenario/unused_keys.hpp"
 #include "common/input/keys.hpp"
@@ -61,6 +62,10 @@ void describe(Keys& keys, Scenario& scenario) {
                "Forces the algorithm of the collectives of one kind of traffic, where it can run them");
   keys.optional("collective", scenario.collective,
                 "One collective to time alone on all of the job's GPUs, in place of training or inference");
+  keys.optional(
+      "jobs", scenario.jobs,
+      "Several jobs that run at once. `cluster.gpus` is then the whole machine, and each job takes free "
+      "nodes, in the order of this list");
 }
 
 namespace {
@@ -199,7 +204,7 @@ void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   }
   if (scenario.collective) {
     set_job_aside(scenario);
-  } else if (needs == Needs::Workload) {
+  } else if (needs == Needs::Workload && !scenario.jobs) {
     check_workload(scenario, checker, problems);
   }
 }
@@ -233,7 +238,7 @@ Scenario resolve(const ScenarioSource& source, Needs needs) {
   if (!source.has("software")) {
     completed.set("software", source.has("inference") ? "tensorrt-llm" : "megatron-core");
   }
-  Json document = completed.document();
+  Json document = (source.has("jobs") ? without_job_defaults(completed) : completed).document();
   document.erase("$schema");
 
   Problems problems;
@@ -245,7 +250,12 @@ Scenario resolve(const ScenarioSource& source, Needs needs) {
   check_sections(scenario, needs, problems);
   problems.throw_if_any(source.name());
   scenario.workload_unchecked = needs == Needs::Cluster;
-  if (needs == Needs::Workload) {
+  if (scenario.jobs && scenario.collective) {
+    scenario.warnings.emplace_back("the scenario has a collective, so its jobs are not simulated");
+    scenario.jobs.reset();
+  } else if (needs == Needs::Workload && scenario.jobs) {
+    resolve_jobs(scenario, source);
+  } else if (needs == Needs::Workload) {
     warn_of_bare_software(source, scenario.warnings);
     const Warnings unused = unused_key_warnings(scenario, {document, source.name(), source.folder()});
     scenario.warnings.insert(scenario.warnings.end(), unused.begin(), unused.end());
@@ -253,7 +263,16 @@ Scenario resolve(const ScenarioSource& source, Needs needs) {
   return scenario;
 }
 
+void require_one_job(const Scenario& scenario, const std::string& work) {
+  if (scenario.jobs) {
+    throw InputError(fmt::format(
+        "jobs: {} is for a single job; give that job a scenario of its own, or use lockstep run or sweep",
+        work));
+  }
+}
+
 void require_workload(const Scenario& scenario) {
+  require_one_job(scenario, "this command");
   if (scenario.workload_unchecked || !scenario.model || !(scenario.training || scenario.inference)) {
     throw InputError(
         "the scenario has no checked workload; resolve it with Needs::Workload, or pass a trace");

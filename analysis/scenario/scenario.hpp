@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "analysis/scenario/source.hpp"
@@ -11,6 +12,7 @@
 #include "platforms/degraded.hpp"
 #include "platforms/software.hpp"
 #include "sim/collectives/forced.hpp"
+#include "sim/machine/placement.hpp"
 #include "sim/whole_run/checkpoint.hpp"
 #include "sim/whole_run/failures.hpp"
 #include "workloads/model/model.hpp"
@@ -30,6 +32,34 @@ struct CollectiveRun {
   sim::Algorithm algorithm = sim::Algorithm::Auto;
   /// Not a key. If there are any, each of these groups of ranks runs it apart, and all at once.
   std::vector<std::vector<int>> groups;
+};
+
+struct Scenario;
+
+/// A section that is read later, as part of a job's own scenario.
+struct Verbatim {
+  std::string json;
+};
+
+/// One of several jobs on a machine.
+struct JobSpec {
+  std::string name;
+  int gpus = 0;
+  std::optional<std::variant<platforms::Placement, std::vector<int>>> placement;
+  std::optional<std::string> nodelist;
+  std::optional<int> segment_gpus;
+  int priority = 0;
+  std::optional<Verbatim> model;
+  std::optional<Verbatim> plan;
+  std::optional<Verbatim> software;
+  std::optional<Verbatim> training;
+  std::optional<std::string> trace;
+  std::optional<CollectiveRun> collective;
+
+  // Resolving fills in these two.
+  /// The job as it would run alone on the same nodes.
+  std::shared_ptr<const Scenario> scenario;
+  sim::Allocation allocation;
 };
 
 struct Scenario {
@@ -57,9 +87,12 @@ struct Scenario {
   /// It was resolved with Needs::Cluster, so its plan may be incomplete or impossible.
   bool workload_unchecked = false;
   std::optional<bool> exact;
+  /// With these, `cluster` is the whole machine, and the scenario has no model or training of its own.
+  std::optional<std::vector<JobSpec>> jobs;
 };
 
 void describe(Keys& keys, CollectiveRun& collective);
+void describe(Keys& keys, JobSpec& job);
 void describe(Keys& keys, Scenario& scenario);
 
 enum class Needs {
@@ -74,6 +107,10 @@ Scenario resolve(const ScenarioSource& source, Needs needs = Needs::Workload);
 
 /// Throws an InputError unless the scenario has training or inference, and was resolved for it.
 void require_workload(const Scenario& scenario);
+
+/// Throws an InputError if the scenario has several jobs. `work` is what needs a single one, such as "a
+/// search".
+void require_one_job(const Scenario& scenario, const std::string& work);
 
 /// Itself a valid scenario, which gives the same result.
 Json to_json(const Scenario& scenario);

@@ -140,6 +140,7 @@ std::string caveat_of(const Scenario& changed, const std::vector<Refusal>& known
 
 Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Progress& progress) {
   const Scenario scenario = resolve(source);
+  require_one_job(scenario, "advice");
   if (!scenario.training) {
     throw InputError(
         "advice is about a training job, and the scenario has none; for others, use lockstep sweep");

@@ -137,6 +137,7 @@ std::vector<double> bounds_of(const Sweep& sweep, const Batch& batch, Scenario s
 
 Scenario open_scenario(const ScenarioSource& source, Objective objective) {
   Scenario scenario = resolve(source, Needs::Cluster);
+  require_one_job(scenario, "a search");
   if (!scenario.model || !scenario.training || scenario.inference) {
     throw InputError(
         "a search ranks training plans, so it needs \"model\" and \"training\"; for inference or a "

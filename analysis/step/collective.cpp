@@ -12,6 +12,15 @@ namespace {
 
 using workloads::CollectiveKind;
 
+double bus_factor(CollectiveKind kind, int ranks) {
+  if (kind == CollectiveKind::Broadcast) {
+    return 1;
+  }
+  return (kind == CollectiveKind::AllReduce ? 2.0 : 1.0) * (ranks - 1) / ranks;
+}
+
+}  // namespace
+
 workloads::Trace trace_of(const CollectiveRun& collective, int ranks) {
   std::vector<int> everyone(ranks);
   std::iota(everyone.begin(), everyone.end(), 0);
@@ -24,15 +33,6 @@ workloads::Trace trace_of(const CollectiveRun& collective, int ranks) {
                              .groups = collective.groups.empty() ? std::vector<std::vector<int>>{everyone}
                                                                  : collective.groups}}};
 }
-
-double bus_factor(CollectiveKind kind, int ranks) {
-  if (kind == CollectiveKind::Broadcast) {
-    return 1;
-  }
-  return (kind == CollectiveKind::AllReduce ? 2.0 : 1.0) * (ranks - 1) / ranks;
-}
-
-}  // namespace
 
 Step collective_step(const Scenario& scenario, const CollectiveRun& collective, sim::ReplayOptions options) {
   options.in_job = false;

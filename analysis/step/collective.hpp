@@ -5,6 +5,8 @@
 
 namespace lockstep::analysis {
 
+workloads::Trace trace_of(const CollectiveRun& collective, int ranks);
+
 struct CollectiveResult {
   workloads::CollectiveKind kind{};
   Bytes bytes;

@@ -101,4 +101,13 @@ Json to_json(const MemoryFit& memory) {
   return json;
 }
 
+void warn_of_shortage(const MemoryFit& memory, Warnings& warnings) {
+  if (!memory.fits) {
+    warnings.push_back(fmt::format(
+        "the plan does not fit in memory: stage {} needs {} on a GPU with {} ({}); try a higher plan.zero, "
+        "plan.tp or plan.pp, a smaller plan.micro_batch, or plan.recompute",
+        memory.fullest_stage, pretty(memory.reserved), pretty(memory.capacity), split_text(memory)));
+  }
+}
+
 }  // namespace lockstep::analysis

@@ -57,4 +57,7 @@ std::string split_text(const MemoryFit& memory);
 /// The `memory` object of a result.
 Json to_json(const MemoryFit& memory);
 
+/// For a training job that does not fit.
+void warn_of_shortage(const MemoryFit& memory, Warnings& warnings);
+
 }  // namespace lockstep::analysis

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "common/input/table.hpp"
 #include "common/names.hpp"
@@ -59,6 +60,24 @@ std::vector<std::pair<std::string, Seconds>> parts_of(const sim::Breakdown& brea
   parts.emplace_back("bubble", breakdown.bubble);
   parts.emplace_back("wait", breakdown.wait);
   return parts;
+}
+
+Json to_json(const Step& step, const std::optional<Throughput>& throughput) {
+  Json json = {{"time_s", step.time.value}};
+  if (throughput) {
+    json["tokens_per_s"] = throughput->tokens_per_s;
+    json["tflops_per_gpu"] = throughput->tflops_per_gpu;
+    json["causal_tflops_per_gpu"] = throughput->causal_tflops_per_gpu;
+    json["mfu"] = throughput->mfu;
+  }
+  json["waiting_for_host_s"] = step.breakdown.wait_for_host.value;
+  if (step.machine->cluster.sites) {
+    json["between_sites_s"] = step.breakdown.between_sites.value;
+  }
+  for (const auto& [name, time] : parts_of(step.breakdown)) {
+    json["breakdown_s"][name] = time.value;
+  }
+  return json;
 }
 
 std::string pipeline_csv(const Step& step) {

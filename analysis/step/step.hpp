@@ -40,6 +40,9 @@ Throughput throughput(const Scenario& scenario, Seconds step_time);
 /// The parts of a breakdown under their names in a result.
 std::vector<std::pair<std::string, Seconds>> parts_of(const sim::Breakdown& breakdown);
 
+/// The `step` object of a result.
+Json to_json(const Step& step, const std::optional<Throughput>& throughput);
+
 /// The recorded ranks' calls, such as each micro-batch's forward pass, as CSV. Stages are numbered in the
 /// order in which their ranks were recorded.
 std::string pipeline_csv(const Step& step);

@@ -44,6 +44,10 @@ void ResultsTable::add(const std::vector<Setting>& values, const std::string& st
   for (const auto& [name, value] : result.items()) {
     if (name == "warnings") {
       row.warnings = value.get<Warnings>();
+    } else if (name == "jobs") {
+      for (size_t job = 0; job < value.size(); ++job) {
+        add_fields(row, "jobs." + std::to_string(job), value[job]);
+      }
     } else if (name != "format_version" && name != "scenario" && name != "point") {
       add_fields(row, name, value);
     }

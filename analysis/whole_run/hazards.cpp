@@ -176,6 +176,7 @@ void add_recorded_hazards(sim::RunSpec& spec, const Scenario& scenario, Warnings
   recording.nodes = failures.trace_nodes.value_or(recording.log.nodes);
   recording.start = failures.trace_start;
   check_recording(recording, spec.sizes.nodes());
+  warnings.insert(warnings.end(), recording.log.warnings.begin(), recording.log.warnings.end());
   if (!failures.trace_nodes) {
     warnings.push_back(fmt::format(
         "the fault log is taken to cover only the {} nodes that it names, and is scaled to the job's {}. If "
@@ -235,6 +236,12 @@ void warn_of_idle_settings(const sim::RunSpec& spec, const Scenario& scenario, W
       failures.auto_spares_per_domain && spec.racks.nodes > 1 && free_nodes_per_domain(scenario.cluster) == 0,
       "failures.spares_per_domain is auto, but the job leaves no node of a domain free. Lower "
       "cluster.segment_gpus");
+  warn(
+      failures.auto_spares && spec.racks.nodes > 1 && failures.room_for_spares() == 0,
+      "failures.spares can only buy whole spare racks. Spare nodes inside each rack are usually far cheaper: "
+      "set failures.spares_per_domain to auto");
+  warn(scenario.plan.replica_groups > 1 && scenario.checkpoint && scenario.checkpoint->fast,
+       "a replica group takes its state from a peer, so checkpoint.fast helps only when all groups fail");
   warn(failures.lemons && !spec.hazards.empty() &&
            std::ranges::none_of(spec.hazards, &sim::Hazard::breaks_one_node),
        "failures.lemons has no effect: none of failures.causes sends a single node for repair");

@@ -58,6 +58,13 @@ void add_faults(sim::RunSpec& spec, const Scenario& scenario, const Step& step, 
   add_slow_speeds(spec, scenario, step, options);
   if (scenario.plan.replica_groups > 1) {
     spec.groups = replica_groups_of(scenario, state, options);
+    const auto is_shared = [](const std::vector<int>& groups) { return groups.size() > 1; };
+    if (std::ranges::any_of(spec.groups->of_node, is_shared)) {
+      warnings.emplace_back(
+          "some nodes hold ranks of several failures.replica_groups, which therefore fail together. Use "
+          "fewer "
+          "groups, or put dp last in plan.order");
+    }
   }
 }
 

@@ -12,6 +12,7 @@
 #include "cli/commands/option_value.hpp"
 #include "cli/console/output.hpp"
 #include "cli/summaries/inference.hpp"
+#include "cli/summaries/jobs.hpp"
 #include "cli/summaries/step.hpp"
 #include "cli/summaries/whole_run.hpp"
 #include "common/input/files.hpp"
@@ -73,17 +74,18 @@ std::vector<sim::Span> spans_of(std::vector<sim::Span> spans, const std::vector<
 
 void write_timeline(const analysis::RunResult& result, const std::vector<int>& ranks,
                     const std::string& file) {
-  if (!result.step) {
+  if (result.inference) {
     throw InputError("--timeline shows a training step or a replayed trace; leave it out for inference");
   }
-  write_file(file, analysis::timeline_text(*result.step->trace, spans_of(result.step->spans, ranks)));
+  write_file(file,
+             analysis::timeline_text(*result.replayed().trace, spans_of(result.replayed().spans, ranks)));
 }
 
 std::string summary(const analysis::RunResult& result) {
   if (result.collective) {
     return collective_summary(result.scenario, *result.collective);
   }
-  std::string text = scenario_heading(result.scenario);
+  std::string text = result.jobs ? jobs_summary(result) : scenario_heading(result.scenario);
   if (result.step) {
     text += step_summary(result);
   }

@@ -17,6 +17,13 @@ analysis::RunResult run_with_remedies(const analysis::Scenario& scenario, const 
   return result;
 }
 
+std::vector<int> shown_ranks(const analysis::Scenario& scenario) {
+  if (scenario.jobs) {
+    return typical_ranks(*scenario.jobs);
+  }
+  return scenario.collective ? std::vector{0} : workloads::first_rank_of_each_stage(scenario.plan);
+}
+
 }  // namespace
 
 Action run_command(Arguments& arguments) {
@@ -28,8 +35,7 @@ Action run_command(Arguments& arguments) {
   return [=] {
     const analysis::Scenario scenario = analysis::resolve(input->source());
     output->deliver([&](const sim::ReplayOptions& options) { return run_with_remedies(scenario, options); },
-                    scenario.collective ? std::vector{0} : workloads::first_rank_of_each_stage(scenario.plan),
-                    input->json);
+                    shown_ranks(scenario), input->json);
   };
 }
 

@@ -129,6 +129,11 @@ std::string percent(double fraction) {
   return fmt::format("{:.1f}%", 100 * fraction);
 }
 
+std::string printable(const std::string& name) {
+  const std::string quoted = quote(name);
+  return quoted == '"' + name + '"' ? name : quoted;
+}
+
 std::string label_of_part(const std::string& name) {
   return part_labels.at(name);
 }

@@ -8,6 +8,9 @@
 
 namespace lockstep::cli {
 
+/// A name from the user may be long, or hold control characters. Only then does it get quotes.
+std::string printable(const std::string& name);
+
 /// What was simulated, in two lines.
 std::string scenario_heading(const analysis::Scenario& scenario);
 

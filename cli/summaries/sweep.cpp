@@ -32,6 +32,10 @@ std::string as_percent(double share) {
   return fmt::format("{:.1f}%", 100 * share);
 }
 
+std::string as_ratio(double ratio) {
+  return fmt::format("{:.3f}", ratio);
+}
+
 struct Column {
   std::string field;
   std::string title;
@@ -43,6 +47,9 @@ const std::vector<Column> usual_columns = {
     {"step.tokens_per_s", "tokens/s", abbreviated},
     {"step.tflops_per_gpu", "TFLOP/s/GPU", three_figures},
     {"step.mfu", "MFU", as_percent},
+    {"sharing.mean_slowdown", "mean slowdown", as_ratio},
+    {"sharing.worst_slowdown", "worst slowdown", as_ratio},
+    {"sharing.tokens_per_s", "tokens/s", abbreviated},
     {"run.days.mean", "days", three_figures},
     {"run.goodput", "goodput", as_percent},
     {"run.cost_usd", "cost", dollars},

@@ -38,12 +38,6 @@ std::string duration_text(const sim::Trials& trials) {
   return text;
 }
 
-/// A log's name for a cause may be long, or hold control characters; only then does it need quotes.
-std::string printable(const std::string& name) {
-  const std::string quoted = quote(name);
-  return quoted == '"' + name + '"' ? name : quoted;
-}
-
 /// The causes whose count is above 0, commonest first.
 std::vector<size_t> by_count(const std::vector<double>& counts) {
   std::vector<size_t> order(counts.size());
@@ -105,7 +99,7 @@ void add_episode_rows(const WholeRun& run, Rows& rows) {
 
 void add_recovery_rows(const analysis::RecoveryPlan& recovery, Rows& rows) {
   std::string text = "a restart takes " + pretty(recovery.restart);
-  text += recovery.spares ? "; " + with_commas(*recovery.spares) + " spare nodes" : "";
+  text += recovery.spares ? "; " + counted(*recovery.spares, "spare node", "spare nodes") : "";
   if (recovery.spares_per_domain) {
     text += fmt::format(" outside the job's racks, and {} in each", *recovery.spares_per_domain);
   }

@@ -20,6 +20,8 @@ struct FaultRecord {
   Effect effect = Effect::Stop;
   /// Of the node's GPUs, while it is slow.
   double slowdown = 1;
+  /// What the log calls the effect, if that is a word that we do not know.
+  std::string unknown_effect;
 };
 
 /// Later than any date in a log: about the year 5000 of Unix time.

@@ -51,7 +51,7 @@ bool is_json(std::string_view text) {
 }  // namespace
 
 void set_effect(FaultRecord& record, std::string_view effect, std::optional<double> slowdown) {
-  const bool is_slow = same_name(effect, "slow") || (effect.empty() && slowdown);
+  const bool is_slow = same_name(effect, "slow") || (effect.empty() && slowdown.value_or(1) != 1);
   if (is_slow && !slowdown) {
     throw InputError("a slow fault needs a slowdown, such as 1.3 for GPUs that take 30% longer");
   }
@@ -66,6 +66,9 @@ void set_effect(FaultRecord& record, std::string_view effect, std::optional<doub
         "it has a slowdown, but its effect is {}. Make that slow, or remove the slowdown", quote(effect)));
   }
   record.effect = is_slow ? Effect::Slow : same_name(effect, "stall") ? Effect::Stall : Effect::Stop;
+  if (record.effect == Effect::Stop && !same_name(effect, "stop") && !same_name(effect, "fatal")) {
+    record.unknown_effect = effect;
+  }
   record.slowdown = is_slow ? *slowdown : 1;
 }
 
@@ -108,6 +111,12 @@ FaultLog parse_fault_log(std::string_view text, const std::string& source, std::
   }
   log.nodes = static_cast<int>(nodes.all().size());
   log.causes = causes.all();
+  const auto is_unknown = [](const FaultRecord& record) { return !record.unknown_effect.empty(); };
+  if (const auto first = std::ranges::find_if(records, is_unknown); first != records.end()) {
+    log.warnings.push_back(fmt::format(
+        "{}: an effect such as {} is none of stop, slow and stall, so its fault is taken to stop the job",
+        source, quote(first->unknown_effect)));
+  }
   return log;
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "common/errors.hpp"
 #include "common/units.hpp"
 #include "sim/fault_logs/effect.hpp"
 
@@ -31,6 +32,7 @@ struct FaultLog {
   int nodes = 0;
   /// From its beginning until its last event; more than 0.
   Seconds length;
+  Warnings warnings;
 };
 
 /// `unit` is what a bare 1 means. Times count from 0, or from the first fault where they are dates. Throws an

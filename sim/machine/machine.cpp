@@ -11,6 +11,7 @@
 #include "sim/collectives/protocol.hpp"
 #include "sim/machine/placement.hpp"
 #include "topology/routing/network_router.hpp"
+#include "topology/routing/shared_router.hpp"
 
 namespace lockstep::sim {
 namespace {
@@ -93,6 +94,24 @@ Machine build_machine(const platforms::Cluster& cluster, const platforms::Softwa
   machine.router = topology::make_router(std::move(network), cluster.fabric, seed, cluster.pxn);
   warn_of_idle_background(machine);
   return machine;
+}
+
+Machine vacant(const std::shared_ptr<Machine>& whole) {
+  return {.cluster = whole->cluster,
+          .software = whole->software,
+          .router = std::make_unique<topology::SharedRouter>(
+              std::shared_ptr<topology::Router>(whole, whole->router.get())),
+          .oversubscribed_tier = whole->oversubscribed_tier,
+          .capital = whole->capital};
+}
+
+void move_in(Machine& machine, const platforms::Cluster& cluster, const platforms::Software& software,
+             Allocation allocation, const platforms::Degraded& degraded, std::uint64_t seed) {
+  machine.cluster = cluster;
+  machine.software = software;
+  machine.gpu_of_rank = std::move(allocation.gpu_of_rank);
+  machine.idle_gpus = allocation.idle_gpus;
+  draw_slowdowns(degraded, seed, machine);
 }
 
 }  // namespace lockstep::sim

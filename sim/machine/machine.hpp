@@ -13,6 +13,7 @@
 #include "platforms/degraded.hpp"
 #include "platforms/software.hpp"
 #include "sim/collectives/forced.hpp"
+#include "sim/machine/placement.hpp"
 #include "topology/routing/router.hpp"
 
 namespace lockstep::sim {
@@ -39,5 +40,12 @@ struct Machine {
 /// Builds the fabric, applies `degraded`, and places `cluster.gpus` ranks.
 Machine build_machine(const platforms::Cluster& cluster, const platforms::Software& software,
                       const platforms::Degraded& degraded, std::uint64_t seed);
+
+/// The same installed machine, with no rank placed on it yet. It shares the router of `whole`.
+Machine vacant(const std::shared_ptr<Machine>& whole);
+
+/// Gives a vacant machine to a job, whose `degraded` ranks are its own.
+void move_in(Machine& machine, const platforms::Cluster& cluster, const platforms::Software& software,
+             Allocation allocation, const platforms::Degraded& degraded, std::uint64_t seed);
 
 }  // namespace lockstep::sim

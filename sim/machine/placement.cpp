@@ -33,7 +33,8 @@ std::vector<Piece> pieces_for_runs(const topology::Network& network, int run, in
   const int smallest = std::lcm(run, node_gpus);
   std::vector<Piece> pieces;
   for (int domain = 0; domain < network.domains(); ++domain) {
-    const int usable = std::max(node_gpus, network.gpus_in(domain) - spare_nodes * node_gpus);
+    const int usable = std::min(network.gpus_in(domain),
+                                std::max(node_gpus, network.nodes().domain_gpus - spare_nodes * node_gpus));
     const int taken = usable / run * run;
     const int size = taken % smallest == 0 ? smallest : taken;
     for (int offset = 0; offset < taken; offset += size) {
@@ -66,15 +67,15 @@ bool is_taken(const Piece& piece, const platforms::Cluster& cluster) {
   return false;
 }
 
-/// Ranks fill one site after another. A job that has the machine to itself takes an equal share of each.
+/// Ranks fill an equal share of one site after another.
 std::vector<Piece> site_by_site(std::vector<Piece> pieces, const platforms::Cluster& cluster,
                                 const topology::Network& network) {
-  if (network.sites() == 1) {
+  if (network.sites() == 1 || !cluster.spans_sites_evenly) {
     return pieces;
   }
   std::ranges::stable_sort(pieces, {}, [&](const Piece& piece) { return network.site_of(piece.first); });
   const int share = (cluster.gpus + network.sites() - 1) / network.sites();
-  std::vector<int> left(network.sites(), cluster.taken_nodes.empty() ? share : cluster.gpus);
+  std::vector<int> left(network.sites(), share);
   for (Piece& piece : pieces) {
     piece.gpus = std::min(piece.gpus, left[network.site_of(piece.first)]);
     left[network.site_of(piece.first)] -= piece.gpus;

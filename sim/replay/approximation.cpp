@@ -49,7 +49,7 @@ double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
   double steps = 0;
   for (const int rank : folding.ranks.first_member) {
     for (const Program::Stream& stream : setup.program_of(rank).streams) {
-      steps += static_cast<double>(stream.steps.size());
+      steps += static_cast<double>(stream.steps.size()) * setup.steps_of(rank);
     }
   }
   return steps;
@@ -77,7 +77,7 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
     const std::optional<int> port = setup.exchanges.of_rank(rank).find({channel.communicator});
     if (leaves_domain && port) {
       coupled += static_cast<double>(std::unique(links.begin(), links.end()) - links.begin());
-      flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]);
+      flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
     }
   }
   const ExactLimits& most = is_loose ? limits_for_loose_gangs : usual_limits;

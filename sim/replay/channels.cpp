@@ -16,32 +16,29 @@ namespace {
 using topology::LinkRole;
 using workloads::CollectiveKind;
 
-std::vector<ByteRate> usable_capacities(const topology::Router& router, const Protocol& protocol,
-                                        ByteRate background) {
-  std::vector<ByteRate> capacities;
-  capacities.reserve(router.links().size());
-  for (const topology::Link& link : router.links()) {
-    const ByteRate usable = protocol.usable(link.capacity, link.role) * link.efficiency;
-    // In a fair share with the job, other traffic gets what it asks for, up to half.
-    capacities.push_back(link.role == LinkRole::Nic ? usable - std::min(background, usable / 2) : usable);
-  }
-  return capacities;
+ByteRate usable_capacity(const topology::Link& link, const Protocol& protocol, ByteRate background) {
+  const ByteRate usable = protocol.usable(link.capacity, link.role) * link.efficiency;
+  // In a fair share with the job, other traffic gets what it asks for, up to half.
+  return link.role == LinkRole::Nic ? usable - std::min(background, usable / 2) : usable;
 }
 
 class ChannelBuilder {
  public:
   ChannelBuilder(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                 const Protocol& protocol, Algorithm wanted, Channels& channels)
+                 std::span<const Tenant> tenants, Algorithm wanted, Channels& channels)
       : trace_(trace),
         exchanges_(exchanges),
         machine_(machine),
-        protocol_(protocol),
+        tenants_(tenants),
         wanted_(wanted),
         channels_(channels),
         traffic_(*machine.router) {}
 
-  /// Makes the group a channel, unless none of its ranks uses it.
+  /// Makes the group a channel, unless none of its ranks uses it. Communicators must come in order.
   void lay(int communicator, const std::vector<int>& ranks) {
+    while (tenant_ + 1 < std::ssize(tenants_) && tenants_[tenant_ + 1].first_communicator <= communicator) {
+      ++tenant_;
+    }
     const bool pair = trace_.communicators[communicator].pairs;
     const std::vector<int>* made = nullptr;
     for (size_t position = 0; position < ranks.size(); ++position) {
@@ -69,14 +66,30 @@ class ChannelBuilder {
   }
 
  private:
+  const Protocol& protocol() const { return tenants_[tenant_].protocol; }
+
+  /// Software differs in how much of a link it fills. A later job has its own nodes' links as its software
+  /// allows, and on the links that jobs share, its bytes weigh more or less instead.
+  void adapt_to_tenant(std::vector<topology::LinkLoad>& loads) {
+    for (auto& [link, weight] : loads) {
+      const topology::Link& hardware = machine_.router->links()[link];
+      const ByteRate own = usable_capacity(hardware, protocol(), {});
+      if (hardware.role == LinkRole::Fabric) {
+        weight *= channels_.capacities[link] / own;
+      } else {
+        channels_.capacities[link] = own;
+      }
+    }
+  }
+
   Choice choose(const Exchange& exchange, workloads::Purpose purpose, const Group& group, bool pair) const {
     const Bytes buffer = exchange.bytes * exchange.every;
     const Shape shape =
         is_hierarchical(exchange.kind, group) && !pair ? shape_inside_site(group) : group.shape;
-    Choice choice =
-        pair ? choose_for_send(buffer, shape, protocol_) : choose_for_group(exchange, buffer, purpose, shape);
+    Choice choice = pair ? choose_for_send(buffer, shape, protocol())
+                         : choose_for_group(exchange, buffer, purpose, shape);
     if (!group.sites.empty()) {
-      add_crossing(choice, exchange.kind, buffer, group.shape, protocol_);
+      add_crossing(choice, exchange.kind, buffer, group.shape, protocol());
     }
     choice.estimate = choice.estimate / exchange.every;
     return choice;
@@ -85,14 +98,14 @@ class ChannelBuilder {
   Choice choose_for_group(const Exchange& exchange, Bytes buffer, workloads::Purpose purpose,
                           const Shape& shape) const {
     if (exchange.routing) {
-      return choose_for_tokens(*exchange.routing, buffer, shape, protocol_);
+      return choose_for_tokens(*exchange.routing, buffer, shape, protocol());
     }
-    const auto wishes = machine_.algorithms.wishes(purpose, exchange.kind);
+    const auto wishes = tenants_[tenant_].algorithms.wishes(purpose, exchange.kind);
     // NCCL has only one way to run an all-to-all.
     const Algorithm wanted = wanted_ == Algorithm::Auto || exchange.kind == CollectiveKind::AllToAll
-                                 ? first_possible(wishes, exchange.kind, shape, protocol_.reducers())
+                                 ? first_possible(wishes, exchange.kind, shape, protocol().reducers())
                                  : wanted_;
-    return choose_algorithm(exchange.kind, buffer, shape, protocol_, wanted);
+    return choose_algorithm(exchange.kind, buffer, shape, protocol(), wanted);
   }
 
   int table_for(const std::vector<int>& made, const Group& group, bool pair) {
@@ -108,6 +121,7 @@ class ChannelBuilder {
              int>
         patterns;
     AlgorithmTable& table = channels_.repertoires.emplace_back();
+    table.tenant = tenant_;
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
       const Choice choice = choose(exchange, exchanges_.purposes[index], group, pair);
@@ -139,11 +153,14 @@ class ChannelBuilder {
     if (forwards) {
       forwarded_token_traffic(*exchange.routing, group, {sent, received}, traffic_);
     } else if (is_hierarchical(exchange.kind, group)) {
-      hierarchical_traffic(entry.choice, exchange.kind, group, protocol_.reducers(), traffic_);
+      hierarchical_traffic(entry.choice, exchange.kind, group, protocol().reducers(), traffic_);
     } else {
       entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
     }
     traffic_.take(taken_);
+    if (tenant_ > 0) {
+      adapt_to_tenant(taken_.loads);
+    }
     const Traffic& traffic = taken_;
 
     Pattern pattern{.wire = {.latency = traffic.latency},
@@ -175,7 +192,8 @@ class ChannelBuilder {
   const workloads::Trace& trace_;
   const Exchanges& exchanges_;
   Machine& machine_;
-  const Protocol& protocol_;
+  std::span<const Tenant> tenants_;
+  int tenant_ = 0;
   Algorithm wanted_;
   Channels& channels_;
   TrafficBuilder traffic_;
@@ -210,11 +228,14 @@ const AlgorithmTable::Entry* AlgorithmTable::find(int exchange) const {
 }
 
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                      const Protocol& protocol, const LayingOptions& options) {
-  Channels channels{.capacities = usable_capacities(
-                        *machine.router, protocol, options.background / ports_of_nic(machine.cluster.fabric)),
-                    .first_port = {0},
+                      std::span<const Tenant> tenants, const LayingOptions& options) {
+  Channels channels{.first_port = {0},
                     .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
+  const ByteRate background = options.background / ports_of_nic(machine.cluster.fabric);
+  channels.capacities.reserve(machine.router->links().size());
+  for (const topology::Link& link : machine.router->links()) {
+    channels.capacities.push_back(usable_capacity(link, tenants.front().protocol, background));
+  }
   for (int rank = 0; rank < trace.ranks(); ++rank) {
     channels.first_port.push_back(channels.first_port.back() + exchanges.of_rank(rank).ports.size());
   }
@@ -232,7 +253,7 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
 
   constexpr size_t places_per_report = 1 << 9;
   const auto is_first = [&](int rank) { return exchanges.of_rank(rank).first_rank == rank; };
-  ChannelBuilder builder(trace, exchanges, machine, protocol, options.wanted, channels);
+  ChannelBuilder builder(trace, exchanges, machine, tenants, options.wanted, channels);
   size_t laid = 0;
   for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
     for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {

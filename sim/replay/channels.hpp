@@ -1,6 +1,7 @@
 // Every group and pair of a trace, laid on the machine: its algorithms, and the links that they cross.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <span>
 #include <vector>
@@ -45,6 +46,8 @@ struct AlgorithmTable {
 
   /// Sorted by exchange.
   std::vector<Entry> entries;
+  /// An index into the tenants that the channels were laid for.
+  int tenant = 0;
 
   /// Null if the channel's first member never makes that exchange.
   const Entry* find(int exchange) const;
@@ -62,7 +65,7 @@ struct Channel {
 struct Channels {
   std::vector<Channel> all;
   std::vector<AlgorithmTable> repertoires;
-  /// By link, as usable by the job.
+  /// By link, as usable by the job. Where jobs share a link, it is as the first would have it.
   std::vector<ByteRate> capacities;
 
   const AlgorithmTable& algorithms_of(const Channel& channel) const {
@@ -80,6 +83,15 @@ struct Channels {
   bool pauses = false;
 };
 
+/// One job's way of communicating. It owns the trace's communicators from its first up to the next job's.
+struct Tenant {
+  Protocol protocol;
+  ForcedAlgorithms algorithms;
+  int first_communicator = 0;
+  /// The factor on the weights of its flows.
+  double precedence = 1;
+};
+
 struct LayingOptions {
   Algorithm wanted = Algorithm::Auto;
   /// It leaves through every NIC beside the job.
@@ -92,7 +104,12 @@ struct LayingOptions {
 
 /// Throws InputError for a rank that uses a communicator without being in it.
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                      const Protocol& protocol, const LayingOptions& options);
+                      std::span<const Tenant> tenants, const LayingOptions& options);
+
+inline Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
+                             const Protocol& protocol, const LayingOptions& options) {
+  return lay_channels(trace, exchanges, machine, std::array{Tenant{protocol, machine.algorithms}}, options);
+}
 
 inline Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
                              const Protocol& protocol, Algorithm wanted, ByteRate background) {

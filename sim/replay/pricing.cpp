@@ -5,16 +5,39 @@
 
 namespace lockstep::sim {
 
+platforms::Tuning tuning_of(const Machine& machine, bool in_job) {
+  platforms::Tuning tuning = platforms::tuning_for(machine.software, machine.cluster.gpu);
+  if (!in_job) {
+    tuning.scale_up_efficiency = 1;
+    tuning.network_efficiency = 1;
+    tuning.collective_overhead = {};
+  }
+  return tuning;
+}
+
 std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
                                       const platforms::Tuning& tuning, const Exchanges& exchanges,
                                       const Channels& channels, const std::vector<int>& recorded_ranks) {
+  const double pace = pace_of_slowest(machine, trace);
+  return compile_programs(
+      trace,
+      [&](int /*rank*/) {
+        return Pricing{machine.cluster.gpu, tuning, pace};
+      },
+      exchanges, channels, recorded_ranks);
+}
+
+std::vector<Program> compile_programs(const workloads::Trace& trace,
+                                      const std::function<Pricing(int rank)>& pricing_of,
+                                      const Exchanges& exchanges, const Channels& channels,
+                                      const std::vector<int>& recorded_ranks) {
   std::vector<bool> recorded(exchanges.programs.size());
   for (const int rank : recorded_ranks) {
     recorded[exchanges.program_of_rank[rank]] = true;
   }
-  Pricing pricing{machine.cluster.gpu, tuning, pace_of_slowest(machine, trace)};
   std::vector<Program> programs;
   for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
+    Pricing pricing = pricing_of(exchanges.programs[index].first_rank);
     pricing.estimate = [&](int port, int exchange) {
       const Channel& channel = channels.all[channels.of_rank(exchanges.programs[index].first_rank)[port]];
       const AlgorithmTable::Entry* entry = channels.algorithms_of(channel).find(exchange);

@@ -9,6 +9,16 @@
 
 namespace lockstep::sim {
 
+/// The machine's software. Outside a job, it has none of the costs that a framework adds.
+platforms::Tuning tuning_of(const Machine& machine, bool in_job);
+
+/// Indexed as Exchanges::programs. `pricing_of` gives all but the estimates, for a rank that runs the
+/// program.
+std::vector<Program> compile_programs(const workloads::Trace& trace,
+                                      const std::function<Pricing(int rank)>& pricing_of,
+                                      const Exchanges& exchanges, const Channels& channels,
+                                      const std::vector<int>& recorded_ranks);
+
 /// Indexed as Exchanges::programs. Only the programs of `recorded_ranks` keep their pieces.
 std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
                                       const platforms::Tuning& tuning, const Exchanges& exchanges,

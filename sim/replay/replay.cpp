@@ -8,10 +8,9 @@
 
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
-#include "sim/replay/approximation.hpp"
-#include "sim/replay/gangs.hpp"
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
+#include "sim/replay/reduction.hpp"
 
 namespace lockstep::sim {
 
@@ -27,28 +26,6 @@ void check_ranks(const workloads::Trace& trace, const Machine& machine, const Re
       throw InputError(
           fmt::format("rank {} cannot be recorded: the ranks are 0 to {}", rank, trace.ranks() - 1));
     }
-  }
-}
-
-platforms::Tuning tuning_of(const Machine& machine, bool in_job) {
-  platforms::Tuning tuning = platforms::tuning_for(machine.software, machine.cluster.gpu);
-  if (!in_job) {
-    tuning.scale_up_efficiency = 1;
-    tuning.network_efficiency = 1;
-    tuning.collective_overhead = {};
-  }
-  return tuning;
-}
-
-/// Each step of each replayed rank takes about a fifth of a microsecond.
-void check_size(const ReplaySetup& setup, const Folding& folding) {
-  constexpr double most_steps = 1e9;
-  const double steps = steps_to_replay(setup, folding);
-  if (steps > most_steps) {
-    throw InputError(fmt::format(
-        "{} ranks would be replayed one by one, with {} operations, and the limit is {}; use fewer GPUs or "
-        "micro-batches, or let ranks fold: jitter, ECMP, random placement and --no-fold each set them apart",
-        with_commas(folding.ranks.classes()), abbreviated(steps), abbreviated(most_steps)));
   }
 }
 
@@ -121,20 +98,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   const ReplaySetup setup{trace,    machine,  exchanges,
                           channels, programs, slowdowns_beyond_pace(machine, trace)};
 
-  // The folded size decides even for a replay that does not fold, so that both give one answer.
-  Folding folding = fold(trace, machine, channels);
-  const bool approximate = options.approximate ? *options.approximate : needs_approximation(setup, folding);
-  if (approximate) {
-    release_unlikely_links(channels, *machine.router);
-    folding = fold_gangs(setup, folding);
-  }
-  if (!options.fold && approximate) {
-    folding.ranks = unfolded(trace, channels).ranks;
-  } else if (!options.fold) {
-    folding = unfolded(trace, channels);
-  }
-  check_size(setup, folding);
-
+  const auto [folding, approximate] = reduce(setup, channels, options);
   FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
   Replay result = run_ranks(setup, folding, network, options);
   result.links = network.link_use();

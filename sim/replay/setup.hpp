@@ -18,7 +18,10 @@ struct ReplaySetup {
   const std::vector<Program>& programs;
   /// From slowdowns_beyond_pace.
   std::vector<double> slowdown_of_rank;
+  /// About how many steps each rank will run. Empty if all run one.
+  std::vector<double> steps_of_rank = {};
 
+  double steps_of(int rank) const { return steps_of_rank.empty() ? 1 : steps_of_rank[rank]; }
   const Program& program_of(int rank) const { return programs[exchanges.program_of_rank[rank]]; }
 
   /// The factor on a rank's kernels that have this load.

@@ -84,8 +84,9 @@ void Sharing::share_out(int channel) {
     const std::span<const Flows::Use> uses = footprint.independent ? held.subspan(flow, 1) : held;
     const bool stays_inside = footprint.independent ? stages_[uses.front().link] == topology::Link::no_stage
                                                     : footprint.contacts.empty();
-    Flows::Share share{footprint.connections / (stays_inside ? 1 : std::sqrt(at_fullest_nic)),
-                       pauses_ ? pausers_of(channel, uses) : std::vector<int>{}};
+    Flows::Share share{
+        footprint.precedence * footprint.connections / (stays_inside ? 1 : std::sqrt(at_fullest_nic)),
+        pauses_ ? pausers_of(channel, uses) : std::vector<int>{}};
     if (is_new) {
       // The watched links follow the first flow, which has the tightest link.
       const Flows::Route route{uses, flow == 0 ? footprint.watched : std::span<const Flows::Use>{},

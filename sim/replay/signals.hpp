@@ -32,6 +32,7 @@ class Signals {
     std::vector<Page*> vacant;
   };
 
+  Signals() = default;
   Signals(const Program& program, Pool& pool) : pool_(&pool), places_(program.signals / page_size + 1) {
     for (const int signal : program.waits) {
       ++places_[signal / page_size].waits_left;
@@ -62,7 +63,7 @@ class Signals {
     int waits_left = 0;
   };
 
-  Pool* pool_;
+  Pool* pool_ = nullptr;
   std::vector<Place> places_;
 };
 

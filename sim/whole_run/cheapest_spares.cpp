@@ -50,8 +50,9 @@ class SpareSearch {
     }
   }
 
+  /// A job that cannot finish with any number gets unlimited spares, so that its trials give the real reason.
   void apply_to(RunSpec& spec) const {
-    spec.spares = best_.spares;
+    spec.spares = best_goodput_ > least_goodput ? std::optional(best_.spares) : std::nullopt;
     spec.racks.spares = best_.in_rack;
   }
 

@@ -19,7 +19,7 @@ struct Fault {
   int node = 0;
   int nodes = 1;
   Seconds duration;
-  /// Of the job, during a slow fault.
+  /// The job's speed during a slow fault.
   double speed = 1;
   bool of_lemon = false;
   bool retires_lemon = false;

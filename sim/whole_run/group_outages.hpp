@@ -1,11 +1,14 @@
 // The replica groups that are down at the moment, and when each is back.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
+#include <vector>
 
 #include "sim/whole_run/faults.hpp"
+#include "sim/whole_run/node_pool.hpp"
 #include "sim/whole_run/run_spec.hpp"
 
 namespace lockstep::sim {
@@ -23,8 +26,10 @@ class GroupOutages {
   /// Whether some group is up that the fault does not strike.
   bool outlives(const Fault& fault) const;
 
-  /// The fault's groups have their nodes again at `ready`, and then restart and take a peer's state.
-  void lose(const Fault& fault, Seconds ready, Seconds restart);
+  /// The fault's groups can restart from `detected` on, and then take a peer's state.
+  void lose(const Fault& fault, Seconds detected, Seconds restart);
+  /// They first need so many nodes. Groups get the nodes that return in the order in which they asked.
+  void await_nodes(const Fault& fault, int nodes, const NodePool& pool, Seconds now);
   void advance(Seconds now);
   Seconds next_return() const;
 
@@ -35,15 +40,29 @@ class GroupOutages {
 
  private:
   struct Outage {
-    Seconds ready;
-    Seconds back;
+    Seconds detected;
+    Seconds nodes_at;
+    /// The restart and the transfer.
+    Seconds length;
+
+    Seconds ready() const { return std::max(detected, nodes_at); }
+    Seconds back() const { return ready() + length; }
   };
 
-  /// Those of the fault's groups that are up.
-  std::set<int> struck_by(const Fault& fault) const;
+  struct Claim {
+    std::set<int> groups;
+    int nodes = 0;
+    Seconds met = never;
+  };
+
+  std::set<int> groups_of(const Fault& fault) const;
+  /// How many of the fault's groups are up.
+  int count_up(const Fault& fault) const;
 
   const std::optional<ReplicaGroups>& groups_;
   std::map<int, Outage> down_;
+  /// Oldest first.
+  std::vector<Claim> claims_;
 };
 
 }  // namespace lockstep::sim

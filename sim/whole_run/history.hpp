@@ -41,7 +41,9 @@ class History {
   /// Applies what has come due. Corruption from before `training_since` met no work.
   void catch_up(Seconds training_since);
   void disturb(const Fault& fault, Seconds time, bool meets_work);
-  bool evict(const Fault& fault, Seconds until);
+  SlowParts::Retry replace_slow(const Fault& fault, Seconds until);
+  /// Also stops the job, or the node's replica group.
+  SlowParts::Retry evict(const Fault& fault, Seconds until);
   double pace() const;
   Seconds next_change() const;
   void train_until(Seconds time, Stretch& stretch);
@@ -87,7 +89,7 @@ class History {
 
   Seconds now_;
   int units_;
-  /// Of the job at that size.
+  /// The work that the job does in a second at its present size.
   double speed_ = 1;
   Seconds stalled_until_;
   Seconds next_maintenance_;

@@ -15,13 +15,16 @@ Fault History::take_fault() {
 
 void History::lose_nodes(const Fault& fault, Seconds time) {
   const Hazard& hazard = spec_.hazards[fault.hazard];
-  Seconds ready = time + hazard.detect;
-  if (fault.repair && fault.nodes > 0) {
-    const bool must_wait = !pool_.can_replace(fault, now_);
-    pool_.take_away(fault, now_, time + *fault.repair);
-    ready = must_wait ? std::max(ready, pool_.down_to(0)) : ready;
+  groups_.lose(fault, time + hazard.detect, hazard.group_restart.value_or(hazard.restart));
+  if (!fault.repair) {
+    return;
   }
-  groups_.lose(fault, ready, hazard.group_restart.value_or(hazard.restart));
+  slow_parts_.forget_nodes(fault.node, fault.nodes);
+  const int missing_before = pool_.missing(now_);
+  pool_.take_away(fault, now_, time + *fault.repair);
+  if (const int more = pool_.missing(now_) - missing_before; more > 0) {
+    groups_.await_nodes(fault, more, pool_, now_);
+  }
 }
 
 void History::count_failure(const Fault& fault) {
@@ -67,10 +70,8 @@ void History::come_back_up() {
   if (now_ >= next_maintenance_) {
     maintain();
   }
-  // A slow node that is overdue is left behind at no further cost.
-  const bool was_evicting = is_evicting_;
-  catch_up(never);
-  is_evicting_ = was_evicting;
+  // The job is down already, so leaving a slow node behind costs nothing more.
+  slow_parts_.advance(now_, [&](const Fault& fault, Seconds until) { return replace_slow(fault, until); });
   do {
     while (units_at_hand() < spec_.sizes.fewest_units && !given_up()) {
       spend(Activity::Waiting, time_with(spec_.sizes.fewest_units) - now_);
@@ -113,7 +114,7 @@ int History::units_at_hand() {
   if (spec_.groups) {
     return groups_.first_ready() <= now_ ? sizes.units : 0;
   }
-  const int nodes = sizes.nodes() - pool_.missing(now_);
+  const int nodes = std::max(0, sizes.nodes() - pool_.missing(now_));
   return std::min(sizes.units, nodes * sizes.gpus_per_node / sizes.gpus_per_unit);
 }
 

@@ -74,25 +74,30 @@ void History::disturb(const Fault& fault, Seconds time, bool meets_work) {
     report(EventKind::Stall, fault.hazard);
   } else if (fault.speed < 1) {
     const bool is_watched = spec_.evict_after && can_be_evicted(hazard.per);
-    slow_parts_.add(fault, end, is_watched ? time + *spec_.evict_after : never);
+    slow_parts_.add(fault, is_in_one_node(hazard.per), end, is_watched ? time + *spec_.evict_after : never);
     report(EventKind::Slow, fault.hazard);
   }
 }
 
 /// The node stays away until its fault has passed. Without a spare, the job would rather be slow than wait.
-bool History::evict(const Fault& fault, Seconds until) {
+SlowParts::Retry History::replace_slow(const Fault& fault, Seconds until) {
   if (!pool_.can_replace(fault, now_)) {
-    return false;
+    return pool_.next_return(fault, now_);
   }
   pool_.take_away(fault, now_, until);
   ++trial_.tally.evictions;
-  if (groups_.outlives(fault)) {
+  report(EventKind::Eviction, fault.hazard);
+  return std::nullopt;
+}
+
+SlowParts::Retry History::evict(const Fault& fault, Seconds until) {
+  const SlowParts::Retry retry = replace_slow(fault, until);
+  if (!retry && groups_.outlives(fault)) {
     groups_.lose(fault, now_, spec_.groups->planned_restart);
-  } else {
+  } else if (!retry) {
     is_evicting_ = true;
   }
-  report(EventKind::Eviction, fault.hazard);
-  return true;
+  return retry;
 }
 
 double History::pace() const {
@@ -129,6 +134,10 @@ bool History::rides_out_fault(const Stretch& stretch) {
   const Fault fault = take_fault();
   const Hazard& hazard = spec_.hazards[fault.hazard];
   if (groups_.has_lost(fault)) {
+    // Random faults strike only what is up, but a log's have happened all the same.
+    if (spec_.recording) {
+      lose_nodes(fault, now_);
+    }
     return true;
   }
   if (!hazard.group_restart || !groups_.outlives(fault)) {

@@ -41,8 +41,17 @@ bool NodePool::can_replace(const Fault& fault, Seconds now) {
           of_rack_[rack_in_service(fault.node, now)].away(now) < racks_.spares);
 }
 
+Seconds NodePool::next_return(const Fault& fault, Seconds now) {
+  const auto first_of = [&](RepairShop& shop) {
+    const int away = shop.away(now);
+    return away > 0 ? shop.down_to(away - 1) : never;
+  };
+  return std::min(first_of(racks_out_),
+                  racks_.spares > 0 ? first_of(of_rack_[rack_in_service(fault.node, now)]) : never);
+}
+
 int NodePool::missing(Seconds now) {
-  return std::clamp(racks_out_.away(now) - spare_racks_, 0, rack_count_) * racks_.nodes;
+  return std::max(0, racks_out_.away(now) - spare_racks_) * racks_.nodes;
 }
 
 int NodePool::rack_in_service(int node, Seconds now) {

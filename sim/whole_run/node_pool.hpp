@@ -20,6 +20,8 @@ class NodePool {
   void take_away(const Fault& fault, Seconds now, Seconds until);
   /// Whether spares could stand in for the fault's nodes.
   bool can_replace(const Fault& fault, Seconds now);
+  /// When the next node that could do so is repaired; perhaps `never`.
+  Seconds next_return(const Fault& fault, Seconds now);
 
   /// The job's nodes that nothing stands in for.
   int missing(Seconds now);

@@ -5,11 +5,11 @@
 
 #include <functional>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "common/units.hpp"
 #include "sim/fault_logs/fault_log.hpp"
 #include "sim/whole_run/failures.hpp"
@@ -38,7 +38,7 @@ struct Saving {
 
 /// One way in which a hazard can strike, such as on a leaf switch or on one above the leaves.
 struct Impact {
-  /// Of the hazard's faults.
+  /// The share of the hazard's faults that strike in this way.
   double share = 1;
   /// The nodes that depend on the component.
   int nodes = 1;
@@ -62,7 +62,7 @@ struct Hazard {
   std::vector<Impact> impacts = {Impact{}};
   /// The mean time until it passes, or until a corruption is noticed.
   Seconds duration;
-  /// Of the logarithm of that time.
+  /// The standard deviation of that time's logarithm.
   double duration_sigma = 0;
   /// What one replica group takes to restart. If absent, the fault stops all groups.
   std::optional<Seconds> group_restart;
@@ -98,7 +98,7 @@ struct Sizes {
 
 /// Runs of nodes that share a scale-up domain. A spare from elsewhere can only replace a whole rack.
 struct Racks {
-  /// The job's, in each rack.
+  /// How many nodes the job uses in each rack.
   int nodes = 1;
   int spares = 0;
 };
@@ -108,9 +108,9 @@ struct ReplicaGroups {
   int count = 1;
   /// The groups that have a rank on each of the job's nodes.
   std::vector<std::vector<int>> of_node;
-  /// After an eviction.
+  /// The time that a group takes to restart after an eviction.
   Seconds planned_restart;
-  /// Of a peer's state to a group that has restarted.
+  /// The time that a restarted group takes to fetch a peer's state.
   Seconds transfer;
 };
 
@@ -135,10 +135,10 @@ struct RunSpec {
   std::optional<Lemons> lemons;
   std::optional<Seconds> evict_after;
   std::optional<ReplicaGroups> groups;
-  /// In the store. Unlimited if absent.
+  /// How many checkpoints the store holds. Unlimited if absent.
   std::optional<int> kept_checkpoints;
 
-  /// Of the faults that stop a job on sound nodes.
+  /// The rate of the faults that stop the job, if it has no lemons.
   double failures_per_second() const {
     double total = 0;
     for (const Hazard& hazard : hazards) {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <algorithm>
-#include <deque>
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "sim/whole_run/faults.hpp"
 #include "sim/whole_run/run_spec.hpp"
@@ -14,54 +15,75 @@ namespace lockstep::sim {
 
 class SlowParts {
  public:
-  /// Evictions must come due in the order in which their faults are added.
-  void add(const Fault& fault, Seconds end, Seconds eviction) {
-    const auto episode = by_end_.emplace(end, fault);
+  /// When to try an eviction again; perhaps `never`. Nothing if it has been done.
+  using Retry = std::optional<Seconds>;
+
+  void add(const Fault& fault, bool is_in_one_node, Seconds end, Seconds eviction) {
+    const Key key{is_in_one_node ? fault.node : no_node, ++added_};
+    episodes_[key] = {fault, end};
     speeds_.insert(fault.speed);
+    ends_.emplace(end, key);
     if (eviction < end) {
-      evictions_.push_back({eviction, end, episode});
+      evictions_.emplace(eviction, key);
     }
   }
 
-  /// Ends the faults that have passed. Each whose eviction is due is offered to `evicts`, with its end, and
-  /// is ended too if that returns true.
-  template <class Evicts>
-  void advance(Seconds now, Evicts evicts) {
-    for (; !evictions_.empty() && evictions_.front().due <= now; evictions_.pop_front()) {
-      if (const Eviction& next = evictions_.front();
-          next.end > now && evicts(next.episode->second, next.end)) {
-        remove(next.episode);
+  /// Ends the faults that have passed. Each whose eviction is due is offered to `evict`, with its end.
+  template <class Evict>
+  void advance(Seconds now, Evict evict) {
+    while (!ends_.empty() && ends_.begin()->first <= now) {
+      remove(ends_.extract(ends_.begin()).mapped());
+    }
+    while (!evictions_.empty() && evictions_.begin()->first <= now) {
+      const Key key = evictions_.extract(evictions_.begin()).mapped();
+      const auto episode = episodes_.find(key);
+      const Retry retry =
+          episode == episodes_.end() ? never : evict(episode->second.fault, episode->second.end);
+      if (!retry) {
+        remove(key);
+      } else if (*retry < never) {
+        evictions_.emplace(*retry, key);
       }
     }
-    while (!by_end_.empty() && by_end_.begin()->first <= now) {
-      remove(by_end_.begin());
+  }
+
+  /// These nodes have been replaced, and their slow parts with them.
+  void forget_nodes(int first, int count) {
+    for (auto next = episodes_.lower_bound({first, 0});
+         next != episodes_.end() && next->first.first < first + count;) {
+      remove(next++->first);
     }
   }
 
   double speed() const { return speeds_.empty() ? 1 : *speeds_.begin(); }
 
   Seconds next_change() const {
-    return std::min(by_end_.empty() ? never : by_end_.begin()->first,
-                    evictions_.empty() ? never : evictions_.front().due);
+    return std::min(ends_.empty() ? never : ends_.begin()->first,
+                    evictions_.empty() ? never : evictions_.begin()->first);
   }
 
  private:
-  using Episodes = std::multimap<Seconds, Fault>;
+  static constexpr int no_node = -1;
+  /// A fault's node, and its serial number.
+  using Key = std::pair<int, std::int64_t>;
 
-  struct Eviction {
-    Seconds due;
+  struct Episode {
+    Fault fault;
     Seconds end;
-    Episodes::iterator episode;
   };
 
-  void remove(Episodes::iterator episode) {
-    speeds_.erase(speeds_.find(episode->second.speed));
-    by_end_.erase(episode);
+  void remove(Key key) {
+    if (const auto episode = episodes_.extract(key)) {
+      speeds_.erase(speeds_.find(episode.mapped().fault.speed));
+    }
   }
 
-  Episodes by_end_;
+  std::map<Key, Episode> episodes_;
   std::multiset<double> speeds_;
-  std::deque<Eviction> evictions_;
+  /// These may still name episodes that have been removed.
+  std::multimap<Seconds, Key> ends_;
+  std::multimap<Seconds, Key> evictions_;
+  std::int64_t added_ = 0;
 };
 
 }  // namespace lockstep::sim

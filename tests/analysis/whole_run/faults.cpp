@@ -107,6 +107,7 @@ TEST_CASE("a job leaves room for the spare trays of its racks, and pays for them
   };
   const RunResult trays = on_racks({"failures.spares_per_domain=2"});
   CHECK(segment_of(trays.scenario.cluster) == 64);
+  CHECK(trays.step->machine->gpu_of_rank[64] == 72);
   CHECK(trays.whole_run->spare_gpus == 4 * 2 * 4);
   // As many nodes outside the racks replace nothing.
   const RunResult outside = on_racks({"failures.spares=8"});

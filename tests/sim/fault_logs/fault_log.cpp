@@ -63,6 +63,7 @@ TEST_CASE("a log marks a fault as slow by its slowdown or its effect", "[fault-l
   CHECK(log.faults[0].end == day);
   CHECK(log.faults[1].effect == Effect::Stop);
   CHECK(log.causes == std::vector<std::string>{"fault (slow)", "fault"});
+  CHECK(log.warnings.size() == (text.find("job killed") == std::string::npos ? 0 : 1));
 }
 
 TEST_CASE("an effect and a slowdown that disagree are refused with their line", "[fault-log]") {

@@ -90,6 +90,21 @@ TEST_CASE("an eviction saves, restarts and reloads, and ends the slowdown", "[wh
   }
 }
 
+TEST_CASE("a slow node is left behind once a spare is back, or once it breaks", "[whole-run]") {
+  RunSpec spec = scripted(Effect::Slow);
+  spec.hazards.push_back(hazard_of(1e9));
+  std::vector<LoggedFault>& faults = spec.recording->log.faults;
+  SECTION("the only spare is in use until 400 s") {
+    faults.insert(faults.begin(), {1, 1, {10}, {400}});
+    spec.spares = 1;
+    spec.evict_after = Seconds{40};
+  }
+  SECTION("it breaks at 400 s") {
+    faults.push_back({0, 1, {400}, {5000}});
+  }
+  CHECK_THAT(once(spec)[Setback::Slowdown].value, near((400 - 250) * 0.5));
+}
+
 TEST_CASE("evicting pays where the fault would go on to cost more than a restart", "[whole-run]") {
   // At half speed, a restart of 300 s is worth 600 s of the fault.
   const double duration = GENERATE(400.0, 3000.0);

@@ -125,6 +125,26 @@ TEST_CASE("a group waits alone for its node, and the last group's failure restar
   CHECK_THAT(tally[Setback::GroupsDown].value, near(5 * (0.25 + 0.5 + 0.75)));
 }
 
+TEST_CASE("groups that wait for nodes get them in turn, so only the mean repair time counts", "[whole-run]") {
+  RunSpec spec = job_in_groups(8, 1e4, 0);
+  spec.work = {1e8};
+  spec.spares = 0;
+  spec.hazards[0].repair = Seconds{7700};
+  spec.repair_sigma = GENERATE(0.0, 1.5);
+  CHECK_THAT(run_trials(spec, 1, 20).mean.goodput(), near(80'000.0 / 88'000, 0.003));
+}
+
+TEST_CASE("a logged fault keeps its node away even if its group was down already", "[whole-run]") {
+  RunSpec spec = job_in_groups(4, 1e9, 5);
+  spec.work = {10'000};
+  spec.spares = 0;
+  const Hazard hazard = spec.hazards[0];
+  script(spec, {{100, 101}, {110, 2100}});
+  spec.recording->log.faults[1].node = 0;
+  spec.hazards = {hazard};
+  CHECK_THAT(once(spec)[Setback::GroupsDown].value, near((2100 + 300 - 105) / 4.0));
+}
+
 TEST_CASE("the cheapest number of spares is that of Erlang's formula", "[whole-run]") {
   // The job stops when s + 1 nodes are away, so it waits as often as s + 1 servers are all busy.
   const double load = GENERATE(0.5, 4.0, 30.0);

@@ -1,0 +1,20 @@
+// The `jobs` of a scenario. Each becomes a scenario of its own, on the nodes that the earlier ones have left.
+#pragma once
+
+#include <vector>
+
+#include "analysis/scenario/scenario.hpp"
+
+namespace lockstep::analysis {
+
+/// Without the keys that only give the jobs their defaults, so that what is left describes the machine.
+ScenarioSource without_job_defaults(ScenarioSource source);
+
+/// `machine` has been resolved from what is left of `source`. Throws an InputError that names the job.
+void resolve_jobs(Scenario& machine, const ScenarioSource& source);
+
+/// A warning that all jobs have stands once, and any other gets its job's name. A key of the machine has an
+/// effect if it has one on any job.
+Warnings joint_warnings(const std::vector<JobSpec>& jobs, const std::vector<Warnings>& of_job);
+
+}  // namespace lockstep::analysis

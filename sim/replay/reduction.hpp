@@ -1,0 +1,19 @@
+// Decides how much of a job is replayed: folded or not, and exactly or approximately.
+#pragma once
+
+#include "sim/replay/folding.hpp"
+#include "sim/replay/replay.hpp"
+#include "sim/replay/setup.hpp"
+
+namespace lockstep::sim {
+
+struct Reduction {
+  Folding folding;
+  bool approximate = false;
+};
+
+/// `channels` are those of the setup, and the approximation changes them. Throws InputError if the replay
+/// would still be too long.
+Reduction reduce(const ReplaySetup& setup, Channels& channels, const ReplayOptions& options);
+
+}  // namespace lockstep::sim
