@@ -74,6 +74,8 @@ SPEED = [
          "--set training.global_batch=122880"),
     Case("Chakra trace, 70B on 256 GPUs", f"replay {{scratch}}/trace --on {ON_256}",
          preparation=f"trace {ON_256} --format chakra --out {{scratch}}/trace"),
+    Case("sixteen jobs, scattered, 8:1 core", "run examples/sixteen-jobs.json --set cluster.placement=random "
+                                              "--set cluster.fabric.oversubscription=8"),
     Case("inference, 2,048 tokens", "run examples/serve-llama3-70b.json --set inference.output_tokens=2048"),
     Case("sweep, 100 fabrics", f"sweep {ONE_STEP} {FABRICS} --out {{scratch}}/out"),
     Case("search, 70B on 1,024 GPUs", "search examples/studies/plans-70b.json --out {scratch}/out"),

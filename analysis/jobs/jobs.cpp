@@ -15,7 +15,7 @@ namespace lockstep::analysis {
 namespace {
 
 /// Below this, no neighbour is named.
-constexpr double least_blamed_slowdown = 1.001;
+constexpr double least_blamed_slowdown = 1.002;
 /// A mean step whose standard error is more than this share of it draws a warning.
 constexpr double most_uncertainty = 0.01;
 constexpr size_t most_typical_ranks = 128;
@@ -70,6 +70,7 @@ class JobsSimulation {
     for (size_t job = 0; job < specs_.size(); ++job) {
       follow_up(job);
     }
+    name_worst_link();
     std::ranges::copy(whole_->warnings, std::back_inserter(warnings));
     std::ranges::move(joint_warnings(specs_, warnings_), std::back_inserter(warnings));
     return std::move(result_);
@@ -165,7 +166,7 @@ class JobsSimulation {
     }
     if (job.shared && job.shared->uncertainty > most_uncertainty * job.step.time) {
       warnings_[index].emplace_back(
-          "its mean step is still uncertain by more than 1%; compare a few values of seed");
+          "the mean step is still uncertain by more than 1%; compare a few values of seed");
     }
     if (!own.training) {
       return;
@@ -176,6 +177,22 @@ class JobsSimulation {
     if (own.training->tokens) {
       job.whole_run = simulate_whole_run(
           own, job.step, {.fold = options_.fold, .approximate = options_.approximate}, warnings_[index]);
+    }
+  }
+
+  /// Different jobs load the links of a tier differently, so only one that slows a job counts as standing
+  /// out.
+  void name_worst_link() {
+    const JobResult& worst = *std::ranges::max_element(result_.jobs, {}, &JobResult::slowdown);
+    Step& all = result_.all;
+    Diagnosis& diagnosis = all.diagnosis;
+    if (worst.slowed_by) {
+      diagnosis.held_back_by = Culprit::Link;
+      diagnosis.link = report_of_link(all, *whole_->router, worst.slowed_by->links.front());
+      diagnosis.link_excess = worst.step.time - worst.alone;
+    } else if (diagnosis.held_back_by == Culprit::Link) {
+      diagnosis.link = diagnosis.busiest_links.front();
+      diagnosis.link_excess = {};
     }
   }
 

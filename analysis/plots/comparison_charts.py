@@ -70,19 +70,23 @@ def scaling_chart(jobs: list[tuple[int, Fields]], note: str) -> Chart:
 
 def breakdown_chart(title: str, names: str, points: list[Point]) -> Chart:
     """`names` says what the points' labels list."""
-    axes = new_axes(title, "Step time (s)", names, max(height_for(len(points)), 3.0))
-    seconds = [step_seconds(point.result) for point in points]
+    return steps_chart(title, names, [point.label for point in points], [point.result for point in points])
+
+
+def steps_chart(title: str, names: str, labels: list[str], results: list[Fields]) -> Chart:
+    axes = new_axes(title, "Step time (s)", names, max(height_for(len(results)), 3.0))
+    seconds = [step_seconds(result) for result in results]
     causes = [cause for cause in STEP_CAUSES.values()
               if any(parts[cause] >= 0.001 * sum(parts.values()) for parts in seconds)]
-    for row, (point, parts) in enumerate(zip(points, seconds)):
+    for row, (label, result, parts) in enumerate(zip(labels, results, seconds)):
         left = 0.0
         for cause in causes:
             describe_bars(axes.barh(row, parts[cause], 0.7, left, color=cause.colour),
-                          [f"{point.label}\n{cause.name}: {duration(parts[cause])}"])
+                          [f"{label}\n{cause.name}: {duration(parts[cause])}"])
             left += parts[cause]
-        write_beside(axes, left, row, number(point.result["step.time_s"]))
-    label_rows(axes, [point.label for point in points])
-    axes.set_xlim(0, 1.14 * max(point.result["step.time_s"] for point in points))
+        write_beside(axes, left, row, number(result["step.time_s"]))
+    label_rows(axes, labels)
+    axes.set_xlim(0, 1.14 * max(result["step.time_s"] for result in results))
     side_legend(axes, handles=patches(causes))
     return Chart("breakdown", "Means over all GPUs. Traffic counts only where no compute hides it.",
                  axes.figure)

@@ -110,12 +110,12 @@ def basis_of(fields: Fields) -> str:
 
 
 def largest_losses(fields: Fields, count: int = 4) -> list[tuple[Cause, float]]:
-    if "collective.time_s" in fields:
-        return []
     if "inference.total_s" in fields:
         losses = {cause: seconds / fields["inference.total_s"]
                   for cause, seconds in request_seconds(fields).items() if cause != STEP_CAUSES["compute"]}
-    else:
+    elif "step.time_s" in fields:
         losses = losses_from_peak(fields)
+    else:
+        return []
     largest = sorted(losses.items(), key=lambda loss: -loss[1])[:count]
     return [(cause, share) for cause, share in largest if share >= 0.0005]

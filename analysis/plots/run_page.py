@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas
 
 from fabric_chart import fabric_chart, marked_table, read_fabric
+from jobs_charts import jobs_answer, jobs_charts, jobs_of, jobs_table
 from losses import basis_of, largest_losses
 from metrics import METRICS, duration, number, shortened
 from report import Page
@@ -18,7 +19,7 @@ FACTS = ["run.days.mean", "run.goodput", "run.cost_usd", "run.gpu_hours", "run.e
          "step.tokens_per_s", "step.mfu", "inference.ttft_s", "inference.time_per_token_s",
          "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd", "memory.peak_bytes",
          "collective.time_s", "collective.busbw_bytes_per_s", "capital.total_usd", "capital.fabric_usd",
-         "capital.power_mw"]
+         "capital.power_mw", "sharing.mean_slowdown", "sharing.worst_slowdown", "sharing.tokens_per_s"]
 
 
 def facts_of(result: Fields) -> dict[str, str]:
@@ -28,13 +29,15 @@ def facts_of(result: Fields) -> dict[str, str]:
 def job_of(result: Fields) -> str:
     """"llama3.1-405b on 16,384 × h100-sxm"."""
     model = result.get("scenario.model.name", "a model" if "memory.fits" in result else "a trace")
-    model = result.get("collective.op", model)
+    model = result.get("collective.op", f"{len(result['jobs']):,} jobs" if "jobs" in result else model)
     gpu = result.get("scenario.cluster.gpu.name", "GPU")
     return f"{shortened(model, 80)} on {result['scenario.cluster.gpus']:,} × {shortened(gpu, 80)}"
 
 
 def answer_of(result: Fields) -> str:
-    if "inference.ttft_s" in result:
+    if "jobs" in result:
+        answer = jobs_answer(jobs_of(result))
+    elif "inference.ttft_s" in result:
         answer = (f"The first token takes {duration(result['inference.ttft_s'])}, and each after it "
                   f"{duration(result['inference.time_per_token_s'])}.")
     elif "run.days.mean" in result:
@@ -46,6 +49,8 @@ def answer_of(result: Fields) -> str:
         answer = f"The collective takes {duration(result['collective.time_s'])}."
     else:
         answer = f"A step takes {duration(result['step.time_s'])}."
+    if crossing := result.get("step.between_sites_s"):
+        answer += f" Each step waits {duration(crossing)} for traffic between the sites."
     return answer if fits(result) else answer + " But the plan does not fit in memory."
 
 
@@ -54,7 +59,7 @@ def faults_of(cause: Fields) -> float:
 
 
 def run_charts(result: Fields, devices: pandas.DataFrame, folder: Path) -> list[Chart]:
-    charts = []
+    charts = jobs_charts(jobs_of(result)) if "jobs" in result else []
     if "step.time_s" in result:
         charts.append(waterfall_chart(result))
     if "inference.ttft_s" in result:
@@ -83,7 +88,8 @@ def run_tables(result: Fields) -> list[Table]:
              for link in result.get("network.busiest_links", [])]
     causes = [[cause["name"], cause.get("effect", "stop"), f"{faults_of(cause):,.1f}"]
               for cause in result.get("run.causes", [])]
-    return [Table("The busiest links", ["Link", "Tier", "Mean use", "Peak use"], links),
+    return [jobs_table(jobs_of(result)),
+            Table("The busiest links", ["Link", "Tier", "Mean use", "Peak use"], links),
             Table("Faults by cause", ["Cause", "Effect", "Mean number"], causes)]
 
 

@@ -19,9 +19,11 @@ from tables import Table
 TRAINING_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu"]
 INFERENCE_METRICS = ["inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd",
                      "inference.ttft_s", "inference.time_per_token_s"]
+JOBS_METRICS = ["sharing.mean_slowdown", "sharing.tokens_per_s", "sharing.worst_slowdown"]
 COLLECTIVE_METRICS = ["collective.busbw_bytes_per_s", "collective.time_s"]
 TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd",
-                 *INFERENCE_METRICS, *COLLECTIVE_METRICS, "memory.peak_bytes", "capital.total_usd"]
+                 *INFERENCE_METRICS, *COLLECTIVE_METRICS, *JOBS_METRICS, "memory.peak_bytes",
+                 "capital.total_usd"]
 MOST_BARS = 30
 
 
@@ -37,7 +39,8 @@ def chosen_metrics(grid: Grid, asked: list[str]) -> list[Metric]:
             nearest = difflib.get_close_matches(field, sorted(numeric), 1, cutoff=0)
             raise InputError(f"results.csv has no numbers under {field}; did you mean {nearest[0]}?")
     return (known_metrics(grid, asked) or known_metrics(grid, TRAINING_METRICS)[:2]
-            or known_metrics(grid, INFERENCE_METRICS) or known_metrics(grid, COLLECTIVE_METRICS)[:1])
+            or known_metrics(grid, INFERENCE_METRICS) or known_metrics(grid, COLLECTIVE_METRICS)[:1]
+            or known_metrics(grid, JOBS_METRICS)[:2])
 
 
 def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:

@@ -178,6 +178,14 @@ void take_slow_gpus(const Scenario& machine, const std::vector<topology::GpuId>&
   }
 }
 
+/// A job's own scenario may find a key idle that the machine needs, or that the user has not set.
+bool is_untrue_of_machine(const std::string& warning, bool is_of_all_jobs) {
+  const bool is_machines_key = warning.starts_with("cluster.") || warning.starts_with("trials");
+  return warning.find(" has no effect") != std::string::npos &&
+         (warning.starts_with("cluster.installed_gpus") || warning.starts_with("seed") ||
+          (is_machines_key && !is_of_all_jobs));
+}
+
 /// So that a saved result holds all that the job was run with.
 void state_in_full(JobSpec& job) {
   const Json resolved = to_json(*job.scenario);
@@ -256,21 +264,25 @@ void resolve_jobs(Scenario& machine, const ScenarioSource& source) {
 }
 
 Warnings joint_warnings(const std::vector<JobSpec>& jobs, const std::vector<Warnings>& of_job) {
+  Warnings distinct;
+  for (const Warnings& warnings : of_job) {
+    std::ranges::copy_if(warnings, std::back_inserter(distinct), [&](const std::string& warning) {
+      return std::ranges::count(distinct, warning) == 0;
+    });
+  }
   Warnings joint;
-  for (size_t job = 0; job < jobs.size(); ++job) {
-    for (const std::string& warning : of_job[job]) {
-      const auto has_it = [&](const Warnings& others) { return std::ranges::count(others, warning) > 0; };
-      const bool is_of_all = std::ranges::all_of(of_job, has_it);
-      const bool is_idle_key = warning.find(" has no effect") != std::string::npos;
-      const bool is_of_machine = warning.starts_with("cluster.") || warning.starts_with("trials");
-      // The user has not set the first, and the offsets of the jobs follow the second.
-      if (is_idle_key && (warning.starts_with("cluster.installed_gpus") || warning.starts_with("seed") ||
-                          (is_of_machine && !is_of_all))) {
-        continue;
+  for (const std::string& warning : distinct) {
+    std::vector<std::string> names;
+    for (size_t job = 0; job < jobs.size(); ++job) {
+      if (std::ranges::count(of_job[job], warning) > 0) {
+        names.push_back(quote(jobs[job].name));
       }
-      if (!is_of_all || job == 0) {
-        joint.push_back(is_of_all ? warning : fmt::format("job {}: {}", quote(jobs[job].name), warning));
-      }
+    }
+    const bool is_of_all = names.size() == jobs.size();
+    if (!is_untrue_of_machine(warning, is_of_all)) {
+      joint.push_back(
+          is_of_all ? warning
+                    : fmt::format("{} {}: {}", names.size() > 1 ? "jobs" : "job", join(names), warning));
     }
   }
   return joint;

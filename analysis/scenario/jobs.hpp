@@ -13,7 +13,7 @@ ScenarioSource without_job_defaults(ScenarioSource source);
 /// `machine` has been resolved from what is left of `source`. Throws an InputError that names the job.
 void resolve_jobs(Scenario& machine, const ScenarioSource& source);
 
-/// A warning that all jobs have stands once, and any other gets its job's name. A key of the machine has an
+/// Each warning stands once, with the names of its jobs unless all have it. A key of the machine has an
 /// effect if it has one on any job.
 Warnings joint_warnings(const std::vector<JobSpec>& jobs, const std::vector<Warnings>& of_job);
 

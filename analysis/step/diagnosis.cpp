@@ -188,6 +188,10 @@ Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, con
   return diagnosis;
 }
 
+LinkReport report_of_link(const sim::Replay& replay, const topology::Router& router, LinkId link) {
+  return report(replay, router, link);
+}
+
 void for_each_used_link(const sim::Replay& replay, const topology::Router& router,
                         const std::function<void(const LinkReport&)>& visit) {
   std::ranges::for_each(used_links(replay), [&](LinkId link) { visit(report(replay, router, link)); });

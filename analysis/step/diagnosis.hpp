@@ -62,6 +62,8 @@ struct Diagnosis {
 
 Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, const sim::Machine& machine);
 
+LinkReport report_of_link(const sim::Replay& replay, const topology::Router& router, topology::LinkId link);
+
 void for_each_used_link(const sim::Replay& replay, const topology::Router& router,
                         const std::function<void(const LinkReport&)>& visit);
 

@@ -8,6 +8,7 @@
 #include <bit>
 #include <deque>
 #include <queue>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -34,6 +35,7 @@ class Flows::Flow : public Seat {
   bool seated = false;
   /// Its seat lacks its present share, or it has none.
   bool unsettled = false;
+  size_t position_unsettled = 0;
 
   double start = 0;
   /// It had `left` to go at `since`, and has run at `pace` from then on.
@@ -64,6 +66,9 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     flow.pace = 0;
     flow.position = running_.size();
     running_.push_back(&flow);
+    if (solving_period > 0) {
+      unpaced_.push_back(&flow);
+    }
     // A route without an identity makes every set that it is in a new one.
     flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
     take_share(flow, std::move(share));
@@ -80,6 +85,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     set_ += key - std::exchange(flow.key, key);
     has_changed_ = true;
     if (!std::exchange(flow.unsettled, true)) {
+      flow.position_unsettled = unsettled_.size();
       unsettled_.push_back(&flow);
     }
   }
@@ -88,7 +94,10 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     if (before_moving_on) {
       before_moving_on();
     }
-    if (std::exchange(has_changed_, false)) {
+    const double until_solution = solved_at_ + solving_period - now;
+    if (has_changed_ && until_solution > solving_period * 1e-6 && solving_period > 0) {
+      guess_paces();
+    } else if (std::exchange(has_changed_, false)) {
       set_paces();
     }
     drop_stale_ends();
@@ -97,13 +106,14 @@ class Flows::Model : public simgrid::kernel::resource::Model {
       return -1;
     }
     const bool ends_first = agenda.empty() || (!ends_.empty() && ends_.top().time < agenda.next_time());
-    return std::max(0.0, (ends_first ? ends_.top().time : agenda.next_time()) - now);
+    const double next = std::max(0.0, (ends_first ? ends_.top().time : agenda.next_time()) - now);
+    return has_changed_ ? std::min(next, until_solution) : next;
   }
 
   /// Does what is due, allowing for the rounding of the clock's last step.
   void update_actions_state(double clock, double /*delta*/) override {
     now = clock;
-    if (is_fresh_ && now - solved_at_ > shortest_lasting_s) {
+    if (is_fresh_ && solving_period == 0 && now - solved_at_ > shortest_lasting_s) {
       remember();
     }
     const double due = now + std::max(1e-13, now * 1e-15);
@@ -122,11 +132,14 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   double now = 0;
   double arrival = 0;
+  double solving_period = 0;
   Agenda agenda;
   std::function<void()> before_moving_on;
   Shares shares;
 
  private:
+  static constexpr double weight_of_latest_share = 0.25;
+
   struct End {
     double time = 0;
     Flow* flow = nullptr;
@@ -137,6 +150,10 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   /// Seats that have not yet lasted must not be left as they are, or they would count toward the peaks.
   void set_paces() {
+    if (solving_period > 0) {
+      solve_and_learn();
+      return;
+    }
     const bool may_recall = !is_fresh_ && running_.size() <= KnownRates::most_flows;
     const std::span<const KnownRates::Rate> known = may_recall ? known_.find(set_) : decltype(known){};
     if (!may_recall || known.size() != running_.size()) {
@@ -149,6 +166,31 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     has_recalled_ = true;
   }
 
+  /// The pace at which a flow would run alone. Its route's first link is the tightest.
+  double lone_pace(const Flow& flow) const {
+    const Use& tightest = flow.route.held.front();
+    return std::min(flow.limit.value, shares.occupancy.links[tightest.link].capacity / tightest.weight);
+  }
+
+  void guess_paces() {
+    for (Flow* flow : unpaced_) {
+      const auto known = usual_share_.find(flow->route.identity);
+      set_pace(*flow, lone_pace(*flow) * (known != usual_share_.end() ? known->second : 1));
+    }
+    unpaced_.clear();
+  }
+
+  void solve_and_learn() {
+    has_recalled_ = true;
+    solve();
+    unpaced_.clear();
+    for (const Flow* flow : running_) {
+      const double share = flow->pace / lone_pace(*flow);
+      double& usual = usual_share_.try_emplace(flow->route.identity, share).first->second;
+      usual += (share - usual) * weight_of_latest_share;
+    }
+  }
+
   void solve() {
     for (Flow* flow : departed_) {
       shares.unseat(*flow, now);
@@ -156,6 +198,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
       unused_.push_back(flow);
     }
     departed_.clear();
+    std::erase(unsettled_, nullptr);
     for (Flow* flow : unsettled_) {
       if (!std::exchange(flow->seated, true)) {
         shares.seat(*flow, flow->route, flow->limit, now);
@@ -212,7 +255,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     running_[flow.position] = running_.back();
     running_.pop_back();
     if (std::exchange(flow.unsettled, false)) {
-      std::erase(unsettled_, &flow);
+      unsettled_[flow.position_unsettled] = nullptr;
     }
     (flow.seated ? departed_ : unused_).push_back(&flow);
     std::exchange(flow.on_end, {})();
@@ -222,7 +265,11 @@ class Flows::Model : public simgrid::kernel::resource::Model {
   double last_share_;
   std::deque<Flow> flows_;
   std::vector<Flow*> running_;
+  /// Null where one has ended.
   std::vector<Flow*> unsettled_;
+  /// With a solving period: the flows that have just started, and each route's share of its lone pace.
+  std::vector<Flow*> unpaced_;
+  std::unordered_map<std::uint64_t, double> usual_share_;
   /// They have ended, but are still seated.
   std::vector<Flow*> departed_;
   std::vector<Flow*> unused_;
@@ -245,6 +292,10 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 Flows::Flows(double last_share) : model_(std::make_unique<Model>(last_share)) {}
 
 Flows::~Flows() = default;
+
+void Flows::solve_every(Seconds period) {
+  model_->solving_period = period.value;
+}
 
 int Flows::add_link(ByteRate capacity) {
   model_->shares.occupancy.links.emplace_back().capacity = capacity.value;

@@ -48,6 +48,10 @@ class Flows {
   explicit Flows(double last_share = 0);
   ~Flows();
 
+  /// Shares are then found at most once in this time. Until the next solution, a new flow runs at the pace
+  /// that flows on its route have had at the last few, and the others keep theirs.
+  void solve_every(Seconds period);
+
   /// Returns the link's number, counted from 0.
   int add_link(ByteRate capacity);
 

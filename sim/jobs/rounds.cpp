@@ -12,15 +12,11 @@ constexpr size_t most_rounds = 64;
 constexpr size_t rounds_to_judge = 8;
 /// A mean has settled once its standard error is this share of it.
 constexpr double settled_error = 0.002;
-/// No third or later round starts after this many transfers, which take some seconds to replay.
-constexpr double most_transfers = 1e6;
-constexpr size_t fewest_rounds = 2;
-
 }  // namespace
 
 Rounds::Rounds(std::deque<JobRunner>& runners, const std::vector<Seconds>& alone, std::uint64_t seed,
-               std::function<void(double)> progress)
-    : offsets_(seed, "offsets of jobs"), progress_(std::move(progress)) {
+               double most_transfers, std::function<void(double)> progress)
+    : offsets_(seed, "offsets of jobs"), most_transfers_(most_transfers), progress_(std::move(progress)) {
   for (size_t job = 0; job < runners.size(); ++job) {
     jobs_.push_back({runners[job], alone[job]});
   }
@@ -30,12 +26,15 @@ std::vector<SharedSteps> Rounds::run(FoldedNetwork& network, const std::vector<i
   start_round();
   network.run([&](int channel, Seconds end) {
     ++transfers_;
-    Contestant& job = jobs_[job_of_channel[channel]];
-    job.runner.end_transfer(channel, end);
-    if (job.runner.has_finished()) {
-      end_step(job);
+    latest_end_ = std::max(latest_end_, end);
+    // Once a round has measured all jobs, it only waits for the network to empty.
+    if (Contestant& job = jobs_[job_of_channel[channel]]; unmeasured_ > 0) {
+      job.runner.end_transfer(channel, end);
+      if (job.runner.has_finished()) {
+        end_step(job);
+      }
     }
-    if (running_ == 0 && needs_another_round()) {
+    if (unmeasured_ == 0 && network.is_idle() && needs_another_round()) {
       start_round();
     }
   });
@@ -46,32 +45,27 @@ std::vector<SharedSteps> Rounds::run(FoldedNetwork& network, const std::vector<i
 
 void Rounds::start_round() {
   unmeasured_ = static_cast<int>(jobs_.size());
+  all_present_ = latest_end_ + std::ranges::max_element(jobs_, {}, &Contestant::alone)->alone;
   for (Contestant& job : jobs_) {
     job.rounds.emplace_back();
-    start_step(job, latest_end_ + job.alone * offsets_.uniform());
-    all_present_ = std::max(all_present_, job.start);
+    job.start = all_present_ - job.alone * offsets_.uniform();
+    job.runner.start_step(job.start);
   }
-}
-
-void Rounds::start_step(Contestant& job, Seconds time) {
-  ++running_;
-  job.start = time;
-  job.runner.start_step(time);
 }
 
 void Rounds::end_step(Contestant& job) {
-  --running_;
   const Seconds end = job.runner.end();
   latest_end_ = std::max(latest_end_, end);
-  if (unmeasured_ > 0 && job.start >= all_present_) {
+  if (job.start >= all_present_) {
     measure(job, end - job.start);
   }
   if (unmeasured_ > 0) {
-    start_step(job, end);
+    job.start = end;
+    job.runner.start_step(end);
   }
   if (progress_) {
     progress_(std::min(
-        1.0, std::max(transfers_ / most_transfers, static_cast<double>(job.rounds.size()) / most_rounds)));
+        1.0, std::max(transfers_ / most_transfers_, static_cast<double>(job.rounds.size()) / most_rounds)));
   }
 }
 
@@ -92,7 +86,7 @@ void Rounds::measure(Contestant& job, Seconds length) {
 
 bool Rounds::needs_another_round() const {
   const size_t rounds = jobs_.front().rounds.size();
-  if (rounds >= most_rounds || (rounds >= fewest_rounds && transfers_ >= most_transfers)) {
+  if (rounds >= most_rounds || transfers_ >= most_transfers_) {
     return false;
   }
   return rounds < rounds_to_judge || std::ranges::any_of(jobs_, [](const Contestant& job) {
@@ -113,7 +107,8 @@ SharedSteps Rounds::summary_of(const Contestant& job) {
     squares += std::pow((round.time / round.steps - steps.mean).value, 2);
   }
   const auto rounds = static_cast<double>(job.rounds.size());
-  steps.uncertainty = {std::sqrt(squares / (rounds * (rounds - 1)))};
+  steps.uncertainty = rounds > 1 ? Seconds{std::sqrt(squares / (rounds * (rounds - 1)))}
+                                 : steps.deviation / std::sqrt(steps.count - 1);
   return steps;
 }
 

@@ -14,11 +14,12 @@ namespace lockstep::sim {
 class Rounds {
  public:
   /// The fewest steps of each job that a round measures.
-  static constexpr int measured_steps = 3;
+  static constexpr int measured_steps = 2;
 
-  /// `alone` has each job's step by itself. The runners must outlive this.
+  /// `alone` has each job's step by itself. No round starts after `most_transfers`. The runners must outlive
+  /// this.
   Rounds(std::deque<JobRunner>& runners, const std::vector<Seconds>& alone, std::uint64_t seed,
-         std::function<void(double)> progress);
+         double most_transfers, std::function<void(double)> progress);
 
   /// `job_of_channel` is by class of channels.
   std::vector<SharedSteps> run(FoldedNetwork& network, const std::vector<int>& job_of_channel);
@@ -42,7 +43,6 @@ class Rounds {
   };
 
   void start_round();
-  void start_step(Contestant& job, Seconds time);
   void end_step(Contestant& job);
   void measure(Contestant& job, Seconds length);
   bool needs_another_round() const;
@@ -50,12 +50,12 @@ class Rounds {
 
   std::vector<Contestant> jobs_;
   Random offsets_;
+  double most_transfers_;
   std::function<void(double)> progress_;
-  /// When the last job joined this round, and when the latest step ended.
+  /// By when every job has joined this round, and when the latest transfer or step ended.
   Seconds all_present_;
   Seconds latest_end_;
-  /// The jobs that are in a step, and those that this round has not yet measured enough.
-  int running_ = 0;
+  /// The jobs that this round has not yet measured enough.
   int unmeasured_ = 0;
   double transfers_ = 0;
 };

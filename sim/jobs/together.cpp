@@ -16,6 +16,15 @@ namespace {
 /// each flow of a lower one.
 constexpr double precedence_of_priority = 1000;
 
+/// Under the approximation, how often bandwidth is shared out in the shortest step at least, and in the
+/// longest.
+constexpr double fewest_solutions = 100;
+constexpr double usual_solutions = 1000;
+
+/// Either takes ten to twenty seconds where the jobs meet often.
+constexpr double most_exact_transfers = 1e6;
+constexpr double most_approximate_transfers = 8e6;
+
 /// The jobs as one trace on one machine.
 struct Household {
   workloads::Trace trace;
@@ -51,12 +60,12 @@ Household household_of(std::span<const Resident> jobs, Machine vacant) {
   return all;
 }
 
-/// In the two rounds that every replay has. Each also has a step before the measured ones, and one after.
+/// In two rounds. Each also has a step before the measured ones.
 std::vector<double> steps_of_each_rank(std::span<const Resident> jobs, const Household& all) {
   const Seconds longest = std::ranges::max_element(jobs, {}, &Resident::alone)->alone;
   std::vector<double> steps;
   for (const int job : all.job_of_rank) {
-    steps.push_back(2 * (Rounds::measured_steps + 2) * (longest / jobs[job].alone));
+    steps.push_back(2 * (Rounds::measured_steps + 1) * (longest / jobs[job].alone));
   }
   return steps;
 }
@@ -88,6 +97,11 @@ SharedReplay replay_together(std::span<const Resident> jobs, Machine vacant, std
   FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.tenants,
                         reduction.approximate);
 
+  if (reduction.approximate) {
+    const auto [shortest, longest] = std::ranges::minmax_element(jobs, {}, &Resident::alone);
+    network.solve_every(std::min(shortest->alone / fewest_solutions, longest->alone / usual_solutions));
+  }
+
   const ReplayOptions of_runners{.recorded_ranks = all.recorded_ranks};
   std::deque<JobRunner> runners;
   std::vector<Seconds> alone;
@@ -99,9 +113,13 @@ SharedReplay replay_together(std::span<const Resident> jobs, Machine vacant, std
   for (const int channel : folding.channels.first_member) {
     job_of_channel.push_back(channels.algorithms_of(channels.all[channel]).tenant);
   }
-  SharedReplay result{.jobs = Rounds(runners, alone, seed, options.progress).run(network, job_of_channel),
-                      .classes = folding.ranks.classes(),
-                      .approximate = reduction.approximate};
+  SharedReplay result{
+      .jobs =
+          Rounds(runners, alone, seed,
+                 reduction.approximate ? most_approximate_transfers : most_exact_transfers, options.progress)
+              .run(network, job_of_channel),
+      .classes = folding.ranks.classes(),
+      .approximate = reduction.approximate};
   std::ranges::transform(network.link_use(), std::back_inserter(result.peaks), &LinkUse::peak);
   for (size_t job = 0; job < jobs.size(); ++job) {
     move_spans(result.jobs[job].spans, all.trace, all.parts[job], jobs[job].trace, whole_of(jobs[job].trace));

@@ -38,7 +38,7 @@ struct SharedSteps {
   Seconds shortest;
   Seconds longest;
   Seconds deviation;
-  /// The standard error of the mean, from how the rounds differ.
+  /// The standard error of the mean, from how the rounds differ, or the steps if there is only one round.
   Seconds uncertainty;
   Breakdown breakdown;
   /// Of the first such step. They point into the job's own trace.

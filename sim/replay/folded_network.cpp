@@ -104,6 +104,7 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   const Seconds on_clock =
       round_starts_ ? rounded_start(first_byte, transfer.size / transfer.limit * state.stretch, flows_.now())
                     : first_byte;
+  ++under_way_;
   state.current = &transfer;
   state.on_clock = on_clock;
   state.shift = on_clock - first_byte;
@@ -117,6 +118,7 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
 void FoldedNetwork::end_transfer(int channel, Seconds arrival) {
   ChannelClass& state = channels_[channel];
   state.stretch = std::max(1.0, (arrival - state.on_clock) / (state.current->size / state.current->limit));
+  --under_way_;
   listener_(channel, arrival - state.shift);
 }
 

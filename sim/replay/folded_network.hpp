@@ -32,6 +32,11 @@ class FoldedNetwork {
   /// Returns when no transfer is left, including those that the listener starts.
   void run(Listener listener);
 
+  /// Whether no transfer is waiting to be reported.
+  bool is_idle() const { return under_way_ == 0; }
+  /// As Flows::solve_every.
+  void solve_every(Seconds period) { flows_.solve_every(period); }
+
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
 
@@ -83,6 +88,7 @@ class FoldedNetwork {
   Sharing sharing_;
   std::vector<ChannelClass> channels_;
   Listener listener_;
+  int under_way_ = 0;
 };
 
 }  // namespace lockstep::sim

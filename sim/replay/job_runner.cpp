@@ -43,12 +43,19 @@ Replay JobRunner::run() {
 }
 
 void JobRunner::start_step(Seconds time) {
+  if (!has_finished()) {
+    signal_pool_ = {};
+    for (Meeting& meeting : meetings_) {
+      meeting = {.expected = meeting.expected, .crosses_sites = meeting.crosses_sites};
+    }
+  }
   for (RankClass& rank : ranks_) {
     rank.signals = Signals(*rank.program, signal_pool_);
     rank.breakdown = {};
     for (int index = rank.first_lane; const Program::Stream& stream : rank.program->streams) {
       lanes_[index].step = stream.steps.data();
       lanes_[index].last = {time};
+      lanes_[index].in_channel = false;
       ready_.push_back(index++);
     }
   }

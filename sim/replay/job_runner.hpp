@@ -24,7 +24,7 @@ class JobRunner {
   /// One step of a job that has the network to itself.
   Replay run();
 
-  /// The last step must have finished.
+  /// It gives up any step that is under way, which must have no transfer left in the network.
   void start_step(Seconds time);
   /// The network's listener, for the job's own channels.
   void end_transfer(int channel, Seconds end);

@@ -220,6 +220,52 @@ Settings random_job(std::uint64_t seed) {
   return draw.settings;
 }
 
+Settings random_sites(std::uint64_t seed) {
+  const workloads::Plan plan = small_scenario(random_plan(seed)).plan;
+  Draw draw(seed, "sites", random_plan(seed));
+  const int sites = draw.set("cluster.sites.count", {2, 2, 3});
+  draw.settings.insert(draw.settings.end(), {"cluster.gpus_per_node=2", "cluster.fabric.switch_ports=16"});
+  draw.set("cluster.installed_gpus", {sites * 40});
+  draw.set("cluster.sites.bandwidth", {"100Gb/s", "10Tb/s"});
+  draw.set("cluster.sites.distance", {"0km", "1000km"});
+  draw.set("cluster.sites.window", {"null", "4MiB"});
+  draw.set("cluster.fabric.kind", {"fat-tree", "rail-optimized", "rail-only", "dragonfly", "torus"});
+  draw.set("cluster.fabric.routing", {"adaptive", "ecmp", "spray"});
+  draw.set("cluster.fabric.planes", {1, 1, 2});
+  draw.set("cluster.fabric.flow_control", {"end-to-end", "end-to-end", "pfc"});
+  draw.set("cluster.fabric.background", {"0", "0.5", R"({"nic": 0.2, "sites": 0.5})"});
+  draw.set("cluster.placement", {"packed", "random"});
+  draw.set("software", {"ideal", "megatron-core"});
+  if (*plan.dp % (sites * plan.ep) == 0 && draw.chance(0.5)) {
+    draw.settings.insert(draw.settings.end(), {"plan.order=tp-cp-pp-dp", "plan.sync_every=20"});
+    draw.set("plan.sync_overlap", {true, false});
+  }
+  return draw.settings;
+}
+
+Settings random_neighbours(std::uint64_t seed) {
+  Draw draw(seed, "neighbours",
+            {"cluster.gpus=160", "cluster.gpus_per_node=4", "cluster.fabric.switch_ports=16",
+             "cluster.placement=random"});
+  draw.set("seed", {seed});
+  draw.set("cluster.fabric.oversubscription", {2, 8});
+  draw.set("cluster.fabric.routing", {"adaptive", "ecmp"});
+  draw.set("cluster.fabric.flow_control", {"end-to-end", "end-to-end", "pfc"});
+  Json jobs;
+  for (int job = draw.any({2, 3}); job > 0; --job) {
+    const Json own = to_json(small_scenario(random_plan(4 * seed + job)));
+    jobs.push_back({{"name", fmt::format("job {}", job)},
+                    {"gpus", own["cluster"]["gpus"]},
+                    {"priority", draw.any({0, 0, 1})},
+                    {"software", draw.any({"ideal", "megatron-core"})},
+                    {"model", own["model"]},
+                    {"plan", own["plan"]},
+                    {"training", own["training"]}});
+  }
+  draw.settings.push_back("jobs=" + jobs.dump());
+  return draw.settings;
+}
+
 Settings random_whole_run(std::uint64_t seed) {
   const workloads::Plan plan = small_scenario(random_plan(seed)).plan;
   Draw draw(seed, "whole run", random_plan(seed));

@@ -21,6 +21,12 @@ Settings random_plan(std::uint64_t seed);
 /// Settings that also mix fabrics, nodes, routing, placement, degraded parts and software.
 Settings random_job(std::uint64_t seed);
 
+/// A random plan on two or three sites of any kind of fabric, some with a background load.
+Settings random_sites(std::uint64_t seed);
+
+/// Two or three jobs with random plans, software and priorities, scattered over one thin fabric.
+Settings random_neighbours(std::uint64_t seed);
+
 /// One trial of a random plan, under a mix of faults, spares, checkpoints and ways to recover.
 Settings random_whole_run(std::uint64_t seed);
 

@@ -152,6 +152,8 @@ std::set<std::string> exempt_keys() {
   for (const std::string section : {"model", "cluster", "cluster.gpu", "software", "failures"}) {
     keys.insert({section + ".name", section + ".description"});
   }
+  // These make another kind of scenario, and have tests of their own.
+  keys.insert({"jobs", "cluster.sites"});
   // These change only the machine's price.
   keys.insert({"cluster.prices", "cluster.fabric.prices"});
   return keys;
