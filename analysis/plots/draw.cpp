@@ -18,7 +18,7 @@
 namespace lockstep::analysis {
 namespace {
 
-/// The exit statuses of plots/__main__.py.
+/// The exit statuses of python/lockstep/plots/__main__.py.
 constexpr int bad_input = 2;
 constexpr int lacks_packages = 3;
 
@@ -48,6 +48,21 @@ class TemporaryFolder {
   std::string path_;
 };
 
+/// Makes `folder` a Python program that draws. It holds the part of the package that is built in, which hides
+/// any other release that is installed.
+void unpack_scripts(const std::string& folder) {
+  prepare_folder(folder + "/lockstep/plots");
+  write_file(folder + "/__main__.py",
+             "import runpy\nrunpy.run_module('lockstep.plots', run_name='__main__')\n");
+  write_file(folder + "/lockstep/__init__.py", "");
+  constexpr std::string_view prefix = "../python/";
+  for (const Resource& resource : resources()) {
+    if (resource.path.starts_with(prefix)) {
+      write_file(fmt::format("{}/{}", folder, resource.path.substr(prefix.size())), resource.text);
+    }
+  }
+}
+
 std::vector<std::string> pythons() {
   if (const char* chosen = std::getenv("LOCKSTEP_PYTHON"); chosen != nullptr && *chosen != 0) {
     return {chosen};
@@ -69,12 +84,7 @@ std::vector<std::string> pythons() {
 Json draw_folder(const std::string& folder, const std::vector<std::string>& metrics) {
   const InterruptionWatch interruption;
   const TemporaryFolder scripts;
-  constexpr std::string_view prefix = "plots/";
-  for (const Resource& resource : resources()) {
-    if (resource.path.starts_with(prefix)) {
-      write_file(fmt::format("{}/{}", scripts.path(), resource.path.substr(prefix.size())), resource.text);
-    }
-  }
+  unpack_scripts(scripts.path());
   std::vector<std::string> command = {"python3", "-B", scripts.path(), "--json"};
   for (const std::string& metric : metrics) {
     command.push_back("--metric=" + metric);

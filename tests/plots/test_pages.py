@@ -6,20 +6,17 @@ import hashlib
 import itertools
 import json
 import re
-import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[2] / "analysis" / "plots"))
-
-from fabric_chart import MOST_CELLS, fabric_chart, marked_table, read_fabric  # noqa: E402
-from folders import page_of  # noqa: E402
-from hover import describe_bars, describe_points  # noqa: E402
-from report import Page, page_html, render  # noqa: E402
-from results import InputError  # noqa: E402
-from style import Chart, new_axes  # noqa: E402
-from tables import Table, ranks_of  # noqa: E402
+from lockstep.errors import InputError
+from lockstep.plots.fabric_chart import MOST_CELLS, fabric_chart, marked_table, read_fabric
+from lockstep.plots.folders import page_of
+from lockstep.plots.hover import describe_bars, describe_points
+from lockstep.plots.report import Page, page_html, render
+from lockstep.plots.style import Chart, new_axes
+from lockstep.plots.tables import Table, ranks_of
 
 MARKUP = '</title></svg></script><script>x</script><b a="'
 

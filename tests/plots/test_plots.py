@@ -1,4 +1,4 @@
-"""The plotting scripts, on folders that the program writes. ctest gives its path in LOCKSTEP."""
+"""The plotting scripts, on folders that the program writes. ctest sets LOCKSTEP and PYTHONPATH."""
 
 import json
 import os
@@ -9,17 +9,16 @@ import unittest
 from html.parser import HTMLParser
 from pathlib import Path
 
-SCRIPTS = Path(__file__).parents[2] / "analysis" / "plots"
-sys.path.insert(0, str(SCRIPTS))
+from lockstep.errors import InputError
+from lockstep.plots.comparison_charts import frontier, gpu_seconds_per_token, scaling_shares
+from lockstep.plots.folders import page_of
+from lockstep.plots.grid import Point
+from lockstep.plots.losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, losses_from_peak, useful_share
+from lockstep.plots.metrics import metric_of
+from lockstep.plots.report import page_html
+from lockstep.plots.results import read_result, read_table
 
-from comparison_charts import frontier, gpu_seconds_per_token, scaling_shares  # noqa: E402
-from folders import page_of  # noqa: E402
-from grid import Point  # noqa: E402
-from losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, losses_from_peak, useful_share  # noqa: E402
-from metrics import metric_of  # noqa: E402
-from report import page_html  # noqa: E402
-from results import InputError, read_result, read_table  # noqa: E402
-
+EXAMPLES = Path(__file__).parents[2] / "examples"
 NAME = '<script>x</script>" $\\frac{$'
 MODEL = {"name": NAME, "layers": 8, "hidden": 1024, "heads": 8, "vocab": 1024}
 TRAINING = {
@@ -164,7 +163,7 @@ class FolderTest(unittest.TestCase):
             self.assertEqual([bar.get_width() for bar in bars], list(rows["inference.total_s"].fillna(0)))
 
     def test_a_profile_stands_beside_its_replay(self):
-        traces = str(SCRIPTS.parents[1] / "examples" / "own-launch" / "profile")
+        traces = str(EXAMPLES / "own-launch" / "profile")
         self.lockstep("profile", traces, "--set", "cluster.gpu=h100-sxm", "--set", "cluster.gpus=16",
                       "--out", "out").check_returncode()
         page = page_of(self.out, [])
@@ -227,6 +226,7 @@ class FolderTest(unittest.TestCase):
         self.assertIn("python3-matplotlib", outcome.stderr)
 
     def test_the_scripts_run_alone_and_refuse_a_folder_without_results(self):
-        outcome = subprocess.run([sys.executable, "-B", SCRIPTS, self.folder], text=True, capture_output=True)
+        outcome = subprocess.run([sys.executable, "-B", "-m", "lockstep.plots", self.folder],
+                                 text=True, capture_output=True)
         self.assertEqual(outcome.returncode, 2)
         self.assertIn("holds no results", outcome.stderr)

@@ -9,11 +9,11 @@ import pandas
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 
-from hover import describe_box
-from metrics import shortened, some_of
-from results import read_table
-from style import FAILURE, INK, Chart, new_figure
-from tables import Table
+from .hover import describe_box
+from .metrics import shortened, some_of
+from .results import read_table
+from .style import FAILURE, INK, Chart, new_figure
+from .tables import Table
 
 MOST_CELLS = 128
 USES = {"mean_use": "Mean", "peak_use": "Peak"}

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from grid import Grid, Point
-from metrics import Metric, in_sentence, some_of
-from results import Fields, fits
-from tables import Table
+from .grid import Grid, Point
+from .metrics import Metric, in_sentence, some_of
+from .results import Fields, fits
+from .tables import Table
 
 TIE = 0.001
 MOST_VALUES = 5

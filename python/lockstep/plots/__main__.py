@@ -5,13 +5,15 @@ import json
 import sys
 from pathlib import Path
 
+from ..errors import InputError
+
 CANNOT_FINISH = 1
 BAD_INPUT = 2
 LACKS_PACKAGES = 3
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="plots", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python3 -m lockstep.plots", description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--metric", action="append", default=[],
                         help="a column of a sweep's results.csv to draw, instead of the usual ones")
@@ -27,9 +29,9 @@ def fail(status: int, message: str) -> int:
 def main() -> int:
     arguments = parse_arguments()
     try:
-        from folders import page_of
-        from report import publish
-        from results import FORMAT_VERSION, InputError
+        from .folders import page_of
+        from .report import publish
+        from .results import FORMAT_VERSION
     except ImportError as error:
         return fail(LACKS_PACKAGES, f"{sys.executable} cannot draw: {error}. Install matplotlib, pandas "
                                     "and Jinja2; Debian's packages are for /usr/bin/python3")

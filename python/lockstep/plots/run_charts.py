@@ -3,12 +3,12 @@
 import pandas
 from matplotlib.axes import Axes
 
-from hover import describe_bars, describe_points
-from losses import RUN_CAUSES
-from metrics import duration, number
-from results import Fields
-from style import (FAILURE, IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, new_axes, new_figure, plain_ticks,
-                   side_legend)
+from .hover import describe_bars, describe_points
+from .losses import RUN_CAUSES
+from .metrics import duration, number
+from .results import Fields
+from .style import (FAILURE, IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, new_axes, new_figure, plain_ticks,
+                    side_legend)
 
 MOST_DESCRIBED_EVENTS = 1000
 # More events of one kind may be only a sample.

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import jinja2
 
-from losses import Cause
-from style import Chart
-from tables import Table
+from .losses import Cause
+from .style import Chart
+from .tables import Table
 
 
 @dataclass

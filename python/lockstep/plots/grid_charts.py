@@ -8,13 +8,13 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from grid import Axis, Grid, Point
-from grid_view import Panel, View, view_of
-from hover import describe_bars, describe_box, describe_points
-from metrics import Metric, number, shortened
-from results import fits
-from style import (INK, MARKERS, Chart, bottom_legend, height_for, label_rows, new_panels, plain_ticks,
-                   series_colours, side_label, side_legend, thinned)
+from .grid import Axis, Grid, Point
+from .grid_view import Panel, View, view_of
+from .hover import describe_bars, describe_box, describe_points
+from .metrics import Metric, number, shortened
+from .results import fits
+from .style import (INK, MARKERS, Chart, bottom_legend, height_for, label_rows, new_panels, plain_ticks,
+                    series_colours, side_label, side_legend, thinned)
 
 MOST_BARS = 48
 # Fewer lines than this are easy to tell apart, and a heat map would only repeat them.

@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Optional
 
-from grid import Axis, Grid, Point
-from metrics import Metric, in_sentence, shortened
+from .grid import Axis, Grid, Point
+from .metrics import Metric, in_sentence, shortened
 
 MOST_PANELS = 9
 MOST_COLOURS = 6

@@ -5,13 +5,13 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.patches import Patch
 
-from hover import describe_bars, describe_box
-from losses import (Cause, losses_from_peak, narrow_precision, peak_name, request_seconds, share_in_step,
-                    useful_share)
-from metrics import duration, number, shortened
-from results import Fields
-from style import (INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes, side_legend, thinned,
-                   write_beside)
+from .hover import describe_bars, describe_box
+from .losses import (Cause, losses_from_peak, narrow_precision, peak_name, request_seconds, share_in_step,
+                     useful_share)
+from .metrics import duration, number, shortened
+from .results import Fields
+from .style import (INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes, side_legend, thinned,
+                    write_beside)
 
 # By the first word of a call's name.
 PASSES = {

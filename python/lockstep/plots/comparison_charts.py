@@ -3,14 +3,14 @@
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from grid import Point
-from grid_charts import draw_bars, hatch_note
-from hover import describe_bars, describe_points
-from losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, Cause, step_seconds, step_shares
-from metrics import Metric, duration, number
-from results import Fields, fits
-from style import (IDLE, INK, MARKERS, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes,
-                   new_panels, plain_ticks, side_label, side_legend, thinned, wrapped, write_beside)
+from .grid import Point
+from .grid_charts import draw_bars, hatch_note
+from .hover import describe_bars, describe_points
+from .losses import INTERRUPTIONS, SLOW_KERNELS, STEP_CAUSES, Cause, step_seconds, step_shares
+from .metrics import Metric, duration, number
+from .results import Fields, fits
+from .style import (IDLE, INK, MARKERS, NEUTRAL, USEFUL, Chart, height_for, label_rows, new_axes, new_panels,
+                    plain_ticks, side_label, side_legend, thinned, wrapped, write_beside)
 
 
 def patches(causes: list[Cause]) -> list[Patch]:

@@ -1,11 +1,11 @@
 """Several jobs on one machine: how much each is slowed, and by whom."""
 
-from comparison_charts import steps_chart
-from hover import describe_bars
-from metrics import duration, shortened
-from results import Fields, flatten
-from style import INK, NEUTRAL, Chart, new_axes
-from tables import Table
+from .comparison_charts import steps_chart
+from .hover import describe_bars
+from .metrics import duration, shortened
+from .results import Fields, flatten
+from .style import INK, NEUTRAL, Chart, new_axes
+from .tables import Table
 
 MOST_DRAWN = 40
 

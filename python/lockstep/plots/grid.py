@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Optional
 
-from metrics import BYTES_IN, Metric, in_sentence, shortened, value_text
-from results import Fields, InputError, fits, read_json, read_table, rows_of
+from ..errors import InputError
+from .metrics import BYTES_IN, Metric, in_sentence, shortened, value_text
+from .results import Fields, fits, read_json, read_table, rows_of
 
 KEY_NAMES = {
     "cluster.domain_gpus": "NVLink domain (GPUs)",

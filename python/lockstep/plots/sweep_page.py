@@ -3,17 +3,18 @@
 import difflib
 from pathlib import Path
 
-from comparison_charts import breakdown_chart, inference_chart, scaling_chart, time_and_cost_chart
-from grid import Grid, read_grid
-from grid_charts import metric_charts
-from losses import basis_of, largest_losses
-from metrics import METRICS, Metric, in_sentence, metric_of
-from ranking import Contest, answer_of, contests_of, has_rivals, winners_table
-from report import Page
-from results import InputError, fits, read_result
-from run_page import facts_of
-from style import Chart
-from tables import Table
+from ..errors import InputError
+from .comparison_charts import breakdown_chart, inference_chart, scaling_chart, time_and_cost_chart
+from .grid import Grid, read_grid
+from .grid_charts import metric_charts
+from .losses import basis_of, largest_losses
+from .metrics import METRICS, Metric, in_sentence, metric_of
+from .ranking import Contest, answer_of, contests_of, has_rivals, winners_table
+from .report import Page
+from .results import fits, read_result
+from .run_page import facts_of
+from .style import Chart
+from .tables import Table
 
 # The first that a sweep has is its measure of the best point.
 TRAINING_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu"]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Optional
 
-from results import Fields, section
-from style import FAILURE, IDLE, USEFUL
+from .results import Fields, section
+from .style import FAILURE, IDLE, USEFUL
 
 
 @dataclass(frozen=True)

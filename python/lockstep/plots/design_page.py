@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from design_charts import PRICE, SCORE, capital_chart, designs_chart, front_chart, priced_parts
-from designs import DesignStudy, read_designs, workload_metric
-from grid import key_name
-from metrics import METRICS, Metric, dollars, number, shortened
-from report import Page
-from results import read_json
-from tables import Table
+from .design_charts import PRICE, SCORE, capital_chart, designs_chart, front_chart, priced_parts
+from .designs import DesignStudy, read_designs, workload_metric
+from .grid import key_name
+from .metrics import METRICS, Metric, dollars, number, shortened
+from .report import Page
+from .results import read_json
+from .tables import Table
 
 POWER = METRICS["capital.power_mw"]
 WORKLOAD_METRICS = [SCORE, Metric("step_s", "Step time", "s"), METRICS["step.mfu"], METRICS["run.goodput"]]

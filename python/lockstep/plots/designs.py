@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from grid import key_name
-from metrics import Metric, in_sentence, shortened, value_text
-from results import Fields, InputError, read_json, read_table, rows_of
+from ..errors import InputError
+from .grid import key_name
+from .metrics import Metric, in_sentence, shortened, value_text
+from .results import Fields, read_json, read_table, rows_of
 
 
 @dataclass

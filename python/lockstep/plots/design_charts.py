@@ -4,11 +4,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from designs import Design, DesignStudy, workload_metric
-from hover import describe_bars, describe_points
-from metrics import METRICS, dollars, number, shortened
-from style import (IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, bottom_legend, height_for, label_rows, new_axes,
-                   new_panels, plain_ticks, thinned, write_beside)
+from .designs import Design, DesignStudy, workload_metric
+from .hover import describe_bars, describe_points
+from .metrics import METRICS, dollars, number, shortened
+from .style import (IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, bottom_legend, height_for, label_rows, new_axes,
+                    new_panels, plain_ticks, thinned, write_beside)
 
 SCORE = METRICS["score.tokens_per_s"]
 PRICE = METRICS["capital.total_usd"]

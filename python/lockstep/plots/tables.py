@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from metrics import BYTES_IN
+from .metrics import BYTES_IN
 
 # What may follow a number: the endings that `number` and `duration` write, and the units of scenarios.
 SCALES: dict[str, float] = {

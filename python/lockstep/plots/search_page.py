@@ -3,17 +3,18 @@
 import math
 from pathlib import Path
 
-from comparison_charts import breakdown_chart, time_and_cost_chart
-from grid import Point, is_job_key, key_name
-from losses import basis_of, largest_losses
-from metrics import METRICS, Metric, in_sentence, shortened, value_text
-from ranking import ties
-from report import Page
-from results import Fields, InputError, read_json, read_result, read_table, rows_of
-from run_page import facts_of, job_of
-from step_charts import memory_chart, waterfall_chart
-from style import Chart
-from tables import Table
+from ..errors import InputError
+from .comparison_charts import breakdown_chart, time_and_cost_chart
+from .grid import Point, is_job_key, key_name
+from .losses import basis_of, largest_losses
+from .metrics import METRICS, Metric, in_sentence, shortened, value_text
+from .ranking import ties
+from .report import Page
+from .results import Fields, read_json, read_result, read_table, rows_of
+from .run_page import facts_of, job_of
+from .step_charts import memory_chart, waterfall_chart
+from .style import Chart
+from .tables import Table
 
 TIME = METRICS["score.hours_per_billion_tokens"]
 COST = METRICS["score.usd_per_billion_tokens"]

@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from design_page import design_page
-from profile_page import profile_page
-from report import Page
-from results import InputError, read_json
-from run_page import run_page
-from search_page import search_page
-from sweep_page import sweep_page
-from validation_page import validation_page
+from ..errors import InputError
+from .design_page import design_page
+from .profile_page import profile_page
+from .report import Page
+from .results import read_json
+from .run_page import run_page
+from .search_page import search_page
+from .sweep_page import sweep_page
+from .validation_page import validation_page
 
 PAGE_BY_FILE = {"design.json": design_page, "search.json": search_page, "result.json": run_page,
                 "validation.csv": validation_page, "profiled.json": profile_page}

@@ -6,13 +6,11 @@ from typing import Any, Mapping, Sequence
 
 import pandas
 
+from ..errors import InputError
+
 FORMAT_VERSION = 1
 
 Fields = Mapping[str, Any]
-
-
-class InputError(Exception):
-    """The message names the file and the fix."""
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from hover import describe_bars
-from metrics import duration
-from report import Page
-from results import read_json
-from style import (IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes,
-                   side_legend, thinned, write_beside)
-from tables import Table
+from .hover import describe_bars
+from .metrics import duration
+from .report import Page
+from .results import read_json
+from .style import (IDLE, INK, NEUTRAL, PALE, USEFUL, Chart, height_for, label_rows, new_axes, side_legend,
+                    thinned, write_beside)
+from .tables import Table
 
 PARTS = {"matmuls": "Matrix multiplies", "attention": "Attention", "other_kernels": "Other kernels",
          "exposed_communication": "Exposed communication", "idle": "Idle, or copying"}

@@ -7,12 +7,13 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from hover import describe_points
-from metrics import number, shortened
-from report import Page
-from results import InputError, read_table
-from style import CASE_COLOURS, INK, MARKERS, Chart, bottom_legend, new_panels, plain_ticks
-from tables import Table
+from ..errors import InputError
+from .hover import describe_points
+from .metrics import number, shortened
+from .report import Page
+from .results import read_table
+from .style import CASE_COLOURS, INK, MARKERS, Chart, bottom_legend, new_panels, plain_ticks
+from .tables import Table
 
 BAND = 0.1
 BAND_COLOUR = "#E5E5E5"

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pandas
 
-from fabric_chart import fabric_chart, marked_table, read_fabric
-from jobs_charts import jobs_answer, jobs_charts, jobs_of, jobs_table
-from losses import basis_of, largest_losses
-from metrics import METRICS, duration, number, shortened
-from report import Page
-from results import Fields, fits, read_result, read_table
-from run_charts import finish_chart, interval_chart, progress_chart
-from step_charts import memory_chart, network_chart, pipeline_chart, request_chart, waterfall_chart
-from style import Chart
-from tables import Table
+from .fabric_chart import fabric_chart, marked_table, read_fabric
+from .jobs_charts import jobs_answer, jobs_charts, jobs_of, jobs_table
+from .losses import basis_of, largest_losses
+from .metrics import METRICS, duration, number, shortened
+from .report import Page
+from .results import Fields, fits, read_result, read_table
+from .run_charts import finish_chart, interval_chart, progress_chart
+from .step_charts import memory_chart, network_chart, pipeline_chart, request_chart, waterfall_chart
+from .style import Chart
+from .tables import Table
 
 FACTS = ["run.days.mean", "run.goodput", "run.cost_usd", "run.gpu_hours", "run.energy_mwh", "step.time_s",
          "step.tokens_per_s", "step.mfu", "inference.ttft_s", "inference.time_per_token_s",

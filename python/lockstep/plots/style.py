@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from hover import HoverFigure
+from .hover import HoverFigure
 
 USEFUL = "#117733"
 FAILURE = "#EE7733"
