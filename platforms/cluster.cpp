@@ -101,6 +101,7 @@ int nodes_needed(Cluster cluster) {
   cluster.installed_gpus.reset();
   const int sites = site_count(cluster);
   cluster.gpus = (cluster.gpus + sites - 1) / sites;
+  cluster.spans_sites_evenly = false;
   const int segment = segment_of(cluster);
   const int domain_nodes = *cluster.domain_gpus / *cluster.gpus_per_node;
   const bool leaves_gaps = segment < *cluster.domain_gpus && cluster.gpus > segment;
@@ -334,7 +335,15 @@ int segment_of(const Cluster& cluster) {
 int node_of_rank(const Cluster& cluster, int rank) {
   const int segment = segment_of(cluster);
   const int node_gpus = *cluster.gpus_per_node;
-  return rank / segment * ((segment + node_gpus - 1) / node_gpus) + rank % segment / node_gpus;
+  const auto node_in_site = [&](int index) {
+    return index / segment * ((segment + node_gpus - 1) / node_gpus) + index % segment / node_gpus;
+  };
+  if (site_count(cluster) == 1 || !cluster.spans_sites_evenly || lists_nodes(cluster)) {
+    return node_in_site(rank);
+  }
+  // Each site's share begins on a node of its own.
+  const int share = std::max(1, (cluster.gpus + site_count(cluster) - 1) / site_count(cluster));
+  return rank / share * (node_in_site(share - 1) + 1) + node_in_site(rank % share);
 }
 
 int job_nodes(const Cluster& cluster) {

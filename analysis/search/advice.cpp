@@ -18,6 +18,20 @@ namespace {
 /// Less than this is within the replay's own error.
 constexpr double least_gain = 0.001;
 
+std::string twice_in_gigabits(ByteRate rate) {
+  return fmt::format("{:g}Gb/s", 2 * (rate / gigabit_per_second));
+}
+
+Json with_twice_the_bandwidth(const topology::Sites& sites) {
+  Json keys = {{"cluster.sites.bandwidth", twice_in_gigabits(sites.bandwidth)}};
+  for (size_t index = 0; index < sites.links.size(); ++index) {
+    if (const std::optional<ByteRate> own = sites.links[index].bandwidth) {
+      keys[fmt::format("cluster.sites.links.{}.bandwidth", index)] = twice_in_gigabits(*own);
+    }
+  }
+  return keys;
+}
+
 class Proposals {
  public:
   Proposals(const ScenarioSource& source, const Scenario& scenario) : source_(source), scenario_(scenario) {}
@@ -69,11 +83,13 @@ class Proposals {
     const platforms::Cluster& cluster = scenario_.cluster;
     const bool has_fabric = !stays_in_one_domain(cluster);
     const int rack = of_rack / *cluster.gpus_per_node * *cluster.gpus_per_node;
-    offer(has_fabric, "cluster.nic_bandwidth",
-          fmt::format("{:g}Gb/s", 2 * (*cluster.nic_bandwidth / gigabit_per_second)));
+    offer(has_fabric, "cluster.nic_bandwidth", twice_in_gigabits(*cluster.nic_bandwidth));
     offer(has_fabric, "cluster.domain_gpus", std::max(rack, 2 * *cluster.domain_gpus));
     offer(cluster.gpus > 1, "cluster.scale_up_bandwidth",
           fmt::format("{:g}GB/s", 2 * (*cluster.scale_up_bandwidth / gigabyte_per_second)));
+    if (site_count(cluster) > 1) {
+      add(AdviceKind::Hardware, with_twice_the_bandwidth(*cluster.sites));
+    }
     offer(cluster.fabric.oversubscription > 1, "cluster.fabric.oversubscription", 1);
     offer(has_fabric && cluster.fabric.routing == topology::Routing::Ecmp, "cluster.fabric.routing",
           "adaptive");

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include "common/text.hpp"
 #include "topology/network/nodes.hpp"
@@ -164,6 +165,52 @@ void warn_of_hidden_jitter(const Step& step, Warnings& warnings) {
   }
 }
 
+/// The member of `cluster.fabric.background` that loads a link outside the scale-up domains.
+std::string background_key_of(const topology::Link& link) {
+  constexpr int across = topology::Link::across;
+  if (link.joins_sites || link.role == topology::LinkRole::Nic) {
+    return link.joins_sites ? "sites" : "nic";
+  }
+  if (link.stage == across) {
+    return "lateral";
+  }
+  return link.stage == 1 || link.stage == 2 * across - 1 ? "leaf_spine" : "spine_core";
+}
+
+/// Only the replay shows which tiers a job's traffic crosses.
+void warn_of_uncrossed_links(const Step& step, Warnings& warnings) {
+  const platforms::Cluster& cluster = step.machine->cluster;
+  const std::vector<topology::Link>& links = step.machine->router->links();
+  std::set<std::string> loaded;
+  bool leaves_site = false;
+  for (size_t link = 0; link < step.links.size(); ++link) {
+    if (step.links[link].bytes > Bytes{}) {
+      leaves_site = leaves_site || links[link].joins_sites;
+      if (links[link].background > 0) {
+        loaded.insert(background_key_of(links[link]));
+      }
+    }
+  }
+  const auto warn_if = [&](bool applies, const std::string& key, const char* kind) {
+    if (applies) {
+      warnings.push_back(fmt::format("cluster.{} has no effect: the job's traffic crosses no {}", key, kind));
+    }
+  };
+  warn_if(site_count(cluster) > 1 && !leaves_site, "sites.bandwidth", "link between sites");
+  if (const double* everywhere = std::get_if<double>(&cluster.fabric.background)) {
+    warn_if(*everywhere > 0 && loaded.empty(), "fabric.background", "link between two switches of a site");
+    return;
+  }
+  const topology::Background loads = background_of(cluster.fabric);
+  for (const auto& [key, load, kind] : {std::tuple{"nic", loads.nic, "link between a NIC and a leaf"},
+                                        {"leaf_spine", loads.leaf_spine, "link between a leaf and a spine"},
+                                        {"spine_core", loads.spine_core, "link above the spines"},
+                                        {"lateral", loads.lateral, "link between switches of one level"},
+                                        {"sites", loads.sites, "link between sites"}}) {
+    warn_if(load > 0 && !loaded.contains(key), fmt::format("fabric.background.{}", key), kind);
+  }
+}
+
 }  // namespace
 
 Warnings step_warnings(const Scenario& scenario, const Step& step) {
@@ -171,6 +218,7 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_split_groups(scenario, step, warnings);
   warn_of_unmet_algorithms(step, warnings);
   warn_of_hidden_jitter(step, warnings);
+  warn_of_uncrossed_links(step, warnings);
   return warnings;
 }
 

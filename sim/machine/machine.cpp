@@ -46,18 +46,6 @@ void warn_of_unused_nics(const platforms::Degraded& degraded, Machine& machine) 
   }
 }
 
-void warn_of_idle_background(Machine& machine) {
-  const topology::FabricSpec& fabric = machine.cluster.fabric;
-  const topology::Background loads = background_of(fabric);
-  const auto is_loaded = [](const topology::Link& link) { return link.background > 0; };
-  if (loads.nic + loads.leaf_spine + loads.spine_core + loads.lateral + loads.sites > 0 &&
-      std::ranges::none_of(machine.router->links(), is_loaded)) {
-    machine.warnings.push_back(
-        fmt::format("cluster.fabric.background has no effect: the fabric's tiers are {}",
-                    join(machine.router->tier_names())));
-  }
-}
-
 void warn_of_host_link(Machine& machine) {
   const platforms::Cluster& cluster = machine.cluster;
   const topology::Nodes nodes = nodes_of(cluster);
@@ -92,7 +80,6 @@ Machine build_machine(const platforms::Cluster& cluster, const platforms::Softwa
   warn_of_unused_nics(degraded, machine);
   draw_slowdowns(degraded, seed, machine);
   machine.router = topology::make_router(std::move(network), cluster.fabric, seed, cluster.pxn);
-  warn_of_idle_background(machine);
   return machine;
 }
 

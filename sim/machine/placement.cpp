@@ -175,6 +175,12 @@ Allocation allocate(const platforms::Cluster& cluster, const topology::Network& 
                     Warnings& warnings) {
   const std::vector<Piece> pieces = lists_nodes(cluster) ? pieces_as_listed(cluster, network, warnings)
                                                          : pieces_by_rule(cluster, network, seed);
+  if (gpus_in(pieces) < cluster.gpus && !cluster.segment_gpus && network.sites() > 1) {
+    throw InputError(fmt::format(
+        "the job takes an equal share of each of the {} sites, and so gets only {} of its {} GPUs; leave "
+        "more nodes free for it in each site",
+        network.sites(), with_commas(gpus_in(pieces)), with_commas(cluster.gpus)));
+  }
   if (gpus_in(pieces) < cluster.gpus) {
     throw InputError(
         fmt::format("cluster.segment_gpus: with {} GPUs from each domain that has so many, the job gets {} "

@@ -36,6 +36,18 @@ LinkName parse_link_name(std::string_view name) {
   return parsed;
 }
 
+/// Results name links such as "site0 -> site1", but a site is not a device.
+void refuse_site(std::string_view name, const Network& network) {
+  for (int site = 0; site < network.sites() && network.sites() > 1; ++site) {
+    if (lower_case(trim(name)) == fmt::format("site{}", site)) {
+      throw InputError(fmt::format(
+          "{} is a site, and only the switches and links inside a site can be named here; to slow a link "
+          "between sites, give it a lower bandwidth under cluster.sites.links",
+          quote(trim(name))));
+    }
+  }
+}
+
 }  // namespace
 
 CableFinder::CableFinder(const Network& network) : network_(network) {
@@ -59,6 +71,7 @@ std::vector<bool> CableFinder::devices_named(std::string_view name) const {
 }
 
 void CableFinder::refuse_device(const std::string& name) const {
+  refuse_site(name, network_);
   const bool in_a_node = name.find('/') != std::string::npos;
   std::vector<std::string> alike;
   for (DeviceId device = 0; device < network_.devices(); ++device) {
@@ -72,6 +85,7 @@ void CableFinder::refuse_device(const std::string& name) const {
 }
 
 std::vector<CableId> CableFinder::link(std::string_view name) const {
+  refuse_site(name, network_);
   const LinkName parsed = parse_link_name(name);
   const std::vector<bool> one = devices_named(parsed.one_end);
   const std::vector<bool> other = devices_named(parsed.other_end);

@@ -41,5 +41,17 @@ TEST_CASE("Removing a straggler gains its slowdown", "[advice]") {
   CHECK_THAT(best.gain, test::near(1, 1e-6));
 }
 
+TEST_CASE("Twice the bandwidth between sites halves a step that waits only for it", "[advice]") {
+  const std::string links = GENERATE("[]", R"([{"between": [0, 1], "bandwidth": "2MB/s"}])");
+  const Advices advices = advise(
+      source_with({"cluster.gpus=16", "training.global_batch=16",
+                   R"(cluster.sites={"count": 2, "bandwidth": "1MB/s"})", "cluster.sites.links=" + links}),
+      {}, [](double) {});
+  const auto wider = std::ranges::find(advices.helpful, "cluster.sites.bandwidth",
+                                       [](const Advice& advice) { return advice.set.front().key; });
+  REQUIRE(wider != advices.helpful.end());
+  CHECK_THAT(wider->gain, test::near(1, 1e-3));
+}
+
 }  // namespace
 }  // namespace lockstep::analysis
