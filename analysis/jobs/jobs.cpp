@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "analysis/scenario/jobs.hpp"
@@ -43,6 +44,39 @@ sim::Machine machine_of_job(const JobSpec& job, const std::shared_ptr<sim::Machi
     machine.algorithms.by_kind.fill(job.collective->algorithm);
   }
   return machine;
+}
+
+/// The job's step alone, with the time that it has lost added to its traffic in proportion.
+sim::Breakdown starved_breakdown(sim::Breakdown alone, Seconds lost) {
+  using workloads::Purpose;
+  constexpr std::array traffic = {Purpose::Tp, Purpose::Cp, Purpose::Ep,
+                                  Purpose::Pp, Purpose::Dp, Purpose::OtherComm};
+  Seconds exposed;
+  for (const Purpose purpose : traffic) {
+    exposed += alone[purpose];
+  }
+  if (exposed == Seconds{}) {
+    alone[Purpose::OtherComm] = lost;
+    return alone;
+  }
+  const double factor = 1 + lost / exposed;
+  for (const Purpose purpose : traffic) {
+    alone[purpose] = alone[purpose] * factor;
+  }
+  alone.between_sites = alone.between_sites * factor;
+  return alone;
+}
+
+void check_step_ratio(const std::vector<JobResult*>& sharing) {
+  const auto [shortest, longest] = std::ranges::minmax(sharing, {}, &JobResult::alone);
+  if (longest->alone > shortest->alone * sim::most_step_ratio) {
+    throw InputError(fmt::format(
+        "jobs: a step of {} takes {} and one of {} takes {}, but the steps of jobs that share links may "
+        "differ at most {} times; give the shorter one more work, or describe it by "
+        "cluster.fabric.background",
+        quote(longest->name), pretty(longest->alone), quote(shortest->name), pretty(shortest->alone),
+        with_commas(sim::most_step_ratio)));
+  }
 }
 
 class JobsSimulation {
@@ -94,17 +128,17 @@ class JobsSimulation {
     job.alone = job.step.time;
     std::ranges::move(step_warnings(*spec.scenario, job.step), std::back_inserter(warnings_[index]));
     neighbours_.add_job(std::exchange(job.step.links, {}), spec.priority);
-    residents_.push_back(
+    sharing_jobs_.push_back(
         {*job.step.trace, *job.step.machine, job.alone, spec.priority, own.in_job, own.recorded_ranks});
   }
 
   /// A job that shares no link keeps the step that it has alone.
   void run_together() {
-    std::vector<sim::Resident> residents;
+    std::vector<sim::SharingJob> sharing_jobs;
     std::vector<JobResult*> sharing;
     for (int job = 0; job < std::ssize(specs_); ++job) {
       if (neighbours_.has_any(job)) {
-        residents.push_back(residents_[job]);
+        sharing_jobs.push_back(sharing_jobs_[job]);
         sharing.push_back(&result_.jobs[job]);
       } else {
         result_.all.classes += result_.jobs[job].step.classes;
@@ -113,13 +147,17 @@ class JobsSimulation {
     if (sharing.empty()) {
       return;
     }
-    sim::SharedReplay replay = replay_together(residents, vacant(whole_), scenario_.seed, options_);
+    check_step_ratio(sharing);
+    sim::SharedReplay replay = replay_together(sharing_jobs, vacant(whole_), scenario_.seed, options_);
     for (size_t index = 0; index < sharing.size(); ++index) {
       Step& step = sharing[index]->step;
       sim::SharedSteps& steps = sharing[index]->shared.emplace(std::move(replay.jobs[index]));
+      step.breakdown =
+          steps.starved ? starved_breakdown(step.breakdown, steps.mean - step.time) : steps.breakdown;
       step.time = steps.mean;
-      step.breakdown = steps.breakdown;
-      step.spans = std::exchange(steps.spans, {});
+      if (steps.count > 0) {
+        step.spans = std::exchange(steps.spans, {});
+      }
       step.approximate = step.approximate || replay.approximate;
     }
     result_.all.classes += replay.classes;
@@ -164,7 +202,11 @@ class JobsSimulation {
     if (job.slowdown() >= least_blamed_slowdown) {
       job.slowed_by = neighbours_.blame(static_cast<int>(index), steps_, result_.all.links);
     }
-    if (job.shared && job.shared->uncertainty > most_uncertainty * job.step.time) {
+    if (job.is_starved()) {
+      warnings_[index].emplace_back(
+          "it is starved of bandwidth, so the replay gave up on it, and its step and slowdown are only lower "
+          "bounds; raise its priority, or give it nodes apart from the others");
+    } else if (job.shared && job.shared->uncertainty > most_uncertainty * job.step.time) {
       warnings_[index].emplace_back(
           "the mean step is still uncertain by more than 1%; compare a few values of seed");
     }
@@ -206,7 +248,7 @@ class JobsSimulation {
   std::vector<ByteRate> peaks_;
   // These are by job.
   std::vector<Warnings> warnings_;
-  std::vector<sim::Resident> residents_;
+  std::vector<sim::SharingJob> sharing_jobs_;
   std::vector<Seconds> steps_;
 };
 

@@ -26,6 +26,8 @@ struct JobResult {
   std::optional<MemoryFit> memory;
   std::optional<WholeRun> whole_run;
 
+  /// Its step is then only a lower bound.
+  bool is_starved() const { return shared && shared->starved; }
   double slowdown() const { return alone > Seconds{} ? step.time / alone : 1; }
 };
 

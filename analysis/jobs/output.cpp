@@ -24,6 +24,7 @@ Json job_json(const JobResult& job, const JobsResult& jobs) {
       {"gpus", job.step.trace->ranks()},
       {"alone_s", job.alone.value},
       {"slowdown", job.slowdown()},
+      {"starved", job.is_starved()},
       {"step", to_json(job.step, job.throughput)},
       {"spread", spread_json(job)},
       {"placement", {{"nodes", alone.nodes}, {"domains", alone.domains}, {"idle_gpus", alone.idle_gpus}}}};

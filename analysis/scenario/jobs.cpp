@@ -7,6 +7,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "analysis/scenario/job_defaults.hpp"
 #include "common/input/presets.hpp"
 #include "common/limits.hpp"
 #include "common/text.hpp"
@@ -37,7 +38,7 @@ void check_job(const JobSpec& job, const std::string& place, Problems& problems)
   if (job.trace && job.collective) {
     problems.add(place + ".trace", "the job also has a collective; remove one");
   }
-  if ((job.trace || job.collective) && (job.model || job.plan || job.training)) {
+  if (!trains(job) && (job.model || job.plan || job.training)) {
     problems.add(place, fmt::format("its {} takes the place of model, plan and training; remove those",
                                     job.trace ? "trace" : "collective"));
   }
@@ -103,7 +104,7 @@ ScenarioSource source_of_job(const JobSpec& job, const ScenarioSource& whole, in
     }
   }
   for (const char* section : {"model", "plan", "training", "failures", "checkpoint", "deadline"}) {
-    if (job.trace || job.collective) {
+    if (!trains(job)) {
       source.set(section, nullptr);
     }
   }
@@ -111,9 +112,9 @@ ScenarioSource source_of_job(const JobSpec& job, const ScenarioSource& whole, in
 }
 
 /// Gives the jobs their nodes, one after another.
-class Landlord {
+class NodeAllocator {
  public:
-  Landlord(const Scenario& machine, std::string place)
+  NodeAllocator(const Scenario& machine, std::string place)
       : machine_(machine),
         place_(std::move(place)),
         network_(build_network(machine.cluster, {})),
@@ -179,11 +180,19 @@ void take_slow_gpus(const Scenario& machine, const std::vector<topology::GpuId>&
 }
 
 /// A job's own scenario may find a key idle that the machine needs, or that the user has not set.
-bool is_untrue_of_machine(const std::string& warning, bool is_of_all_jobs) {
+bool is_untrue_of_machine(const std::string& warning, const std::vector<Warnings>& of_job) {
+  constexpr std::string_view verdict = " has no effect";
+  const size_t end_of_key = warning.find(verdict);
+  if (end_of_key == std::string::npos) {
+    return false;
+  }
+  // Each job may have its own reason.
+  const auto agrees = [claim = warning.substr(0, end_of_key + verdict.size())](const Warnings& own) {
+    return std::ranges::any_of(own, [&](const std::string& each) { return each.starts_with(claim); });
+  };
   const bool is_machines_key = warning.starts_with("cluster.") || warning.starts_with("trials");
-  return warning.find(" has no effect") != std::string::npos &&
-         (warning.starts_with("cluster.installed_gpus") || warning.starts_with("seed") ||
-          (is_machines_key && !is_of_all_jobs));
+  return warning.starts_with("cluster.installed_gpus") || warning.starts_with("seed") ||
+         (is_machines_key && !std::ranges::all_of(of_job, agrees));
 }
 
 /// So that a saved result holds all that the job was run with.
@@ -226,26 +235,16 @@ void describe(Keys& keys, JobSpec& job) {
   keys.optional("collective", job.collective, "One collective that it runs again and again in their place");
 }
 
-ScenarioSource without_job_defaults(ScenarioSource source) {
-  for (const char* key :
-       {"model", "plan", "training", "cluster.placement", "cluster.nodelist", "cluster.segment_gpus"}) {
-    if (source.has(key)) {
-      source.set(key, nullptr);
-    }
-  }
-  return source;
-}
-
 void resolve_jobs(Scenario& machine, const ScenarioSource& source) {
   check_jobs(machine, source);
-  Landlord landlord(machine, source.name());
+  NodeAllocator allocator(machine, source.name());
   std::vector<Warnings> warnings;
   size_t slow_gpus = 0;
   for (int index = 0; JobSpec & job : *machine.jobs) {
-    landlord.check_room(index);
+    allocator.check_room(index);
     Scenario own = resolve(source_of_job(job, source, *machine.cluster.installed_gpus),
                            job.trace ? Needs::Cluster : Needs::Workload);
-    job.allocation = landlord.allocate(index++, own);
+    job.allocation = allocator.allocate(index++, own);
     take_slow_gpus(machine, job.allocation.gpu_of_rank, own);
     slow_gpus += own.degraded.slow_gpus.size();
     if (job.trace) {
@@ -255,9 +254,10 @@ void resolve_jobs(Scenario& machine, const ScenarioSource& source) {
     }
     warnings.push_back(std::exchange(own.warnings, {}));
     job.scenario = std::make_shared<const Scenario>(std::move(own));
-    state_in_full(job);
   }
-  machine.warnings = joint_warnings(*machine.jobs, warnings);
+  machine.warnings = untaken_defaults(machine, source);
+  std::ranges::for_each(*machine.jobs, state_in_full);
+  std::ranges::move(joint_warnings(*machine.jobs, warnings), std::back_inserter(machine.warnings));
   if (slow_gpus < machine.degraded.slow_gpus.size()) {
     machine.warnings.emplace_back("degraded.slow_gpus names a GPU of the machine that no job uses");
   }
@@ -279,7 +279,7 @@ Warnings joint_warnings(const std::vector<JobSpec>& jobs, const std::vector<Warn
       }
     }
     const bool is_of_all = names.size() == jobs.size();
-    if (!is_untrue_of_machine(warning, is_of_all)) {
+    if (!is_untrue_of_machine(warning, of_job)) {
       joint.push_back(
           is_of_all ? warning
                     : fmt::format("{} {}: {}", names.size() > 1 ? "jobs" : "job", join(names), warning));

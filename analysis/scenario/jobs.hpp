@@ -7,9 +7,6 @@
 
 namespace lockstep::analysis {
 
-/// Without the keys that only give the jobs their defaults, so that what is left describes the machine.
-ScenarioSource without_job_defaults(ScenarioSource source);
-
 /// `machine` has been resolved from what is left of `source`. Throws an InputError that names the job.
 void resolve_jobs(Scenario& machine, const ScenarioSource& source);
 

@@ -7,8 +7,10 @@
 #include <set>
 
 #include "analysis/scenario/fault_tolerance.hpp"
+#include "analysis/scenario/job_defaults.hpp"
 #include "analysis/scenario/jobs.hpp"
 #include "analysis/scenario/presets.hpp"
+#include "analysis/scenario/sites.hpp"
 #include "analysis/scenario/unused_keys.hpp"
 #include "common/input/keys.hpp"
 #include "common/limits.hpp"
@@ -152,6 +154,7 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
     checker.run("training", {"plan"}, [&] {
       check(*scenario.training, *scenario.model, scenario.plan, problems, scenario.warnings);
     });
+    checker.run("training", {"plan", "cluster"}, [&] { check_sites_train_apart(scenario, problems); });
   }
   if (scenario.inference && scenario.plan.dp) {
     checker.run("inference", {"plan"}, [&] {

@@ -33,6 +33,7 @@ Bytes write_chakra(const Scenario& scenario, const workloads::Trace& trace, cons
 
 TraceExport export_trace(const Scenario& scenario, workloads::TraceFormat format, const std::string& folder,
                          const std::function<void(double)>& progress) {
+  require_one_job(scenario, "writing a trace");
   if (!scenario.training) {
     throw InputError(
         "a trace is one step of training, so it needs a scenario with training, and no collective");

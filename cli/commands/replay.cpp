@@ -39,6 +39,7 @@ workloads::LoadedTrace load(const std::string& folder, int gpus) {
 
 void execute(const ReplayRequest& request) {
   analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
+  require_one_job(scenario, "replaying a trace");
   scenario.plan.dp.reset();  // The scenario's plan is not the trace's, so the heading must not show it.
   const workloads::LoadedTrace loaded = load(request.folder, scenario.cluster.gpus);
   const auto simulate = [&](const sim::ReplayOptions& options) {

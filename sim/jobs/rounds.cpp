@@ -12,6 +12,7 @@ constexpr size_t most_rounds = 64;
 constexpr size_t rounds_to_judge = 8;
 /// A mean has settled once its standard error is this share of it.
 constexpr double settled_error = 0.002;
+
 }  // namespace
 
 Rounds::Rounds(std::deque<JobRunner>& runners, const std::vector<Seconds>& alone, std::uint64_t seed,
@@ -28,13 +29,13 @@ std::vector<SharedSteps> Rounds::run(FoldedNetwork& network, const std::vector<i
     ++transfers_;
     latest_end_ = std::max(latest_end_, end);
     // Once a round has measured all jobs, it only waits for the network to empty.
-    if (Contestant& job = jobs_[job_of_channel[channel]]; unmeasured_ > 0) {
+    if (RunningJob& job = jobs_[job_of_channel[channel]]; is_measuring_) {
       job.runner.end_transfer(channel, end);
       if (job.runner.has_finished()) {
-        end_step(job);
+        end_step(job, end);
       }
     }
-    if (unmeasured_ == 0 && network.is_idle() && needs_another_round()) {
+    if (!is_measuring_ && network.is_idle() && needs_another_round()) {
       start_round();
     }
   });
@@ -44,22 +45,23 @@ std::vector<SharedSteps> Rounds::run(FoldedNetwork& network, const std::vector<i
 }
 
 void Rounds::start_round() {
-  unmeasured_ = static_cast<int>(jobs_.size());
-  all_present_ = latest_end_ + std::ranges::max_element(jobs_, {}, &Contestant::alone)->alone;
-  for (Contestant& job : jobs_) {
+  is_measuring_ = true;
+  all_present_ = latest_end_ + std::ranges::max_element(jobs_, {}, &RunningJob::alone)->alone;
+  for (RunningJob& job : jobs_) {
     job.rounds.emplace_back();
     job.start = all_present_ - job.alone * offsets_.uniform();
     job.runner.start_step(job.start);
   }
 }
 
-void Rounds::end_step(Contestant& job) {
+void Rounds::end_step(RunningJob& job, Seconds now) {
   const Seconds end = job.runner.end();
   latest_end_ = std::max(latest_end_, end);
   if (job.start >= all_present_) {
     measure(job, end - job.start);
   }
-  if (unmeasured_ > 0) {
+  end_round_if_due(now);
+  if (is_measuring_) {
     job.start = end;
     job.runner.start_step(end);
   }
@@ -69,7 +71,7 @@ void Rounds::end_step(Contestant& job) {
   }
 }
 
-void Rounds::measure(Contestant& job, Seconds length) {
+void Rounds::measure(RunningJob& job, Seconds length) {
   SharedSteps& steps = job.steps;
   if (steps.count++ == 0) {
     steps.spans = job.runner.spans();
@@ -81,24 +83,49 @@ void Rounds::measure(Contestant& job, Seconds length) {
   steps.breakdown.add(job.runner.breakdown(), 1);
   job.squares += std::pow((length - job.alone).value, 2);
   job.rounds.back().time += length;
-  unmeasured_ -= ++job.rounds.back().steps == measured_steps ? 1 : 0;
+  ++job.rounds.back().steps;
+}
+
+void Rounds::end_round_if_due(Seconds now) {
+  // One more step than is measured was under way when the last job joined.
+  constexpr int steps_in_round = measured_steps + 1;
+  const Seconds elapsed = now - all_present_;
+  const auto is_measured = [](const RunningJob& job) { return job.rounds.back().steps >= measured_steps; };
+  is_measuring_ = std::ranges::any_of(jobs_, [&](const RunningJob& job) {
+    return !is_measured(job) && elapsed < job.alone * (patience * steps_in_round);
+  });
+  if (is_measuring_) {
+    return;
+  }
+  for (RunningJob& job : jobs_) {
+    if (!is_measured(job)) {
+      job.steps.starved = true;
+      job.unfinished = {elapsed - job.rounds.back().time, steps_in_round - job.rounds.back().steps};
+    }
+  }
 }
 
 bool Rounds::needs_another_round() const {
   const size_t rounds = jobs_.front().rounds.size();
-  if (rounds >= most_rounds || transfers_ >= most_transfers_) {
+  const auto is_starved = [](const RunningJob& job) { return job.steps.starved; };
+  if (rounds >= most_rounds || transfers_ >= most_transfers_ || std::ranges::any_of(jobs_, is_starved)) {
     return false;
   }
-  return rounds < rounds_to_judge || std::ranges::any_of(jobs_, [](const Contestant& job) {
+  return rounds < rounds_to_judge || std::ranges::any_of(jobs_, [](const RunningJob& job) {
            const SharedSteps steps = summary_of(job);
            return steps.uncertainty > settled_error * steps.mean;
          });
 }
 
-SharedSteps Rounds::summary_of(const Contestant& job) {
+SharedSteps Rounds::summary_of(const RunningJob& job) {
   SharedSteps steps = job.steps;
-  steps.mean = job.steps.mean / steps.count;
+  steps.mean = (job.steps.mean + job.unfinished.time) / (steps.count + job.unfinished.steps);
   steps.breakdown = {};
+  if (steps.starved) {
+    steps.shortest = steps.count > 0 ? std::min(steps.shortest, steps.mean) : steps.mean;
+    steps.longest = std::max(steps.longest, steps.mean);
+    return steps;
+  }
   steps.breakdown.add(job.steps.breakdown, 1.0 / steps.count);
   steps.deviation = {
       std::sqrt(std::max(0.0, job.squares / steps.count - std::pow((steps.mean - job.alone).value, 2)))};

@@ -15,6 +15,8 @@ class Rounds {
  public:
   /// The fewest steps of each job that a round measures.
   static constexpr int measured_steps = 2;
+  /// A round waits for a job's steps until they have taken this many times as long as they do alone.
+  static constexpr int patience = 100;
 
   /// `alone` has each job's step by itself. No round starts after `most_transfers`. The runners must outlive
   /// this.
@@ -31,7 +33,7 @@ class Rounds {
     int steps = 0;
   };
 
-  struct Contestant {
+  struct RunningJob {
     JobRunner& runner;
     Seconds alone;
     /// Of its present step.
@@ -40,23 +42,27 @@ class Rounds {
     double squares = 0;
     /// Its mean, deviation and breakdown are still sums.
     SharedSteps steps;
+    /// If it is starved, what the last round saw beyond the measured steps.
+    Sum unfinished;
   };
 
   void start_round();
-  void end_step(Contestant& job);
-  void measure(Contestant& job, Seconds length);
+  /// `now` is when its last transfer ended. Its kernels may run on after that.
+  void end_step(RunningJob& job, Seconds now);
+  void measure(RunningJob& job, Seconds length);
+  /// Ends the round if it need wait for no job any longer.
+  void end_round_if_due(Seconds now);
   bool needs_another_round() const;
-  static SharedSteps summary_of(const Contestant& job);
+  static SharedSteps summary_of(const RunningJob& job);
 
-  std::vector<Contestant> jobs_;
+  std::vector<RunningJob> jobs_;
   Random offsets_;
   double most_transfers_;
   std::function<void(double)> progress_;
   /// By when every job has joined this round, and when the latest transfer or step ended.
   Seconds all_present_;
   Seconds latest_end_;
-  /// The jobs that this round has not yet measured enough.
-  int unmeasured_ = 0;
+  bool is_measuring_ = false;
   double transfers_ = 0;
 };
 

@@ -26,29 +26,29 @@ constexpr double most_exact_transfers = 1e6;
 constexpr double most_approximate_transfers = 8e6;
 
 /// The jobs as one trace on one machine.
-struct Household {
+struct MergedJobs {
   workloads::Trace trace;
   Machine machine;
   std::vector<workloads::TracePart> parts;
-  std::vector<Tenant> tenants;
+  std::vector<JobTraffic> traffic;
   std::vector<platforms::Tuning> tunings;
   std::vector<int> job_of_rank;
   std::vector<int> recorded_ranks;
 };
 
-Household household_of(std::span<const Resident> jobs, Machine vacant) {
-  Household all{.machine = std::move(vacant)};
+MergedJobs merged(std::span<const SharingJob> jobs, Machine vacant) {
+  MergedJobs all{.machine = std::move(vacant)};
   std::set<int> priorities;
-  for (const Resident& job : jobs) {
+  for (const SharingJob& job : jobs) {
     priorities.insert(job.priority);
   }
-  for (const Resident& job : jobs) {
+  for (const SharingJob& job : jobs) {
     const workloads::TracePart part = append(all.trace, job.trace, "");
     const auto level = std::distance(priorities.begin(), priorities.find(job.priority));
     all.job_of_rank.resize(all.trace.ranks(), static_cast<int>(all.parts.size()));
     all.parts.push_back(part);
     all.tunings.push_back(tuning_of(job.machine, job.in_job));
-    all.tenants.push_back({Protocol(job.machine.cluster, all.tunings.back()), job.machine.algorithms,
+    all.traffic.push_back({Protocol(job.machine.cluster, all.tunings.back()), job.machine.algorithms,
                            part.first_communicator, std::pow(precedence_of_priority, level)});
     std::ranges::copy(job.machine.gpu_of_rank, std::back_inserter(all.machine.gpu_of_rank));
     std::ranges::copy(slowdowns_beyond_pace(job.machine, job.trace),
@@ -61,8 +61,8 @@ Household household_of(std::span<const Resident> jobs, Machine vacant) {
 }
 
 /// In two rounds. Each also has a step before the measured ones.
-std::vector<double> steps_of_each_rank(std::span<const Resident> jobs, const Household& all) {
-  const Seconds longest = std::ranges::max_element(jobs, {}, &Resident::alone)->alone;
+std::vector<double> steps_of_each_rank(std::span<const SharingJob> jobs, const MergedJobs& all) {
+  const Seconds longest = std::ranges::max_element(jobs, {}, &SharingJob::alone)->alone;
   std::vector<double> steps;
   for (const int job : all.job_of_rank) {
     steps.push_back(2 * (Rounds::measured_steps + 1) * (longest / jobs[job].alone));
@@ -72,12 +72,12 @@ std::vector<double> steps_of_each_rank(std::span<const Resident> jobs, const Hou
 
 }  // namespace
 
-SharedReplay replay_together(std::span<const Resident> jobs, Machine vacant, std::uint64_t seed,
+SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, std::uint64_t seed,
                              const ReplayOptions& options) {
-  Household all = household_of(jobs, std::move(vacant));
+  MergedJobs all = merged(jobs, std::move(vacant));
   const Exchanges exchanges(all.trace);
   Channels channels =
-      lay_channels(all.trace, exchanges, all.machine, all.tenants, {.progress = options.progress});
+      lay_channels(all.trace, exchanges, all.machine, all.traffic, {.progress = options.progress});
   const auto pricing_of = [&](int rank) {
     const int job = all.job_of_rank[rank];
     return Pricing{all.machine.cluster.gpu, all.tunings[job],
@@ -94,11 +94,11 @@ SharedReplay replay_together(std::span<const Resident> jobs, Machine vacant, std
                           steps_of_each_rank(jobs, all)};
   const Reduction reduction = reduce(setup, channels, options);
   const Folding& folding = reduction.folding;
-  FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.tenants,
+  FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.traffic,
                         reduction.approximate);
 
   if (reduction.approximate) {
-    const auto [shortest, longest] = std::ranges::minmax_element(jobs, {}, &Resident::alone);
+    const auto [shortest, longest] = std::ranges::minmax_element(jobs, {}, &SharingJob::alone);
     network.solve_every(std::min(shortest->alone / fewest_solutions, longest->alone / usual_solutions));
   }
 
@@ -111,7 +111,7 @@ SharedReplay replay_together(std::span<const Resident> jobs, Machine vacant, std
   }
   std::vector<int> job_of_channel;
   for (const int channel : folding.channels.first_member) {
-    job_of_channel.push_back(channels.algorithms_of(channels.all[channel]).tenant);
+    job_of_channel.push_back(channels.algorithms_of(channels.all[channel]).job);
   }
   SharedReplay result{
       .jobs =

@@ -17,8 +17,10 @@ namespace lockstep::sim {
 
 /// The most different priorities among the jobs of one replay.
 constexpr int most_priorities = 4;
+/// The most by which their steps may differ. The shortest is repeated for as long as the longest runs.
+constexpr double most_step_ratio = 1e5;
 
-struct Resident {
+struct SharingJob {
   const workloads::Trace& trace;
   /// The job's own ranks and software. All jobs' machines have the same router.
   const Machine& machine;
@@ -43,6 +45,8 @@ struct SharedSteps {
   Breakdown breakdown;
   /// Of the first such step. They point into the job's own trace.
   std::vector<Span> spans;
+  /// The replay gave up waiting for its steps. `mean` is then a lower bound, and there is no breakdown.
+  bool starved = false;
 };
 
 struct SharedReplay {
@@ -55,7 +59,7 @@ struct SharedReplay {
 
 /// `vacant` is their machine with no rank on it. Of the options, it follows `fold`, `approximate` and
 /// `progress`.
-SharedReplay replay_together(std::span<const Resident> jobs, Machine vacant, std::uint64_t seed,
+SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, std::uint64_t seed,
                              const ReplayOptions& options);
 
 /// Makes spans that are about one part of a trace point into the same part of another.

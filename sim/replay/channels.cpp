@@ -25,19 +25,19 @@ ByteRate usable_capacity(const topology::Link& link, const Protocol& protocol, B
 class ChannelBuilder {
  public:
   ChannelBuilder(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                 std::span<const Tenant> tenants, Algorithm wanted, Channels& channels)
+                 std::span<const JobTraffic> jobs, Algorithm wanted, Channels& channels)
       : trace_(trace),
         exchanges_(exchanges),
         machine_(machine),
-        tenants_(tenants),
+        jobs_(jobs),
         wanted_(wanted),
         channels_(channels),
         traffic_(*machine.router) {}
 
   /// Makes the group a channel, unless none of its ranks uses it. Communicators must come in order.
   void lay(int communicator, const std::vector<int>& ranks) {
-    while (tenant_ + 1 < std::ssize(tenants_) && tenants_[tenant_ + 1].first_communicator <= communicator) {
-      ++tenant_;
+    while (job_ + 1 < std::ssize(jobs_) && jobs_[job_ + 1].first_communicator <= communicator) {
+      ++job_;
     }
     const bool pair = trace_.communicators[communicator].pairs;
     const std::vector<int>* made = nullptr;
@@ -66,11 +66,11 @@ class ChannelBuilder {
   }
 
  private:
-  const Protocol& protocol() const { return tenants_[tenant_].protocol; }
+  const Protocol& protocol() const { return jobs_[job_].protocol; }
 
   /// Software differs in how much of a link it fills. A later job has its own nodes' links as its software
   /// allows, and on the links that jobs share, its bytes weigh more or less instead.
-  void adapt_to_tenant(std::vector<topology::LinkLoad>& loads) {
+  void adapt_to_job(std::vector<topology::LinkLoad>& loads) {
     for (auto& [link, weight] : loads) {
       const topology::Link& hardware = machine_.router->links()[link];
       const ByteRate own = usable_capacity(hardware, protocol(), {});
@@ -100,7 +100,7 @@ class ChannelBuilder {
     if (exchange.routing) {
       return choose_for_tokens(*exchange.routing, buffer, shape, protocol());
     }
-    const auto wishes = tenants_[tenant_].algorithms.wishes(purpose, exchange.kind);
+    const auto wishes = jobs_[job_].algorithms.wishes(purpose, exchange.kind);
     // NCCL has only one way to run an all-to-all.
     const Algorithm wanted = wanted_ == Algorithm::Auto || exchange.kind == CollectiveKind::AllToAll
                                  ? first_possible(wishes, exchange.kind, shape, protocol().reducers())
@@ -121,7 +121,7 @@ class ChannelBuilder {
              int>
         patterns;
     AlgorithmTable& table = channels_.repertoires.emplace_back();
-    table.tenant = tenant_;
+    table.job = job_;
     for (const int index : made) {
       const Exchange& exchange = exchanges_.all[index];
       const Choice choice = choose(exchange, exchanges_.purposes[index], group, pair);
@@ -158,8 +158,8 @@ class ChannelBuilder {
       entry.choice.algorithm->traffic(exchange.kind, group, {sent, received}, traffic_);
     }
     traffic_.take(taken_);
-    if (tenant_ > 0) {
-      adapt_to_tenant(taken_.loads);
+    if (job_ > 0) {
+      adapt_to_job(taken_.loads);
     }
     const Traffic& traffic = taken_;
 
@@ -192,8 +192,8 @@ class ChannelBuilder {
   const workloads::Trace& trace_;
   const Exchanges& exchanges_;
   Machine& machine_;
-  std::span<const Tenant> tenants_;
-  int tenant_ = 0;
+  std::span<const JobTraffic> jobs_;
+  int job_ = 0;
   Algorithm wanted_;
   Channels& channels_;
   TrafficBuilder traffic_;
@@ -228,13 +228,13 @@ const AlgorithmTable::Entry* AlgorithmTable::find(int exchange) const {
 }
 
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                      std::span<const Tenant> tenants, const LayingOptions& options) {
+                      std::span<const JobTraffic> jobs, const LayingOptions& options) {
   Channels channels{.first_port = {0},
                     .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
   const ByteRate background = options.background / ports_of_nic(machine.cluster.fabric);
   channels.capacities.reserve(machine.router->links().size());
   for (const topology::Link& link : machine.router->links()) {
-    channels.capacities.push_back(usable_capacity(link, tenants.front().protocol, background));
+    channels.capacities.push_back(usable_capacity(link, jobs.front().protocol, background));
   }
   for (int rank = 0; rank < trace.ranks(); ++rank) {
     channels.first_port.push_back(channels.first_port.back() + exchanges.of_rank(rank).ports.size());
@@ -253,7 +253,7 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
 
   constexpr size_t places_per_report = 1 << 9;
   const auto is_first = [&](int rank) { return exchanges.of_rank(rank).first_rank == rank; };
-  ChannelBuilder builder(trace, exchanges, machine, tenants, options.wanted, channels);
+  ChannelBuilder builder(trace, exchanges, machine, jobs, options.wanted, channels);
   size_t laid = 0;
   for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
     for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {

@@ -46,8 +46,8 @@ struct AlgorithmTable {
 
   /// Sorted by exchange.
   std::vector<Entry> entries;
-  /// An index into the tenants that the channels were laid for.
-  int tenant = 0;
+  /// An index into the jobs that the channels were laid for.
+  int job = 0;
 
   /// Null if the channel's first member never makes that exchange.
   const Entry* find(int exchange) const;
@@ -84,7 +84,7 @@ struct Channels {
 };
 
 /// One job's way of communicating. It owns the trace's communicators from its first up to the next job's.
-struct Tenant {
+struct JobTraffic {
   Protocol protocol;
   ForcedAlgorithms algorithms;
   int first_communicator = 0;
@@ -104,11 +104,12 @@ struct LayingOptions {
 
 /// Throws InputError for a rank that uses a communicator without being in it.
 Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
-                      std::span<const Tenant> tenants, const LayingOptions& options);
+                      std::span<const JobTraffic> jobs, const LayingOptions& options);
 
 inline Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,
                              const Protocol& protocol, const LayingOptions& options) {
-  return lay_channels(trace, exchanges, machine, std::array{Tenant{protocol, machine.algorithms}}, options);
+  return lay_channels(trace, exchanges, machine, std::array{JobTraffic{protocol, machine.algorithms}},
+                      options);
 }
 
 inline Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges, Machine& machine,

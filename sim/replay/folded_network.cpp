@@ -24,7 +24,7 @@ std::vector<int> stages_of(const Partition& links, const topology::Router& route
 }  // namespace
 
 FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
-                             const topology::Router& router, std::span<const Tenant> tenants,
+                             const topology::Router& router, std::span<const JobTraffic> jobs,
                              bool approximate)
     : laid_(channels),
       folding_(folding),
@@ -42,18 +42,18 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
   JointPatterns joint(channels);
   for (int index = 0; index < folding.channels.classes(); ++index) {
     const Channel& channel = channels.all[folding.channels.first_member[index]];
-    const Tenant& tenant = tenants[channels.algorithms_of(channel).tenant];
+    const JobTraffic& job = jobs[channels.algorithms_of(channel).job];
     for (size_t number = 0; number < channel.patterns.size(); ++number) {
       const Pattern& pattern = joint.of(members[index], number);
       channels_[index].routes.push_back(
           {footprint_of(members[index], number, pattern, channels, folding.links, router.links()),
            pattern.wire, pattern.flow_per_byte});
-      channels_[index].routes.back().precedence = tenant.precedence;
+      channels_[index].routes.back().precedence = job.precedence;
     }
     for (const AlgorithmTable::Entry& entry : channels.algorithms_of(channel).entries) {
       const Route& route = channels_[index].routes[entry.pattern];
       const Exchange& exchange = exchanges.all[entry.exchange];
-      const Timing timing = timing_of(exchange, entry.choice, channel, route.wire, tenant.protocol);
+      const Timing timing = timing_of(exchange, entry.choice, channel, route.wire, job.protocol);
       const double volume = exchange.bytes.value * entry.choice.schedule.volume;
       const Bytes size{timing.streaming.value > 0 ? volume * route.flow_per_byte : 0};
       Transfer& transfer = channels_[index].transfers.emplace_back(

@@ -20,10 +20,10 @@ class FoldedNetwork {
 
   /// With `approximate`, flows meet on a coarse grid of times: see approximation.hpp.
   FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
-                const topology::Router& router, std::span<const Tenant> tenants, bool approximate);
+                const topology::Router& router, std::span<const JobTraffic> jobs, bool approximate);
   FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
                 const topology::Router& router, const Protocol& protocol, bool approximate)
-      : FoldedNetwork(exchanges, channels, folding, router, std::array{Tenant{protocol}}, approximate) {}
+      : FoldedNetwork(exchanges, channels, folding, router, std::array{JobTraffic{protocol}}, approximate) {}
 
   /// Starts a transfer whose ranks are all ready at `start`. Returns its end if nothing can disturb it;
   /// otherwise `run` reports it.

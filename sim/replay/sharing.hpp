@@ -39,7 +39,7 @@ struct Footprint {
   std::vector<int> bottlenecks;
   /// As Flows::Route::identity, for its first flow. The others have the numbers that follow.
   std::uint64_t identity = 0;
-  /// As Tenant::precedence.
+  /// As JobTraffic::precedence.
   double precedence = 1;
 };
 

@@ -8,6 +8,7 @@
 #include "analysis/run.hpp"
 #include "analysis/scenarios.hpp"
 #include "analysis/step/timeline.hpp"
+#include "analysis/step/trace_export.hpp"
 #include "common/text.hpp"
 #include "support/files.hpp"
 #include "support/test.hpp"
@@ -70,6 +71,70 @@ TEST_CASE("a job of higher priority does not feel one of lower, which gets what 
   // With equal priorities its all-reduce takes twice as long, and the other job gets 80 of each 120 ms.
   CHECK_THAT(slowdowns(0).first, near(1.5, 1e-3));
   CHECK_THAT(slowdowns(0).second, near(1.5, 0.005));
+}
+
+TEST_CASE("a starved job is given up, and its step is a lower bound", "[jobs]") {
+  // Three priorities up, a job that never pauses leaves a billionth of the link.
+  const std::string size = GENERATE("1GB", "10MB");
+  const RunResult result =
+      run_jobs({all_reduce(0, size), all_reduce(1, "1GB", R"(, "priority": 1)"),
+                all_reduce(2, "1GB", R"(, "priority": 2)"), all_reduce(3, "1GB", R"(, "priority": 3)")});
+  const Json jobs = to_json(result)["jobs"];
+  for (const int starved : {0, 1, 2}) {
+    CHECK(jobs[starved]["starved"] == true);
+    CHECK(jobs[starved]["slowdown"] >= 100);
+    const analysis::Step& step = result.jobs->jobs[starved].step;
+    CHECK_THAT(step.breakdown[workloads::Purpose::OtherComm].value, near(step.time.value));
+  }
+  // The job just below the top gets a thousandth, so that is what its bound must stay under.
+  CHECK(jobs[2]["slowdown"] < 1000);
+  CHECK(jobs[3]["starved"] == false);
+  CHECK_THAT(result.jobs->jobs[3].slowdown(), near(1, 0.002));
+  CHECK_THAT(join(result.warnings), contains(R"(jobs "job0", "job1", "job2": it is starved)"));
+}
+
+TEST_CASE("jobs that share a link are refused if their steps differ enormously", "[jobs]") {
+  CHECK_THROWS_WITH(run_jobs({all_reduce(0, "1MB"), all_reduce(1, "101GB")}),
+                    contains(R"(a step of "job1" takes)") && contains("at most 100,000 times"));
+  CHECK_NOTHROW(
+      run_jobs({all_reduce(0, "1MB"), R"({"name": "apart", "gpus": 2, "collective": {"bytes": "1TB"}})"}));
+}
+
+TEST_CASE("a default that no job takes draws a warning", "[jobs]") {
+  const auto untaken = [](const std::string& job, const Settings& settings) {
+    const RunResult result = run_jobs({job}, settings);
+    std::vector<std::string> keys;
+    for (const std::string& warning : result.warnings) {
+      if (warning.find("no job t") != std::string::npos) {
+        keys.push_back(warning.substr(0, warning.find(' ')));
+      }
+    }
+    // A saved result states every key of every job, and that is no reason to warn.
+    const analysis::ScenarioSource saved(to_json(result.scenario), "saved", ".");
+    CHECK_THAT(join(resolve(saved).warnings), !contains("plan.") && !contains("cluster.placement"));
+    return join(keys);
+  };
+  const Settings defaults = {"plan.pp=2", "plan.recompute=full", "cluster.placement=random"};
+  CHECK(untaken(R"({"name": "a", "gpus": 4})", defaults) == "");
+  CHECK(untaken(R"({"name": "a", "gpus": 4, "model": "llama3.1-8b", "plan": {"pp": 4}, "placement": "packed",
+                    "training": {"seq_len": 512}, "software": "megatron-core"})",
+                defaults) == "model, plan.pp, training.seq_len, software, cluster.placement");
+  CHECK(untaken(all_reduce(0, "1GB"), {"failures=llama3"}) ==
+        "model, training.global_batch, training.seq_len, failures");
+}
+
+TEST_CASE("a background load has an effect if any job crosses it", "[jobs]") {
+  const std::string in_one_leaf = R"({"name": "near", "gpus": 2, "placement": [4, 5]})";
+  const Settings load = {"cluster.fabric.background=0.5"};
+  CHECK_THAT(join(run_jobs({in_one_leaf}, load).warnings), contains("background has no effect"));
+  CHECK_THAT(join(run_jobs({in_one_leaf, all_reduce(0, "1GB")}, load).warnings), !contains("background"));
+}
+
+TEST_CASE("a trace is written of a single job only", "[jobs]") {
+  const ScratchFolder folder;
+  const analysis::Scenario scenario = run_jobs({R"({"name": "a", "gpus": 4})"}).scenario;
+  CHECK_THROWS_WITH(export_trace(scenario, workloads::TraceFormat::Native, folder.path().string(), {}),
+                    contains("jobs: writing a trace is for a single job"));
 }
 
 TEST_CASE("jobs that share no link run exactly as they do alone", "[jobs]") {

@@ -85,8 +85,62 @@ TEST_CASE("sites that cannot be built are refused with the fix", "[sites]") {
        {"cluster.sites.latency=1ms", "keep one"},
        {"cluster.sites.count=3", "use 48"},
        {R"(cluster.sites.links=[{"between": [0, 2]}])", "two different sites"},
-       {R"(plan={"pp": 2, "order": "tp-cp-dp-pp", "sync_every": 2})", "dp is not last"}}));
+       {R"(plan={"pp": 2, "order": "tp-cp-dp-pp", "sync_every": 2})", "dp is not last"},
+       {R"(degraded.dead_links=["site0"])", "lower bandwidth under cluster.sites.links"},
+       {R"(degraded.dead_switches=["site1"])", "is a site"},
+       {R"(degraded.slow_links=[{"link": "site0 -> site1", "slowdown": 2}])", "is a site"}}));
   CHECK_THROWS_WITH(run_on_sites(2, {setting}), contains(message));
+}
+
+TEST_CASE("sites that train apart must each hold their own ranks", "[sites]") {
+  const auto run_with = [](const std::string& placement) {
+    return run_on_sites(2, {"plan.sync_every=10", placement});
+  };
+  CHECK_THROWS_WITH(run_with("cluster.placement=[0, 2, 1, 3]"),
+                    contains("the placement puts rank 8 in site 1"));
+  CHECK_THROWS_WITH(run_with("cluster.nodelist=node[0,3,2,1]"),
+                    contains("the nodelist puts rank 8 in site 1"));
+  CHECK_THROWS_WITH(
+      run_on_sites(2, {"plan.sync_every=10", "cluster.installed_gpus=64", "cluster.placement=[0, 1, 2, 3]"}),
+      contains("puts rank 16 in site 0"));
+  // Only the averaging crosses: a tenth of the weights in BF16, each way.
+  for (const char* placement : {"cluster.placement=[3, 2, 0, 1]", "cluster.placement=random"}) {
+    const analysis::RunResult result = run_with(placement);
+    CHECK_THAT(bytes_between_sites(result), near(2 * 2 * parameters(*result.scenario.model) / 10, 1e-3));
+  }
+}
+
+TEST_CASE("a job that would fit one node has a node in each site", "[sites]") {
+  const Settings small = {"cluster.gpus=8", "cluster.installed_gpus=16", "cluster.nic_bandwidth=100Gb/s"};
+  const analysis::RunResult spread = run_on_sites(2, small);
+  CHECK(spread.step->diagnosis.nodes == 2);
+  CHECK(job_nodes(spread.scenario.cluster) == 2);
+  CHECK(join(spread.warnings) == "");
+  const analysis::RunResult together =
+      run_on_sites(2, {small[0], small[1], small[2], "cluster.placement=[1]"});
+  CHECK_THAT(join(together.warnings), contains("cluster.nic_bandwidth has no effect") &&
+                                          contains("cluster.sites.bandwidth has no effect"));
+}
+
+TEST_CASE("each background load that the job does not meet draws a warning", "[sites]") {
+  const auto idle_tiers = [](int gpus) {
+    const analysis::RunResult result = analysis::run(small_scenario(
+        {fmt::format("cluster.gpus={}", gpus), R"(collective={"op": "all_to_all", "bytes": "1GB"})",
+         "cluster.fabric.kind=fat-tree",
+         R"(cluster.fabric.background={"nic": 0.1, "leaf_spine": 0.1, "spine_core": 0.1, "sites": 0.1})"}));
+    std::vector<std::string> tiers;
+    for (const std::string& warning : result.warnings) {
+      if (warning.starts_with("cluster.fabric.background.")) {
+        tiers.push_back(split(split(warning, ' ').front(), '.').back());
+      }
+    }
+    return join(tiers);
+  };
+  // A leaf has 32 NICs, and two tiers of switches have room for 2,048.
+  CHECK(idle_tiers(8) == "nic, leaf_spine, spine_core, sites");
+  CHECK(idle_tiers(16) == "leaf_spine, spine_core, sites");
+  CHECK(idle_tiers(128) == "spine_core, sites");
+  CHECK(idle_tiers(4096) == "sites");
 }
 
 TEST_CASE("a background load leaves the rest of its tier", "[sites]") {
