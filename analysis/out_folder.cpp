@@ -27,9 +27,9 @@ struct Contents {
 const std::array<Contents, 4> folder_contents = {{
     {"the results of a run",
      "result.json",
-     {"fabric.csv", "pipeline.csv", "events.csv", "ranks.csv", "transfers.csv"},
+     {"fabric.csv", "pipeline.csv", "events.csv", "ranks.csv", "transfers.csv", "requests.csv"},
      {"waterfall", "inference", "pipeline", "network", "fabric", "memory", "progress", "checkpoint-interval",
-      "finish"}},
+      "finish", "latencies", "requests", "rates", "speeds"}},
     {"a sweep, a search or designs", "study.json"},
     {"a validation", "validation.csv", {}, {"validation"}},
     {"the summary of a profile", "profiled.json", {}, {"comparison", "ranks"}},

@@ -29,8 +29,13 @@ RunResult run_training(const Scenario& scenario, const sim::ReplayOptions& optio
 
 RunResult run_inference(const Scenario& scenario, const sim::ReplayOptions& options) {
   RunResult result{.scenario = scenario, .warnings = scenario.warnings};
-  result.inference = simulate_inference(scenario, options, result.warnings);
-  result.memory = result.inference->memory;
+  if (scenario.inference->load) {
+    result.serving = simulate_load(scenario, options, result.warnings);
+    result.memory = result.serving->memory;
+  } else {
+    result.inference = simulate_inference(scenario, options, result.warnings);
+    result.memory = result.inference->memory;
+  }
   return result;
 }
 
@@ -87,6 +92,9 @@ Json to_json(const RunResult& result) {
   }
   if (result.inference) {
     json["inference"] = to_json(*result.inference);
+  }
+  if (result.serving) {
+    json["serving"] = to_json(*result.serving, result.scenario);
   }
   if (result.memory) {
     json["memory"] = to_json(*result.memory);

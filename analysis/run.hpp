@@ -5,6 +5,7 @@
 
 #include "analysis/inference/inference_result.hpp"
 #include "analysis/jobs/jobs.hpp"
+#include "analysis/load/load_result.hpp"
 #include "analysis/scenario/scenario.hpp"
 #include "analysis/step/collective.hpp"
 #include "analysis/step/step.hpp"
@@ -28,9 +29,14 @@ struct RunResult {
   /// For a replayed profile: how long it really took.
   std::optional<Seconds> measured;
   std::optional<JobsResult> jobs;
+  /// With inference.load, in place of `inference`.
+  std::optional<LoadResult> serving;
 
-  /// What the diagnosis and the table of links are about: the step, a served batch, or all jobs together.
-  const Step& replayed() const { return jobs ? jobs->all : (inference ? inference->total : *step); }
+  /// What the diagnosis and the table of links are about: the step, a served batch, a server's typical
+  /// passes, or all jobs together.
+  const Step& replayed() const {
+    return jobs ? jobs->all : inference ? inference->total : serving ? serving->typical_passes : *step;
+  }
 };
 
 RunResult run(const Scenario& scenario, const sim::ReplayOptions& given = {});

@@ -31,7 +31,7 @@ using Loss = Number<double, loss_range>;
 using Overhead = Number<Seconds, overhead_range>;
 using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
-constexpr std::array<AnyNumber, 21> numbers = {
+constexpr std::array<AnyNumber, 23> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
                "The fraction of the GPU's attainable rate that large matrix multiplies reach in a real job"},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
@@ -92,6 +92,11 @@ constexpr std::array<AnyNumber, 21> numbers = {
         "host_time", &Software::host_time, &Tuning::host_time, 20 * microsecond,
         "The time that the framework's own code takes on the CPU for each kernel or collective outside a "
         "CUDA graph. The CPU runs ahead of the GPU, so this counts only once the GPU has caught up"},
+    Overhead{
+        "request_overhead", &Software::request_overhead, &Tuning::request_overhead, Seconds{0.01},
+        "Under load, the time that a request takes to reach the scheduler: to be received and tokenised"},
+    Overhead{"sequence_overhead", &Software::sequence_overhead, &Tuning::sequence_overhead, 5 * microsecond,
+             "Under load, the time that the CPU adds to a pass for each sequence in it"},
 };
 
 double plain(double value) {
@@ -145,6 +150,8 @@ void describe(Keys& keys, Software& software) {
            "Whose copies of the weights, gradients and optimizer state training keeps in memory: Megatron's, "
            "those of PyTorch's own mixed precision and FSDP, or DeepSpeed's. It also sets the default of "
            "`plan.dtensor`");
+  keys.add("engine", software.engine, Engine::TensorRtLlm,
+           "The serving engine whose memory rules and scheduler defaults inference follows");
   keys.add("expandable_segments", software.expandable_segments, false,
            "The allocator can resize its blocks, so training needs no slack in memory (PyTorch's "
            "`expandable_segments`)");

@@ -54,6 +54,8 @@ struct Tuning {
   Seconds expert_overhead;
   Seconds host_sync;
   Seconds host_time;
+  Seconds request_overhead;
+  Seconds sequence_overhead;
 };
 
 /// A value for some generations, indexed by Generation. The one for Generation::Other serves the rest.
@@ -85,6 +87,12 @@ inline constexpr Range overhead_range = between(0, 3600);
 enum class Framework { Megatron, Pytorch, Deepspeed };
 constexpr auto names(Framework) {
   return std::array{"megatron", "pytorch", "deepspeed"};
+}
+
+/// Whose scheduler, and whose way of dividing memory, inference follows.
+enum class Engine { TensorRtLlm, Vllm };
+constexpr auto names(Engine) {
+  return std::array{"tensorrt-llm", "vllm"};
 }
 
 constexpr int profile_version = 1;
@@ -126,6 +134,9 @@ struct Software {
   Framework framework = Framework::Megatron;
   bool expandable_segments = false;
   Bytes loss_buffers;
+  Engine engine = Engine::TensorRtLlm;
+  Overhead request_overhead;
+  Overhead sequence_overhead;
 };
 
 void describe(Keys& keys, Software& software);

@@ -44,7 +44,7 @@ Unknown unknown_for(const platforms::NumberInfo& number, double start) {
 
 /// What is linear in the unknowns: a time, or the reciprocal of a throughput.
 double as_time(const Measurement& measurement, double value) {
-  return measurement.metric == Metric::TokensPerGpu ? 1 / value : value;
+  return is_throughput(measurement.metric) ? 1 / value : value;
 }
 
 /// Rows that are left out of a fit together have the same one.
@@ -64,9 +64,10 @@ std::string source_family(const Measurement& measurement) {
              : measurement.source.substr(0, measurement.source.find_first_of("-0123456789", 1));
 }
 
-/// In a row of grade B, a setting that matters was guessed. That is taken to double its noise.
+/// In a row of grade B, a setting that matters was guessed, and the time to a first token under load depends
+/// on how the requests happened to queue. Either is taken to double the noise.
 double weight_of(const Measurement& measurement) {
-  return measurement.grade == "B" ? 0.25 : 1;
+  return measurement.grade == "B" || measurement.metric == Metric::ServedFirstToken ? 0.25 : 1;
 }
 
 /// A profile is for people to read too.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "analysis/inference/batch_times.hpp"
+#include "analysis/inference/engine.hpp"
 #include "analysis/scenario/price.hpp"
 #include "analysis/scenario/scenario.hpp"
 #include "analysis/step/step_warnings.hpp"
@@ -22,28 +23,12 @@ using workloads::Demand;
 using workloads::Requests;
 using workloads::Serving;
 
-struct Residence {
-  MemoryFit memory;
-  Bytes offloaded;
-};
-
-/// With `may_offload`, it also sets what `serving` fetches from host memory.
-Residence settle(Serving& serving, const Demand& demand, const platforms::Gpu& gpu, bool may_offload) {
-  MemoryFit memory = memory_fit(workloads::serving_memory(serving, demand), gpu);
-  if (memory.fits || !may_offload) {
-    return {std::move(memory), {}};
-  }
-  const Bytes offloaded =
-      workloads::offload(serving, memory.stages, memory.capacity - overhead_of(memory.stages.front()));
-  return {memory_fit(std::move(memory.stages), gpu), offloaded};
-}
-
 /// The largest batch that fits, or 1. Weights make way for it only if even one sequence needs them to.
 int largest_fitting_batch(const Scenario& scenario, const workloads::RequestMix& mix) {
   Serving serving(*scenario.model, scenario.plan, *scenario.inference);
   const auto fits = [&](int batch, bool may_offload) {
     const Demand demand = workloads::demand_of(mix.batches(batch), serving.model, serving.inference);
-    return settle(serving, demand, scenario.cluster.gpu, may_offload).memory.fits;
+    return settle(serving, demand, scenario, may_offload).memory.fits;
   };
   const bool may_offload = serving.inference.offload && !fits(1, false);
   int fitting = 1;
@@ -66,7 +51,7 @@ bool holds(const ReplicaShape& shape, const Scenario& scenario, const Demand& de
     return false;
   }
   Serving serving(*scenario.model, plan, *scenario.inference);
-  return settle(serving, demand, scenario.cluster.gpu, false).memory.fits;
+  return settle(serving, demand, scenario, false).memory.fits;
 }
 
 /// Tensor parallelism stays inside a node or its scale-up domain, and wins a tie since it is the faster.
@@ -111,6 +96,22 @@ void add_times(InferenceResult& result, const BatchTimer& timer, std::vector<Req
     ++request.output_tokens;
   }
   result.time_per_token = timer.decode_step(batches.front(), 1).time;
+}
+
+/// The trace, and the recorded ranks' spans, of the prefill and the first decode steps.
+void add_opening(Step& total, const Serving& serving, const Requests& requests, sim::ReplayOptions options) {
+  constexpr int steps_shown = 3;
+  std::vector<workloads::Round> rounds = {
+      workloads::prefill_passes(requests, serving.inference.prefill_tokens, serving.plan.pp)};
+  for (int step = 1; step <= steps_shown; ++step) {
+    rounds.push_back(workloads::decode_passes(requests, step, serving.plan.pp, serving.model.window));
+  }
+  std::erase(rounds, workloads::Round{});
+  total.trace = std::make_shared<const workloads::Trace>(workloads::serving_trace(serving, rounds));
+  if (!options.recorded_ranks.empty()) {
+    options.progress = nullptr;
+    total.spans = sim::replay(*total.trace, *total.machine, options).spans;
+  }
 }
 
 void add_mean_lengths(InferenceResult& result, const std::vector<Requests>& batches) {
@@ -163,7 +164,7 @@ InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOp
 
   Serving serving(*scenario.model, scenario.plan, inference);
   const Demand demand = workloads::demand_of(batches, serving.model, inference);
-  Residence residence = settle(serving, demand, cluster.gpu, inference.offload);
+  Residence residence = settle(serving, demand, scenario, inference.offload);
   result.memory = std::move(residence.memory);
   result.offloaded = residence.offloaded;
   result.smallest_replica = smallest_replica(scenario, demand);
@@ -177,19 +178,14 @@ InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOp
   quiet.recorded_ranks.clear();
   quiet.progress = nullptr;
   add_times(result, BatchTimer(serving, machine, quiet), batches, options.progress);
-  // Any pass shows which ranks run the same program.
-  result.total.trace = std::make_shared<const workloads::Trace>(
-      workloads::serving_trace(serving, {workloads::prefill_passes({workloads::Request{}}, 1, 1)}));
+  add_opening(result.total, serving, batches.front(), options);
   result.total.diagnosis = diagnose(result.total, *result.total.trace, machine);
   const Warnings noticed = step_warnings(scenario, result.total);
   warnings.insert(warnings.end(), noticed.begin(), noticed.end());
 
   result.output_tokens_per_s =
       result.output_tokens * result.batch * *scenario.plan.dp / result.total.time.value;
-  if (const std::optional<double> price = price_per_gpu_hour(cluster)) {
-    result.usd_per_million_output_tokens =
-        *price * cluster.gpus / (result.output_tokens_per_s * hour.value) * 1e6;
-  }
+  result.usd_per_million_output_tokens = price_per_million(cluster, result.output_tokens_per_s);
   return result;
 }
 

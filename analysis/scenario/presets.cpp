@@ -94,6 +94,7 @@ void expand_presets(Json& scenario, const std::string& folder, Problems& problem
       *value = nullptr;
     }
   }
+  make_absolute(find_dotted(scenario, "inference.load.trace"), folder);
   if (Json* gpu = find_dotted(scenario, "cluster.gpu")) {
     follow_host_link(*gpu);
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -104,6 +105,24 @@ std::optional<bool> usual_dtensor(const Scenario& scenario) {
   return is_pytorch ? std::optional(true) : std::nullopt;
 }
 
+/// The GPUs that `plan` is for.
+int planned_gpus(const Scenario& scenario) {
+  return scenario.cluster.gpus -
+         (scenario.inference && scenario.inference->prefill ? scenario.inference->prefill->gpus : 0);
+}
+
+void resolve_plan(Scenario& scenario, Problems& problems) {
+  const int gpus = planned_gpus(scenario);
+  const double replica = static_cast<double>(scenario.plan.tp) * scenario.plan.pp;
+  if (gpus < scenario.cluster.gpus && (gpus < 1 || std::fmod(gpus, replica) != 0)) {
+    problems.add("inference.prefill.gpus", fmt::format("leaves {} of cluster.gpus to decode, and plan.tp × "
+                                                       "plan.pp needs a multiple of {}; change one of them",
+                                                       std::max(0, gpus), replica));
+    return;
+  }
+  workloads::resolve(scenario.plan, *scenario.model, gpus, problems, scenario.warnings);
+}
+
 void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
   if (!scenario.model && !problems.under("model")) {
     problems.add("model",
@@ -117,7 +136,7 @@ void check_workload(Scenario& scenario, Checker& checker, Problems& problems) {
   }
   checker.run("plan", {"model", "cluster.gpus"}, [&] {
     if (scenario.cluster.gpus > 0) {
-      workloads::resolve(scenario.plan, *scenario.model, scenario.cluster.gpus, problems, scenario.warnings);
+      resolve_plan(scenario, problems);
     }
   });
   if (scenario.training) {
@@ -189,7 +208,8 @@ void check_sections(Scenario& scenario, Needs needs, Problems& problems) {
   }
   scenario.plan.sites = scenario.training && !problems.under("cluster") ? site_count(scenario.cluster) : 1;
   if (!problems.under("plan")) {
-    scenario.cluster.whole_runs = workloads::runs_to_keep_whole(scenario.plan, scenario.cluster.gpus);
+    scenario.cluster.whole_runs =
+        workloads::runs_to_keep_whole(scenario.plan, std::max(0, planned_gpus(scenario)));
   }
   checker.run("cluster", {}, [&] { check(scenario.cluster.gpu, "cluster.gpu", problems); });
   checker.run("cluster", {}, [&] { platforms::resolve(scenario.cluster, problems); });

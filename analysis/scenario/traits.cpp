@@ -62,6 +62,11 @@ std::vector<workloads::Axis> axes_in_use(const workloads::Plan& plan, const std:
   return axes;
 }
 
+bool is_recurrent(const workloads::Model& model) {
+  return count_layers(model, workloads::Mixer::Linear) + count_layers(model, workloads::Mixer::StateSpace) >
+         0;
+}
+
 bool draws_at_random(const Scenario& scenario) {
   const auto varies = [](const workloads::Length& length) { return !std::holds_alternative<int>(length); };
   const platforms::Cluster& cluster = scenario.cluster;
@@ -70,7 +75,9 @@ bool draws_at_random(const Scenario& scenario) {
          (scenario.training && (scenario.training->expert_imbalance > 0 ||
                                 (!scenario.training->balanced_routing && !scenario.training->expert_load))) ||
          (scenario.inference &&
-          (varies(scenario.inference->input_tokens) || varies(scenario.inference->output_tokens)));
+          (varies(scenario.inference->input_tokens) || varies(scenario.inference->output_tokens) ||
+           (scenario.inference->load &&
+            (scenario.inference->load->requests_per_s || scenario.inference->targets))));
 }
 
 }  // namespace lockstep::analysis

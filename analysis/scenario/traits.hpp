@@ -1,4 +1,4 @@
-// Questions about a resolved scenario, on which the rules in unused_keys.cpp depend.
+// Questions about a resolved scenario, on which the rules about unused keys depend.
 #pragma once
 
 #include <string>
@@ -29,6 +29,9 @@ bool may_degrade_scale_up(const platforms::Degraded& degraded);
 
 /// The dimensions that have more than one rank, in the given order.
 std::vector<workloads::Axis> axes_in_use(const workloads::Plan& plan, const std::string& order);
+
+/// Whether a layer of the model keeps a state in place of a KV cache.
+bool is_recurrent(const workloads::Model& model);
 
 bool draws_at_random(const Scenario& scenario);
 

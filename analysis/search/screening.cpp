@@ -140,7 +140,8 @@ Scenario open_scenario(const ScenarioSource& source, Objective objective) {
   require_one_job(scenario, "a search");
   if (!scenario.model || !scenario.training || scenario.inference) {
     throw InputError(
-        "a search ranks training plans, so it needs \"model\" and \"training\"; for inference or a "
+        "a search needs \"model\", and either \"training\" or an \"inference\" with a load and targets; for "
+        "a fixed batch or a "
         "collective, use lockstep sweep");
   }
   if (objective == Objective::Cost && !price_per_gpu_hour(scenario.cluster)) {

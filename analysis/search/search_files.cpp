@@ -16,15 +16,8 @@ namespace {
 
 constexpr const char* summary_file = "search.json";
 
-/// The varied keys, and then the searched ones.
 std::vector<Setting> settings_of(const Sweep& sweep, const Candidate& candidate) {
-  std::vector<Setting> settings = sweep.values_at(candidate.point);
-  const std::vector<Setting> searched = searched_settings(candidate.plan);
-  std::erase_if(settings, [&](const Setting& varied) {
-    return std::ranges::any_of(searched, [&](const Setting& own) { return same_name(own.key, varied.key); });
-  });
-  settings.insert(settings.end(), searched.begin(), searched.end());
-  return settings;
+  return with_varied(sweep, candidate.point, searched_settings(candidate.plan));
 }
 
 Json to_json(const Score& score) {
@@ -107,30 +100,53 @@ Json rejections(const Sweep& sweep, const std::vector<Candidate>& candidates) {
 
 }  // namespace
 
-Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vector<Candidate>& candidates,
-                  const SearchOptions& options) {
-  // An earlier search's files go first, so that a failure below leaves no mixture of the two.
+SearchFiles::SearchFiles(const StudyFolder& folder) : folder_(folder) {
   for (const char* file : {StudyFolder::table_file, summary_file, winner_file}) {
     folder.remove(file);
   }
   folder.remove_points_from(0);
+}
 
-  ResultsTable table;
+std::string SearchFiles::add(const std::vector<Setting>& settings, const std::string& status,
+                             const Json& fields, bool leads) {
+  std::string file;
+  if (leads) {
+    file = StudyFolder::point_file(leaders_);
+    write_file(folder_.path_of(file), json_text(fields));
+    if (leaders_++ == 0) {
+      write_file(folder_.path_of(winner_file), json_text(fields["scenario"]));
+    }
+  }
+  table_.add(settings, status, fields, file);
+  return file;
+}
+
+void SearchFiles::finish(const Json& summary) const {
+  write_file(folder_.path_of(summary_file), json_text(summary));
+  write_file(folder_.path_of(StudyFolder::table_file), table_.csv());
+}
+
+std::vector<Setting> with_varied(const Sweep& sweep, size_t point, const std::vector<Setting>& searched) {
+  std::vector<Setting> settings = sweep.values_at(point);
+  std::erase_if(settings, [&](const Setting& varied) {
+    return std::ranges::any_of(searched, [&](const Setting& own) { return same_name(own.key, varied.key); });
+  });
+  settings.insert(settings.end(), searched.begin(), searched.end());
+  return settings;
+}
+
+Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vector<Candidate>& candidates,
+                  const SearchOptions& options) {
+  SearchFiles files(folder);
   Json leaders = Json::array();
   for (const Candidate& candidate : candidates) {
-    const std::vector<Setting> settings = settings_of(sweep, candidate);
-    const Json fields = fields_of(candidate);
-    std::string file;
-    if (candidate.verdict == Verdict::Ranked && leaders.size() < options.top) {
-      file = StudyFolder::point_file(leaders.size());
-      write_file(folder.path_of(file), json_text(fields));
-      if (leaders.empty()) {
-        write_file(folder.path_of(winner_file), json_text(fields["scenario"]));
-      }
+    const bool leads = candidate.verdict == Verdict::Ranked && leaders.size() < options.top;
+    const std::string file =
+        files.add(settings_of(sweep, candidate), candidate.status, fields_of(candidate), leads);
+    if (leads) {
       leaders.push_back(headline(sweep, candidate));
       leaders.back()["file"] = file;
     }
-    table.add(settings, candidate.status, fields, file);
   }
   Json summary = {{"format_version", format_version},
                   {"objective", name_of(options.objective)},
@@ -140,8 +156,7 @@ Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vect
                   {"leaders", leaders},
                   {"best_at_each_point", best_at_each_point(sweep, candidates)},
                   {"rejected", rejections(sweep, candidates)}};
-  write_file(folder.path_of(summary_file), json_text(summary));
-  write_file(folder.path_of(StudyFolder::table_file), table.csv());
+  files.finish(summary);
   return summary;
 }
 

@@ -206,6 +206,10 @@ std::string timeline_text(const workloads::Trace& trace, const std::vector<sim::
                                    time_fields(slice), description_fields(trace, slice)));
     }
   }
+  return timeline_document(events);
+}
+
+std::string timeline_document(const std::vector<std::string>& events) {
   return R"({"displayTimeUnit":"ms","traceEvents":[)"
          "\n" +
          join(events, ",\n") + "\n]}\n";

@@ -24,4 +24,7 @@ std::vector<int> parse_timeline_ranks(const std::string& text);
 std::string timeline_text(const workloads::Trace& trace, const std::vector<sim::Span>& spans,
                           size_t most_slices = most_timeline_slices);
 
+/// The file around events that are each a JSON object.
+std::string timeline_document(const std::vector<std::string>& events);
+
 }  // namespace lockstep::analysis

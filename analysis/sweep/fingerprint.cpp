@@ -42,6 +42,9 @@ std::string fingerprint(const Scenario& scenario) {
       resolved.contains(trace) && resolved[trace].is_string()) {
     files.push_back(resolved[trace]);
   }
+  if (const auto& inference = scenario.inference; inference && inference->load && inference->load->trace) {
+    files.push_back(*inference->load->trace);
+  }
   for (const std::string& file : files) {
     hash = mix(hash, hash_text(read_bytes(file)));
   }

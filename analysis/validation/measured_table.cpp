@@ -25,11 +25,16 @@ std::string measured_column(std::string_view text) {
   std::string words = lower_case(text);
   std::ranges::replace_if(
       words, [](char letter) { return letter == ' ' || letter == '-'; }, '_');
-  constexpr std::array columns = {"step_s", "time_us", "metric", "slowdown_mean", "outcome", "time_s"};
+  constexpr std::array columns = {
+      "step_s", "time_us", "metric", "slowdown_mean", "outcome", "time_s", "output_tokens_per_s",
+      "ttft_s", "tpot_s"};
   return std::ranges::min(columns, {}, [&](const char* column) { return words.find(column); });
 }
 
 TableKind kind_with(const std::string& column) {
+  if (std::ranges::count(served_metrics, column, name_of<Metric>) > 0) {
+    return TableKind::Serving;
+  }
   return column == "time_us"  ? TableKind::Collectives
          : column == "metric" ? TableKind::Inference
                               : TableKind::Training;
@@ -61,6 +66,11 @@ Scenario row_scenario(const Table& table, const Table::Row& row, TableKind kind,
   if (kind != TableKind::Collectives) {
     base.set(kind == TableKind::Training ? "inference=null" : "training=null");
   }
+  if (kind == TableKind::Inference) {
+    for (const char* key : {"inference.load", "inference.prefill", "inference.targets"}) {
+      base.set(key, nullptr);
+    }
+  }
   return resolve_measured(scenario_of_row(table, row, kind, base), surroundings,
                           kind == TableKind::Collectives ? Needs::Cluster : Needs::Workload,
                           table.place(row));
@@ -85,6 +95,25 @@ void add_training_cells(const RowReader& cells, Measurement measurement,
   if (cells.has("peak_bytes")) {
     const bool reserved = cells.has("peak_kind") && cells.choice("peak_kind", {"allocated", "reserved"}) == 1;
     add(reserved ? Metric::ReservedMemory : Metric::PeakMemory, cells.positive("peak_bytes"));
+  }
+}
+
+void add_served_cells(const RowReader& cells, const Measurement& row,
+                      std::vector<Measurement>& measurements) {
+  if (cells.has("statistic")) {
+    cells.choice("statistic", {"mean"});
+  }
+  const size_t before = measurements.size();
+  for (const Metric metric : served_metrics) {
+    if (const std::string column = name_of(metric); cells.has(column)) {
+      Measurement& measurement = measurements.emplace_back(row);
+      measurement.id += ": " + column;
+      measurement.metric = metric;
+      measurement.value = cells.positive(column);
+    }
+  }
+  if (measurements.size() == before) {
+    throw InputError(cells.place() + ": nothing was measured; give output_tokens_per_s, ttft_s or tpot_s");
   }
 }
 
@@ -116,6 +145,8 @@ void add_row(const Table& table, const Table::Row& row, TableKind kind, const Su
     add(Metric::CollectiveTime, "time_us");
   } else if (kind == TableKind::Inference) {
     add(inference_metric(cells), "value");
+  } else if (kind == TableKind::Serving) {
+    add_served_cells(cells, measurement, measurements);
   } else {
     add_training_cells(cells, measurement, measurements);
   }
@@ -153,7 +184,7 @@ std::vector<Measurement> read_measured_table(std::string_view text, const std::s
 
 const std::vector<std::string>& published_tables() {
   static const std::vector<std::string> tables = {"training",        "collectives", "inference", "contention",
-                                                  "training-recent", "memory",      "dispatch"};
+                                                  "training-recent", "memory",      "dispatch",  "serving"};
   return tables;
 }
 

@@ -25,13 +25,25 @@ enum class Metric {
   Slowdown,
   ReservedMemory,
   Outcome,
-  DispatchTime
+  DispatchTime,
+  // Under load. The two times are means over the requests.
+  ServedTokens,
+  ServedFirstToken,
+  ServedTimePerToken
 };
 constexpr auto names(Metric) {
-  return std::array{"step_s",        "peak_mem_gib",      "time_us",
-                    "ttft_ms",       "time_per_token_ms", "output_tokens_per_s_per_gpu",
-                    "slowdown_mean", "peak_bytes",        "outcome",
-                    "time_s"};
+  return std::array{"step_s",        "peak_mem_gib",        "time_us",
+                    "ttft_ms",       "time_per_token_ms",   "output_tokens_per_s_per_gpu",
+                    "slowdown_mean", "peak_bytes",          "outcome",
+                    "time_s",        "output_tokens_per_s", "ttft_s",
+                    "tpot_s"};
+}
+
+inline constexpr std::array served_metrics = {Metric::ServedTokens, Metric::ServedFirstToken,
+                                              Metric::ServedTimePerToken};
+
+constexpr bool is_throughput(Metric metric) {
+  return metric == Metric::TokensPerGpu || metric == Metric::ServedTokens;
 }
 
 /// Sends that start together, as a packet-level simulator ran them.

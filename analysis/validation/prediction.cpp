@@ -20,6 +20,15 @@ double predict_inference(Metric metric, const Scenario& scenario) {
   return (metric == Metric::FirstToken ? result.ttft : result.time_per_token).value;
 }
 
+double predict_under_load(Metric metric, const Scenario& scenario) {
+  const workloads::RequestStream stream = stream_of(scenario);
+  const LoadFigures figures = figures_of(serve(Deployment(scenario, stream, {}).server(), stream), stream);
+  if (metric == Metric::ServedTokens) {
+    return figures.output_tokens_per_s;
+  }
+  return (metric == Metric::ServedFirstToken ? figures.ttft : figures.time_per_token).mean().value;
+}
+
 std::vector<double> predictions_in(const TaskOutcome& outcome, const std::string& place) {
   if (outcome.ending == TaskOutcome::Ending::Refused) {
     throw InputError(place + ": " + outcome.text);
@@ -58,7 +67,8 @@ double predict(const Measurement& measurement, const platforms::Software& softwa
     case Metric::Slowdown:
       return predict_slowdown(*measurement.contention, scenario);
     default:
-      return predict_inference(measurement.metric, scenario);
+      return (scenario.inference->load ? predict_under_load : predict_inference)(measurement.metric,
+                                                                                 scenario);
   }
 }
 

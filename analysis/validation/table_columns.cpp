@@ -6,6 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "analysis/validation/row_reader.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
@@ -56,6 +57,11 @@ std::vector<std::string> other_columns(TableKind kind) {
     names.insert(names.end(), {"op", "algorithm", "bytes", "time_us", "busbw_gbs"});
   } else if (kind == TableKind::Training) {
     names.insert(names.end(), {"model", "step_s", "peak_mem_gib", "outcome", "peak_bytes", "peak_kind"});
+  } else if (kind == TableKind::Serving) {
+    names.insert(names.end(),
+                 {"model", "output_tokens_per_s", "ttft_s", "tpot_s", "statistic", "source_file", "engine",
+                  "engine_version", "load", "concurrency", "rate_per_s", "requests", "lengths",
+                  "max_batch_tokens", "max_batch_size", "memory_fraction", "prefix_cache"});
   } else {
     names.insert(names.end(), {"model", "metric", "value"});
   }
@@ -75,10 +81,10 @@ Json as_json(double number) {
 /// As spreadsheets and people write them.
 std::optional<bool> as_flag(const std::string& text) {
   const std::string word = lower_case(text);
-  if (word == "true" || word == "yes") {
+  if (word == "true" || word == "yes" || word == "on") {
     return true;
   }
-  if (word == "false" || word == "no") {
+  if (word == "false" || word == "no" || word == "off") {
     return false;
   }
   return std::nullopt;
@@ -143,6 +149,58 @@ void set_nodes_and_nics(const Table& table, const Table::Row& row, ScenarioSourc
   }
 }
 
+/// "uniform-0.8" means from 80% to 100% of the figure. Lengths of which only the mean is known count as
+/// fixed.
+void set_lengths(const Table& table, const Table::Row& row, ScenarioSource& scenario) {
+  constexpr std::string_view uniform = "uniform-";
+  const std::string lengths = lower_case(table.text(row, "lengths"));
+  if (lengths.empty() || lengths == "fixed" || lengths == "mean") {
+    return;
+  }
+  const double least =
+      lengths.starts_with(uniform) ? parse_number(lengths.substr(uniform.size())).value_or(0) : 0;
+  if (least <= 0 || least > 1) {
+    throw InputError(fmt::format("{}: lengths is {}; give fixed, mean, or a range such as uniform-0.8",
+                                 table.place(row), quote(lengths)));
+  }
+  for (const std::string column : {"input_tokens", "output_tokens"}) {
+    const double most = RowReader(table, row).positive(column);
+    scenario.set("inference." + column, {{"min", as_json(std::ceil(least * most))}, {"max", as_json(most)}});
+  }
+}
+
+void set_load(const Table& table, const Table::Row& row, ScenarioSource& scenario) {
+  constexpr std::array<std::pair<const char*, const char*>, 6> numbers = {
+      {{"concurrency", "load.concurrency"},
+       {"rate_per_s", "load.requests_per_s"},
+       {"requests", "load.requests"},
+       {"max_batch_tokens", "scheduler.max_batch_tokens"},
+       {"max_batch_size", "scheduler.max_sequences"},
+       {"memory_fraction", "scheduler.memory_fraction"}}};
+  const RowReader cells(table, row);
+  if (cells.has("engine") && !cells.has("software")) {
+    scenario.set("software", cells.text("engine"));
+  }
+  if (cells.has("load") || cells.has("concurrency") || cells.has("rate_per_s") ||
+      !scenario.has("inference.load")) {
+    scenario.set("inference.load", Json::object());
+  }
+  if (cells.has("load")) {
+    // Each kind of load needs its own cell.
+    cells.positive(numbers[cells.choice("load", {"concurrency", "rate", "offline"})].first);
+  }
+  for (const auto& [column, key] : numbers) {
+    if (cells.has(column)) {
+      scenario.set(std::string("inference.") + key, value_of(table, row, column, Cell::Number));
+    }
+  }
+  if (cells.has("prefix_cache")) {
+    scenario.set("inference.scheduler.prefix_cache", value_of(table, row, "prefix_cache", Cell::Flag));
+  }
+  scenario.set("inference.targets", nullptr);
+  set_lengths(table, row, scenario);
+}
+
 }  // namespace
 
 ScenarioSource scenario_of_row(const Table& table, const Table::Row& row, TableKind kind,
@@ -158,6 +216,9 @@ ScenarioSource scenario_of_row(const Table& table, const Table::Row& row, TableK
     }
   }
   set_nodes_and_nics(table, row, base);
+  if (kind == TableKind::Serving) {
+    set_load(table, row, base);
+  }
   for (const std::string& column : table.columns()) {
     if (is_dotted_key(column) && !table.text(row, column).empty()) {
       base.set(column, any_value_of(table, row, column));

@@ -7,7 +7,7 @@
 
 namespace lockstep::analysis {
 
-enum class TableKind { Training, Collectives, Inference };
+enum class TableKind { Training, Collectives, Inference, Serving };
 
 /// `base` with the row's cells set; an empty cell leaves its key alone.
 ScenarioSource scenario_of_row(const Table& table, const Table::Row& row, TableKind kind,

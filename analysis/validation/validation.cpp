@@ -104,7 +104,7 @@ const char* unit_of(Metric metric) {
   if (metric == Metric::Slowdown) {
     return "slowdown";
   }
-  return table_of(metric) == "memory" ? "bytes" : metric == Metric::TokensPerGpu ? "tokens_per_s" : "s";
+  return table_of(metric) == "memory" ? "bytes" : is_throughput(metric) ? "tokens_per_s" : "s";
 }
 
 Json to_json(Share share) {
@@ -129,11 +129,19 @@ void Errors::add(double error) {
   mean += (std::abs(error) - mean) / rows;
   bias += (error - bias) / rows;
   worst = std::abs(error) > std::abs(worst) ? error : worst;
+  sizes.push_back(std::abs(error));
+}
+
+double Errors::median() const {
+  std::vector<double> sorted = sizes;
+  std::ranges::sort(sorted);
+  return sorted.empty() ? 0 : (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
 }
 
 std::string table_of(Metric metric) {
   constexpr std::array tables = {"training",  "memory",     "collectives", "inference", "inference",
-                                 "inference", "contention", "memory",      "memory",    "dispatch"};
+                                 "inference", "contention", "memory",      "memory",    "dispatch",
+                                 "serving",   "serving",    "serving"};
   return tables[static_cast<size_t>(metric)];
 }
 
@@ -172,6 +180,7 @@ Validation validate(const std::vector<Measurement>& all, const PredictionOptions
 Json to_json(const Errors& errors) {
   return {{"rows", errors.rows},
           {"mean_error", errors.mean},
+          {"median_error", errors.median()},
           {"bias", errors.bias},
           {"worst_error", errors.worst}};
 }

@@ -18,8 +18,11 @@ struct Errors {
   /// The mean with signs: above 0 if predictions are too large.
   double bias = 0;
   double worst = 0;
+  /// The absolute errors.
+  std::vector<double> sizes;
 
   void add(double error);
+  double median() const;
 };
 
 struct Comparison {

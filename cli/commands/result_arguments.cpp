@@ -13,6 +13,7 @@
 #include "cli/console/output.hpp"
 #include "cli/summaries/inference.hpp"
 #include "cli/summaries/jobs.hpp"
+#include "cli/summaries/serving.hpp"
 #include "cli/summaries/step.hpp"
 #include "cli/summaries/whole_run.hpp"
 #include "common/input/files.hpp"
@@ -39,6 +40,9 @@ void write_folder(const analysis::RunResult& result, const std::string& folder, 
   }
   if (result.whole_run) {
     files.push_back({"events.csv", analysis::events_csv(*result.whole_run)});
+  }
+  if (result.serving) {
+    files.push_back({"requests.csv", analysis::requests_csv(*result.serving)});
   }
   files.push_back({"result.json", json_text(to_json(result))});
   replace_results(folder, analysis::FolderKind::Run, std::move(files));
@@ -74,11 +78,10 @@ std::vector<sim::Span> spans_of(std::vector<sim::Span> spans, const std::vector<
 
 void write_timeline(const analysis::RunResult& result, const std::vector<int>& ranks,
                     const std::string& file) {
-  if (result.inference) {
-    throw InputError("--timeline shows a training step or a replayed trace; leave it out for inference");
-  }
-  write_file(file,
-             analysis::timeline_text(*result.replayed().trace, spans_of(result.replayed().spans, ranks)));
+  const analysis::Step& replayed = result.replayed();
+  write_file(file, result.serving
+                       ? analysis::passes_timeline(*result.serving)
+                       : analysis::timeline_text(*replayed.trace, spans_of(replayed.spans, ranks)));
 }
 
 std::string summary(const analysis::RunResult& result) {
@@ -95,6 +98,9 @@ std::string summary(const analysis::RunResult& result) {
   if (result.inference) {
     text += inference_summary(result);
   }
+  if (result.serving) {
+    text += serving_summary(result);
+  }
   return text + capital_summary(*result.replayed().machine);
 }
 
@@ -102,7 +108,7 @@ std::string summary(const analysis::RunResult& result) {
 
 void ResultArguments::declare(Arguments& arguments) {
   arguments.optional("--out", out, "A folder for result.json and the tables that `lockstep plot` draws");
-  arguments.optional("--timeline", timeline, "A file for the step's timeline, to open at ui.perfetto.dev");
+  arguments.optional("--timeline", timeline, "A file for the timeline, to open at ui.perfetto.dev");
   arguments.optional("--timeline-ranks", timeline_ranks,
                      "Its ranks, such as 0-7,77; by default one of each pipeline stage");
   arguments.flag("--no-fold", no_fold, "Replay every rank, even those that provably behave alike (slower)");

@@ -21,7 +21,12 @@ std::vector<int> shown_ranks(const analysis::Scenario& scenario) {
   if (scenario.jobs) {
     return typical_ranks(*scenario.jobs);
   }
-  return scenario.collective ? std::vector{0} : workloads::first_rank_of_each_stage(scenario.plan);
+  std::vector<int> ranks =
+      scenario.collective ? std::vector{0} : workloads::first_rank_of_each_stage(scenario.plan);
+  if (scenario.inference && scenario.inference->prefill) {
+    ranks.push_back(scenario.plan.ranks());
+  }
+  return ranks;
 }
 
 }  // namespace

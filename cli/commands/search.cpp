@@ -13,10 +13,12 @@
 #include "analysis/search/screening.hpp"
 #include "analysis/search/search.hpp"
 #include "analysis/search/search_files.hpp"
+#include "analysis/search/serving_layouts.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/option_value.hpp"
 #include "cli/commands/study_arguments.hpp"
 #include "cli/console/output.hpp"
+#include "cli/summaries/serving.hpp"
 #include "common/input/files.hpp"
 #include "common/names.hpp"
 #include "common/process/interruption.hpp"
@@ -30,7 +32,7 @@ using Rows = std::vector<std::vector<std::string>>;
 
 struct SearchArguments {
   StudyArguments study;
-  std::string objective = "time";
+  std::string objective;
   int top = 5;
   bool exhaustive = false;
   std::string time_limit;
@@ -42,8 +44,8 @@ analysis::SearchOptions options_of(const SearchArguments& given) {
   }
   const PoolOptions pool = given.study.pool();
   try {
-    return {from_name<analysis::Objective>(given.objective), static_cast<size_t>(given.top), given.exhaustive,
-            pool};
+    return {from_name<analysis::Objective>(given.objective.empty() ? "time" : given.objective),
+            static_cast<size_t>(given.top), given.exhaustive, pool};
   } catch (const InputError& error) {
     throw InputError(fmt::format("--by: {}", error.what()));
   }
@@ -127,12 +129,58 @@ void rank_with_reports(const analysis::Sweep& sweep, std::vector<analysis::Candi
   }
 }
 
+/// What an unfinished search has found stays in its memory folder.
+void wind_up(const Json& summary, const analysis::SearchOptions& options) {
+  if (std::error_code kept; summary["complete"]) {
+    std::filesystem::remove_all(options.memory_folder, kept);
+  } else {
+    warn(
+        {"the time limit ended the search, so a better plan may exist; the same command goes on from there"});
+  }
+}
+
+std::string files_text(const analysis::StudyFolder& folder, std::string_view searched) {
+  return fmt::format("Every {} is in {}\nTo run the winner: lockstep run {}\n", searched,
+                     folder.path_of(analysis::StudyFolder::table_file),
+                     shell_word(folder.path_of(analysis::winner_file)));
+}
+
+void search_layouts(const SearchArguments& given, const analysis::Sweep& sweep,
+                    analysis::SearchOptions options) {
+  if (!given.objective.empty() && options.objective != analysis::Objective::Cost) {
+    throw InputError(
+        "--by: layouts are ranked by cost, and inference.targets limits their times; leave it out");
+  }
+  analysis::check_layout_search(sweep);
+  const analysis::StudyFolder folder(given.study.out, "search", sweep);
+  options.memory_folder = folder.path_of("unfinished");
+  prepare_folder(options.memory_folder);
+  const std::vector<analysis::Layout> layouts = [&] {
+    ProgressBar bar("Searching");
+    return rank_layouts(sweep, options, [&](double done) { bar.update(done); });
+  }();
+  const Json summary = write_layouts(folder, sweep, layouts, options.top);
+  wind_up(summary, options);
+  if (summary["leaders"].empty()) {
+    throw RunError(fmt::format(
+        "no layout meets the targets; relax them, or free a fixed key as in --set plan.tp=null\n{}",
+        trim(layouts_summary(summary))));
+  }
+  warn(Json::parse(layouts.front().result)["warnings"].get<Warnings>());
+  given.study.scenario.json ? print_json(summary)
+                            : print(layouts_summary(summary) + files_text(folder, "layout"));
+}
+
 void search(const SearchArguments& given) {
   analysis::SearchOptions options = options_of(given);
   if (!given.time_limit.empty()) {
     options.deadline = option_value("--time-limit", [&] { return deadline_after(given.time_limit); });
   }
   const analysis::Sweep sweep = given.study.sweep();
+  if (serves_a_load(sweep)) {
+    search_layouts(given, sweep, options);
+    return;
+  }
   std::vector<analysis::Candidate> candidates = [&] {
     ProgressBar bar("Checking plans");
     return screen_plans(sweep, options, [&](double done) { bar.update(done); });
@@ -142,12 +190,7 @@ void search(const SearchArguments& given) {
   prepare_folder(options.memory_folder);
   rank_with_reports(sweep, candidates, options);
   const Json summary = write_search(folder, sweep, candidates, options);
-  if (std::error_code kept; summary["complete"]) {
-    std::filesystem::remove_all(options.memory_folder, kept);
-  } else {
-    warn(
-        {"the time limit ended the search, so a better plan may exist; the same command goes on from there"});
-  }
+  wind_up(summary, options);
   if (summary["leaders"].empty()) {
     throw RunError(
         fmt::format("no plan works; use more GPUs, or free a fixed key as in --set plan.pp=null\n{}",
@@ -164,9 +207,7 @@ void search(const SearchArguments& given) {
   if (sweep.size() > 1) {
     print(fmt::format("The best at each point\n{}\n", leaders_text(summary["best_at_each_point"])));
   }
-  print(fmt::format("{}\nEvery plan is in {}\nTo run the winner: lockstep run {}\n", counts_text(summary),
-                    folder.path_of(analysis::StudyFolder::table_file),
-                    shell_word(folder.path_of(analysis::winner_file))));
+  print(counts_text(summary) + "\n" + files_text(folder, "plan"));
 }
 
 }  // namespace
@@ -174,9 +215,10 @@ void search(const SearchArguments& given) {
 Action search_command(Arguments& arguments) {
   const auto given = std::make_shared<SearchArguments>();
   given->study.declare(arguments);
-  arguments.optional("--by", given->objective, "Rank by time or by cost");
+  arguments.optional("--by", given->objective, "Rank training plans by time (the default) or by cost");
   arguments.optional("--top", given->top, "How many of the best plans to rank exactly; 5 unless given");
-  arguments.flag("--exhaustive", given->exhaustive, "Simulate every plan that fits, whatever its bound");
+  arguments.flag("--exhaustive", given->exhaustive,
+                 "Simulate every plan that fits, whatever its bound, or every shape of replica");
   arguments.optional("--time-limit", given->time_limit,
                      "Stop after about this long, such as 5min, with the best plans so far");
   arguments.example("lockstep search examples/studies/plans-70b.json --out plans --set plan.zero=1");

@@ -67,14 +67,14 @@ std::string shown(Metric metric, double value) {
   if (metric == Metric::Slowdown) {
     return three_figures(value) + "x";
   }
-  if (metric == Metric::TokensPerGpu) {
+  if (is_throughput(metric)) {
     return with_commas(value) + " tokens/s";
   }
   return analysis::table_of(metric) == "memory" ? pretty(Bytes{value}) : pretty(Seconds{value});
 }
 
 std::string groups_text(const analysis::ValidatedTable& table) {
-  std::vector<std::vector<std::string>> lines = {{"", "", "rows", "mean", "bias", "worst"}};
+  std::vector<std::vector<std::string>> lines = {{"", "", "rows", "mean", "median", "bias", "worst"}};
   for (const analysis::Grouping& grouping : table.groupings) {
     if (grouping.groups.size() < 2) {
       continue;
@@ -82,11 +82,12 @@ std::string groups_text(const analysis::ValidatedTable& table) {
     std::string heading = "by " + grouping.by;
     for (const auto& [name, errors] : grouping.groups) {
       lines.push_back({std::exchange(heading, ""), name, std::to_string(errors.rows),
-                       fmt::format("{:.1f}%", 100 * errors.mean), signed_percent(errors.bias),
+                       fmt::format("{:.1f}%", 100 * errors.mean),
+                       fmt::format("{:.1f}%", 100 * errors.median()), signed_percent(errors.bias),
                        signed_percent(errors.worst)});
     }
   }
-  return lines.size() > 1 ? "\n" + columns(lines, "llrrrr") : "";
+  return lines.size() > 1 ? "\n" + columns(lines, "llrrrrr") : "";
 }
 
 std::string worst_text(const analysis::ValidatedTable& table, size_t count) {

@@ -40,7 +40,7 @@ Rows memory_rows(const InferenceResult& result) {
            result.offloaded > Bytes{} ? "and " + pretty(result.offloaded) + " in host memory" : ""},
           {"KV cache", pretty(stage.kv_cache), ""},
           {"activations and buffers", pretty(stage.activations + stage.buffers), ""},
-          {"driver", pretty(analysis::overhead_of(stage)), ""},
+          {"driver and engine", pretty(analysis::overhead_of(stage)), ""},
           {"total", pretty(result.memory.reserved),
            fmt::format("of {}, {}", pretty(result.memory.capacity),
                        result.memory.fits ? "fits" : "DOES NOT FIT")}};

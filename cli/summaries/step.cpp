@@ -34,6 +34,11 @@ std::string plan_text(const analysis::Scenario& scenario) {
   text += plan.cp > 1 ? fmt::format(" x cp {}", plan.cp) : "";
   text += fmt::format(" x pp {} x dp {}", plan.pp, with_commas(*plan.dp));
   text += plan.ep > 1 ? fmt::format(", ep {}", plan.ep) : "";
+  if (scenario.inference && scenario.inference->prefill) {
+    const workloads::Plan own = prefill_plan(*scenario.inference, plan);
+    text += fmt::format(", and {} for prefill at tp {} x pp {}",
+                        counted(scenario.inference->prefill->gpus, "GPU", "GPUs"), own.tp, own.pp);
+  }
   if (const auto& training = scenario.training) {
     text += fmt::format(", ZeRO-{}, {}; {} sequences of {} tokens a step", plan.zero,
                         name_of(training->precision), with_commas(training->global_batch),

@@ -65,6 +65,10 @@ class Keys {
   template <class T>
   void optional(const char* name, std::optional<T>& member, const char* help, Range range = {});
 
+  /// The same for a plain member, which holds `absent` until the key is given.
+  template <class T>
+  void optional(const char* name, T& member, std::type_identity_t<T> absent, const char* help, Range range);
+
   /// A key whose default is the word "auto", which sets `is_auto` and leaves `stand_in` in the member. It
   /// counts as "auto" only until a program puts another value there.
   template <class T>

@@ -169,6 +169,17 @@ void Keys::optional(const char* name, std::optional<T>& member, const char* help
 }
 
 template <class T>
+void Keys::optional(const char* name, T& member, std::type_identity_t<T> absent, const char* help,
+                    Range range) {
+  declare(name, help, Presence::Optional, member, range, [&member, absent] { member = absent; });
+  keys_.back().write = [&member, absent](Json& json) {
+    if (member != absent) {
+      detail::Codec<T>::write(member, json);
+    }
+  };
+}
+
+template <class T>
 void Keys::declare_with_auto(const char* name, const char* help, Presence presence, T& member, bool& is_auto,
                              T stand_in, Range range) {
   using Value = std::variant<detail::Auto, T>;

@@ -63,7 +63,12 @@ Attention shape_of(const StepList& list, Mixer mixer, const Heads& heads) {
                      .precision = batch.narrow_attention ? Precision::Fp8 : batch.activations,
                      .cache = batch.narrow_attention ? Precision::Fp8 : batch.cache,
                      .span = tighter(mixer == Mixer::Chunked ? model.window : 0, batch.document)};
-  if (model.latent_attention && batch.keys > batch.queries) {
+  if (batch.keys > batch.queries && !batch.decodes()) {
+    // A later chunk of a prompt sees all that came before it, and on average half of itself.
+    shape.causal = false;
+    shape.keys -= batch.queries / 2;
+  }
+  if (model.latent_attention && batch.decodes()) {
     // Decoding folds the expansion into the queries and the output, and attends to the cached latents.
     shape.kv_heads = 1;
     shape.head_dim = model.latent_attention->kv_rank + model.latent_attention->rotary_dim;
@@ -116,7 +121,8 @@ void add_indexer(StepList& list, const SparseAttention& indexer, const Attention
   list.add({.name = "indexer scores", .work = scores});
   list.add({.name = "choose keys",
             .work = Elementwise{.forward = 2 * queries * scores.mean_keys_seen() * statistic},
-            .kept = queries * shape.most_keys_seen() * statistic});
+            .kept = queries * shape.most_keys_seen() * statistic,
+            .follows_keys = true});
 }
 
 /// Expanding a latent is cheap and its result is large, so selective recomputation covers it.

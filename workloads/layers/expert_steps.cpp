@@ -123,9 +123,8 @@ class Dispatcher {
   /// A GPU gets each token once, however many of its experts want it.
   void add_library(ExpertDispatch dispatch) {
     const Model& model = list_.model;
-    const bool decodes = list_.batch.keys > list_.batch.queries;
     const TokenLibrary library = dispatch == ExpertDispatch::HybridEp ? TokenLibrary::HybridEp
-                                 : decodes                            ? TokenLibrary::DeepEpLowLatency
+                                 : list_.batch.decodes()              ? TokenLibrary::DeepEpLowLatency
                                                                       : TokenLibrary::DeepEp;
     TokenRouting routing = {.library = library,
                             .tokens = static_cast<std::int64_t>(std::ceil(copies_ / model.top_k)),

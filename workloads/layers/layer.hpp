@@ -57,6 +57,9 @@ struct Batch {
   std::int64_t document = 0;
   bool cuda_graphs = false;
   bool compiled = false;
+
+  /// Whether each sequence adds one token to those in its cache.
+  bool decodes() const { return queries == 1 && keys > 1; }
 };
 
 /// How tensor parallelism divides a weight matrix (Shoeybi et al., arXiv 1909.08053). `Columns` needs the
@@ -133,6 +136,8 @@ struct LayerStep {
   /// For a Linear that stands for several matrices, each one's share of its outputs.
   std::array<double, 3> matrices = {1, 0, 0};
   Cache cache;
+  /// It is no Attention, but its work too grows with the keys.
+  bool follows_keys = false;
 
   LayerStep& within(Module module) {
     modules.set(static_cast<size_t>(module));

@@ -63,7 +63,7 @@ Recurrence recurrence_of(const Model& model, Mixer mixer, int tp) {
 /// Inside a chunk the tokens meet as in attention, and the state carries what earlier chunks left.
 void add_scan(StepList& list, const Recurrence& mixer, Bytes state) {
   const Batch& batch = list.batch;
-  if (batch.keys > batch.queries) {
+  if (batch.decodes()) {
     const double steps = static_cast<double>(list.tokens);
     list.add({.name = "update state", .work = Elementwise{.forward = 2 * steps * state}});
     return;

@@ -50,12 +50,15 @@ std::vector<double> quantiles_of(const Length& length) {
     quantiles = histogram_quantiles(distribution);
   } else {
     for (int quantile = 0; quantile < quantile_count; ++quantile) {
-      quantiles.push_back(*distribution.median *
-                          std::exp(*distribution.sigma * normal_quantile(share_at(quantile))));
+      const double share = share_at(quantile);
+      quantiles.push_back(distribution.median
+                              ? *distribution.median * std::exp(*distribution.sigma * normal_quantile(share))
+                              : std::lerp(1.0 * *distribution.min, 1.0 * *distribution.max, share));
     }
   }
   for (double& tokens : quantiles) {
-    tokens = std::clamp<double>(tokens, 1, distribution.max.value_or(longest_sequence));
+    tokens =
+        std::clamp<double>(tokens, distribution.min.value_or(1), distribution.max.value_or(longest_sequence));
   }
   return quantiles;
 }

@@ -40,6 +40,7 @@ struct Cohort {
   std::int64_t queries = 1;
   std::int64_t keys = 1;
 
+  bool decodes() const { return queries == 1 && keys > 1; }
   auto operator<=>(const Cohort&) const = default;
 };
 

@@ -76,6 +76,10 @@ Batch Serving::batch_of(const ForwardPass& pass) const {
     sum.queries += cohort.sequences * cohort.queries;
     sum.keys += cohort.sequences * cohort.keys;
   }
+  if (const auto decoding = std::ranges::count_if(pass, &Cohort::decodes);
+      decoding > 0 && decoding < std::ssize(pass)) {
+    sum = {1, sum.queries, sum.queries};
+  }
   const Precision activations = activations_for(inference.precision);
   return {.sequences = sum.sequences,
           .queries = divide_up(sum.queries, sum.sequences),

@@ -31,7 +31,8 @@ struct Serving {
   /// For each stage, the share of its layers' weights that it fetches from host memory in every pass.
   std::vector<double> offloaded_share;
 
-  /// A pass as the description of a layer takes it: its sequences at their mean lengths.
+  /// A pass as the description of a layer takes it: its sequences at their mean lengths, or all of its tokens
+  /// as one sequence if it both prefills and decodes.
   Batch batch_of(const ForwardPass& pass) const;
   /// On one GPU.
   Bytes weights_of(const LayerSteps& steps) const;
@@ -59,8 +60,27 @@ Bytes offload(Serving& serving, std::vector<StageMemory>& stages, Bytes capacity
 /// Passes that go through the pipeline one after another.
 using Round = std::vector<ForwardPass>;
 
-/// Each pass of a later round waits for the tokens of the pass in its place in the round before, so all
-/// rounds must have the same number of passes. Every replica serves the same requests.
+/// Each pass of a later round waits for the tokens of the pass in its place in the round before, or for all
+/// of that round if it has another number of passes. Every replica serves the same requests.
 Trace serving_trace(const Serving& serving, const std::vector<Round>& rounds);
+
+/// A pass is the sum of these. Each depends on few numbers, so that a table of it is small.
+enum class Portion {
+  /// The layers without their attention, which depend on the number of tokens.
+  Tokens,
+  /// Attention, which depends on each cohort's shape.
+  Attention,
+  /// The head, sampling and the engine's work on a step, which depend on the number of sequences.
+  Sampling,
+  /// Sending the activations to the next stage.
+  Handover,
+};
+
+/// All stages run their share of the portion at once, so each rank ends after the time that its share takes.
+Trace portion_trace(const Serving& serving, const ForwardPass& pass, Portion portion);
+
+/// Sends a KV cache from one replica, which has the first `senders` ranks, to another, which has the rest.
+/// The ranks send in parallel, and each receiver gets its entry of `shards`.
+Trace cache_transfer_trace(int senders, const std::vector<Bytes>& shards);
 
 }  // namespace lockstep::workloads

@@ -2,6 +2,7 @@
 // pass, which calls a block for each part.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 #include <utility>
@@ -18,55 +19,86 @@ namespace {
 
 constexpr Bytes token_id{4};
 
-/// The products see all of a pass's tokens at once, but attention runs for each cohort.
-LayerSteps with_cohorts(const LayerSteps& steps, const ForwardPass& pass) {
-  LayerSteps result;
-  for (const LayerStep& step : steps) {
-    if (!std::holds_alternative<Attention>(step.work)) {
-      result.push_back(step);
-      continue;
-    }
-    for (const Cohort& cohort : pass) {
-      auto& shape = std::get<Attention>(result.emplace_back(step).work);
-      shape.batch = cohort.sequences;
-      shape.queries = cohort.queries;
-      shape.keys = cohort.keys;
-    }
-  }
-  return result;
+bool attends(const LayerStep& step) {
+  return std::holds_alternative<Attention>(step.work) || step.follows_keys;
+}
+
+std::string name_of_pass(const ForwardPass& pass) {
+  return std::ranges::all_of(pass, &Cohort::decodes)   ? "decode"
+         : std::ranges::any_of(pass, &Cohort::decodes) ? "prefill and decode"
+                                                       : "prefill";
 }
 
 class ServingWriter {
  public:
-  ServingWriter(TraceBuilder& trace, const Serving& serving)
-      : trace_(trace), serving_(serving), chunks_(chunks_of_each_stage(serving.model, serving.plan)) {}
+  /// Without a portion, it writes whole passes.
+  ServingWriter(TraceBuilder& trace, const Serving& serving, std::optional<Portion> portion = {})
+      : trace_(trace),
+        serving_(serving),
+        portion_(portion),
+        chunks_(chunks_of_each_stage(serving.model, serving.plan)) {}
 
   int write_program(int stage, const std::vector<Round>& rounds) {
     const bool starts_pipeline = stage == 0 && serving_.plan.pp > 1;
     const bool ends_pipeline = stage > 0 && stage == serving_.plan.pp - 1;
     BlockBuilder program(trace_, fmt::format("stage {}", stage));
     for (size_t round = 0; round < rounds.size(); ++round) {
-      for (size_t place = 0; place < rounds[round].size(); ++place) {
+      const size_t passes = rounds[round].size();
+      for (size_t place = 0; place < passes; ++place) {
         const ForwardPass& pass = rounds[round][place];
-        if (starts_pipeline && round > 0) {
+        const bool is_last = place + 1 == passes;
+        if (starts_pipeline && round > 0 && (place == 0 || rounds[round - 1].size() == passes)) {
           program.receive("receive tokens", Group::NextStage, tokens_for(pass));
         }
-        program.call(pass.front().keys > pass.front().queries ? "decode" : "prefill", block_of(stage, pass));
-        if (place + 1 == rounds[round].size()) {
+        program.call(name_of_pass(pass), block_of(stage, pass));
+        if (is_last) {
           program.compute("step overhead", step_overhead);
         }
         if (ends_pipeline && round + 1 < rounds.size()) {
-          program.send("send tokens", Group::NextStage, tokens_for(rounds[round + 1][place]), false);
+          const Round& next = rounds[round + 1];
+          if (const bool pairs_up = next.size() == passes; pairs_up || is_last) {
+            program.send("send tokens", Group::NextStage, tokens_for(next[pairs_up ? place : 0]), false);
+          }
         }
       }
     }
     return std::move(program).finish();
   }
 
- private:
-  Bytes tokens_for(const ForwardPass& pass) const {
-    return static_cast<double>(serving_.batch_of(pass).sequences) * token_id;
+  int write_portion(int stage, const ForwardPass& pass) {
+    BlockBuilder program(trace_, fmt::format("stage {}", stage));
+    const bool is_last = stage == serving_.plan.pp - 1;
+    if (portion_ == Portion::Handover) {
+      const Bytes state = hidden_state(serving_.model, serving_.plan, serving_.batch_of(pass));
+      if (!is_last) {
+        program.send("send activations", Group::NextStage, state, false);
+      }
+      if (stage > 0) {
+        program.receive("receive activations", Group::NextStage, state);
+      }
+    } else {
+      call_parts(program, stage, pass);
+    }
+    if (portion_ == Portion::Sampling && is_last) {
+      program.compute("step overhead", step_overhead);
+    }
+    return std::move(program).finish();
   }
+
+ private:
+  static std::int64_t sequences_in(const ForwardPass& pass) {
+    std::int64_t sequences = 0;
+    for (const Cohort& cohort : pass) {
+      sequences += cohort.sequences;
+    }
+    return sequences;
+  }
+
+  static Bytes tokens_for(const ForwardPass& pass) {
+    return static_cast<double>(sequences_in(pass)) * token_id;
+  }
+
+  bool writes(Portion portion) const { return portion_.value_or(portion) == portion; }
 
   int block_of(int stage, const ForwardPass& pass) {
     const auto [entry, is_new] = pass_blocks_.try_emplace({stage, pass});
@@ -91,24 +123,48 @@ class ServingWriter {
     if (stage > 0) {
       block.receive("receive activations", Group::NextStage, state);
     }
-    for (const Part part : chunks_[stage].front()) {
-      block.call(name_of(part), block_of(part, pass, is_layer(part) ? serving_.offloaded_share[stage] : 0));
-    }
+    call_parts(block, stage, pass);
     if (stage < plan.pp - 1) {
       block.send("send activations", Group::NextStage, state, !plan.pp_overlap);
     }
     return std::move(block).finish();
   }
 
+  void call_parts(BlockBuilder& block, int stage, const ForwardPass& pass) {
+    for (const Part part : chunks_[stage].front()) {
+      if (!portion_ || (part == Part::Head) == (portion_ == Portion::Sampling)) {
+        block.call(name_of(part), block_of(part, pass, is_layer(part) ? serving_.offloaded_share[stage] : 0));
+      }
+    }
+  }
+
+  /// The products see all of a pass's tokens at once, but attention runs for each cohort.
+  LayerSteps with_cohorts(Part part, const LayerSteps& steps, const ForwardPass& pass) const {
+    LayerSteps result;
+    bool owes_attention = writes(Portion::Attention);
+    for (const LayerStep& step : steps) {
+      if (!attends(step) && portion_ != Portion::Attention) {
+        result.push_back(step);
+      } else if (attends(step) && std::exchange(owes_attention, false)) {
+        for (const Cohort& cohort : pass) {
+          std::ranges::copy_if(steps_of(part, serving_.model, serving_.plan, serving_.batch_of({cohort})),
+                               std::back_inserter(result), attends);
+        }
+      }
+    }
+    return result;
+  }
+
   int write_part(Part part, const ForwardPass& pass, double offloaded_share) {
-    const Batch batch = serving_.batch_of(pass);
+    const Batch batch =
+        serving_.batch_of(part == Part::Head ? ForwardPass{{sequences_in(pass), 1, 1}} : pass);
     const LayerSteps steps = steps_of(part, serving_.model, serving_.plan, batch);
     BlockBuilder block(trace_, fmt::format("{} {}", name_of(part), part_blocks_.size()));
-    if (offloaded_share > 0) {
+    if (offloaded_share > 0 && writes(Portion::Tokens)) {
       block.compute("fetch weights", HostCopy{serving_.weights_of(steps) * offloaded_share},
                     Purpose::OtherComm);
     }
-    PassWriter(block, serving_.plan, batch).forward(with_cohorts(steps, pass));
+    PassWriter(block, serving_.plan, batch).forward(with_cohorts(part, steps, pass));
     if (const int outputs = serving_.model.outputs.value_or(serving_.model.vocab);
         part == Part::Head && outputs > 0) {
       const double logits = static_cast<double>(batch.sequences) * outputs;
@@ -122,6 +178,7 @@ class ServingWriter {
 
   TraceBuilder& trace_;
   const Serving& serving_;
+  std::optional<Portion> portion_;
   std::vector<std::vector<Chunk>> chunks_;
   std::map<std::pair<int, ForwardPass>, int> pass_blocks_;
   std::map<std::tuple<Part, ForwardPass, double>, int> part_blocks_;
@@ -138,6 +195,16 @@ Trace serving_trace(const Serving& serving, const std::vector<Round>& rounds) {
   std::vector<int> programs(serving.plan.pp);
   for (int stage = 0; stage < serving.plan.pp; ++stage) {
     programs[stage] = writer.write_program(stage, rounds);
+  }
+  return std::move(trace).finish(programs);
+}
+
+Trace portion_trace(const Serving& serving, const ForwardPass& pass, Portion portion) {
+  TraceBuilder trace(serving.plan);
+  ServingWriter writer(trace, serving, portion);
+  std::vector<int> programs(serving.plan.pp);
+  for (int stage = 0; stage < serving.plan.pp; ++stage) {
+    programs[stage] = writer.write_portion(stage, pass);
   }
   return std::move(trace).finish(programs);
 }

@@ -23,6 +23,9 @@ KEY_NAMES = {
     "collective.op": "Operation",
     "description": "Case",
     "inference.batch": "Batch (sequences)",
+    "inference.load.concurrency": "Clients",
+    "inference.load.requests_per_s": "Requests a second",
+    "inference.load.speedup": "Speed of the trace",
     "plan.micro_batch": "Micro-batch",
     "plan.zero": "ZeRO",
     "training.global_batch": "Global batch (sequences)",
@@ -30,7 +33,8 @@ KEY_NAMES = {
 }
 # The keys that say what work is done. All others say how, or on what machine.
 JOB_KEYS = re.compile(r"model(\..*)?|training(\.(global_batch|seq_len|tokens|document_length))?"
-                      r"|inference(\.(input|output)_tokens.*)?|collective(\.(op|bytes))?")
+                      r"|inference(\.(input|output)_tokens.*|\.load.*)?"
+                      r"|collective(\.(op|bytes))?")
 
 
 def key_name(key: str) -> str:

@@ -1,4 +1,4 @@
-"""The report of one run: a training step, a whole run, inference, or a replayed trace."""
+"""The report of one run: a training step, a whole run, inference, a server, or a replayed trace."""
 
 from pathlib import Path
 
@@ -11,13 +11,16 @@ from .metrics import METRICS, duration, number, shortened
 from .report import Page
 from .results import Fields, fits, read_result, read_table
 from .run_charts import finish_chart, interval_chart, progress_chart
+from .serving_charts import serving_answer, serving_charts
 from .step_charts import memory_chart, network_chart, pipeline_chart, request_chart, waterfall_chart
 from .style import Chart
 from .tables import Table
 
 FACTS = ["run.days.mean", "run.goodput", "run.cost_usd", "run.gpu_hours", "run.energy_mwh", "step.time_s",
          "step.tokens_per_s", "step.mfu", "inference.ttft_s", "inference.time_per_token_s",
-         "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd", "memory.peak_bytes",
+         "inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd",
+         "serving.output_tokens_per_s", "serving.ttft_s.p90", "serving.time_per_token_s.p90",
+         "serving.cost_per_million_tokens_usd", "serving.targets.max_requests_per_s", "memory.peak_bytes",
          "collective.time_s", "collective.busbw_bytes_per_s", "capital.total_usd", "capital.fabric_usd",
          "capital.power_mw", "sharing.mean_slowdown", "sharing.worst_slowdown", "sharing.tokens_per_s"]
 
@@ -40,6 +43,8 @@ def answer_of(result: Fields) -> str:
     elif "inference.ttft_s" in result:
         answer = (f"The first token takes {duration(result['inference.ttft_s'])}, and each after it "
                   f"{duration(result['inference.time_per_token_s'])}.")
+    elif "serving.requests" in result:
+        answer = serving_answer(result)
     elif "run.days.mean" in result:
         answer = (f"Training on {number(result['run.tokens'])} tokens takes "
                   f"{number(result['run.days.mean'])} days")
@@ -64,6 +69,8 @@ def run_charts(result: Fields, devices: pandas.DataFrame, folder: Path) -> list[
         charts.append(waterfall_chart(result))
     if "inference.ttft_s" in result:
         charts.append(request_chart(result))
+    if "serving.requests" in result:
+        charts += serving_charts(result, folder)
     if any(map(faults_of, result.get("run.causes", []))) and (folder / "events.csv").exists():
         events = read_table(folder / "events.csv", ["time_days", "event", "progress", "lost_s"])
         charts.append(progress_chart(result, events))

@@ -5,9 +5,11 @@ from pathlib import Path
 
 from ..errors import InputError
 from .comparison_charts import breakdown_chart, time_and_cost_chart
-from .grid import Point, is_job_key, key_name
+from .grid import is_job_key
+from .layouts_page import layouts_page
 from .losses import basis_of, largest_losses
-from .metrics import METRICS, Metric, in_sentence, shortened, value_text
+from .metrics import METRICS, Metric, value_text
+from .plan_names import differing_keys, key_text, labelled, plan_text
 from .ranking import ties
 from .report import Page
 from .results import Fields, read_json, read_result, read_table, rows_of
@@ -18,20 +20,7 @@ from .tables import Table
 
 TIME = METRICS["score.hours_per_billion_tokens"]
 COST = METRICS["score.usd_per_billion_tokens"]
-SHORT_KEYS = {"plan.micro_batch": "mb", "plan.virtual_stages": "vs", "cluster.gpu": "", "model": ""}
 MOST_BARS = 16
-
-
-def key_text(key: str) -> str:
-    return in_sentence(key_name(key))
-
-
-def plan_text(plan: Fields, keys: list[str]) -> str:
-    return ", ".join(f"{key_text(key)} {value_text(plan[key])}" for key in keys if plan[key] is not None)
-
-
-def differing_keys(plans: list[Fields], keys: list[str]) -> list[str]:
-    return [key for key in keys if len({value_text(plan[key]) for plan in plans}) > 1] or keys[:1]
 
 
 def plan_in(rows: list[Fields], row: int, headline: Fields, folder: Path) -> Fields:
@@ -39,17 +28,6 @@ def plan_in(rows: list[Fields], row: int, headline: Fields, folder: Path) -> Fie
     if row >= len(rows) or not math.isclose(rows[row].get("step.time_s", 0), headline["step_time_s"]):
         raise InputError(f"{folder / 'results.csv'}: its rows were sorted or removed; run the search again")
     return {**rows[row], **headline["values"]}
-
-
-def labelled(plans: list[Fields], keys: list[str]) -> list[Point]:
-    """Each under the keys in which the plans differ, in a short form."""
-    def label(plan: Fields) -> str:
-        words = [f"{SHORT_KEYS.get(key, key_text(key))} {value_text(plan[key])}".strip()
-                 for key in differing if plan[key] is not None]
-        return shortened(", ".join(words), 70) or "default"
-
-    differing = differing_keys(plans, keys)
-    return [Point((), label(plan), plan) for plan in plans]
 
 
 def plans_table(title: str, plans: list[Fields], keys: list[str]) -> Table:
@@ -93,6 +71,8 @@ def search_page(folder: Path) -> Page:
     summary = read_json(folder / "search.json")
     if not summary["leaders"]:
         raise InputError(f"{folder}: the search found no plan; search.json says why")
+    if "layouts" in summary:
+        return layouts_page(folder, summary)
     rows = rows_of(read_table(folder / "results.csv", ["status"]).head(summary["simulated"]))
     leaders = [plan_in(rows, row, leader, folder) for row, leader in enumerate(summary["leaders"])]
     bests = [plan_in(rows, best["row"], best, folder) for best in summary["best_at_each_point"]]

@@ -11,8 +11,9 @@ from .losses import basis_of, largest_losses
 from .metrics import METRICS, Metric, in_sentence, metric_of
 from .ranking import Contest, answer_of, contests_of, has_rivals, winners_table
 from .report import Page
-from .results import fits, read_result
+from .results import Fields, fits, read_result
 from .run_page import facts_of
+from .serving_charts import PER_GPU, PER_USER, speeds_chart
 from .style import Chart
 from .tables import Table
 
@@ -20,11 +21,13 @@ from .tables import Table
 TRAINING_METRICS = ["run.days.mean", "step.tokens_per_s", "step.mfu"]
 INFERENCE_METRICS = ["inference.output_tokens_per_s", "inference.cost_per_million_tokens_usd",
                      "inference.ttft_s", "inference.time_per_token_s"]
+SERVING_METRICS = ["serving.targets.max_requests_per_s", PER_GPU.field, "serving.ttft_s.p90",
+                   "serving.time_per_token_s.p90", "serving.cost_per_million_tokens_usd"]
 JOBS_METRICS = ["sharing.mean_slowdown", "sharing.tokens_per_s", "sharing.worst_slowdown"]
 COLLECTIVE_METRICS = ["collective.busbw_bytes_per_s", "collective.time_s"]
 TABLE_METRICS = ["step.time_s", "step.mfu", "run.days.mean", "run.goodput", "run.cost_usd",
-                 *INFERENCE_METRICS, *COLLECTIVE_METRICS, *JOBS_METRICS, "memory.peak_bytes",
-                 "capital.total_usd"]
+                 *INFERENCE_METRICS, *SERVING_METRICS, *COLLECTIVE_METRICS, *JOBS_METRICS,
+                 "memory.peak_bytes", "capital.total_usd"]
 MOST_BARS = 30
 
 
@@ -41,7 +44,7 @@ def chosen_metrics(grid: Grid, asked: list[str]) -> list[Metric]:
             raise InputError(f"results.csv has no numbers under {field}; did you mean {nearest[0]}?")
     return (known_metrics(grid, asked) or known_metrics(grid, TRAINING_METRICS)[:2]
             or known_metrics(grid, INFERENCE_METRICS) or known_metrics(grid, COLLECTIVE_METRICS)[:1]
-            or known_metrics(grid, JOBS_METRICS)[:2])
+            or known_metrics(grid, SERVING_METRICS)[:3] or known_metrics(grid, JOBS_METRICS)[:2])
 
 
 def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:
@@ -58,8 +61,21 @@ def scaling_charts(grid: Grid, metric: Metric) -> list[Chart]:
     return []
 
 
+def speeds_charts(grid: Grid) -> list[Chart]:
+    """If the load is varied, each choice of the other keys has a curve."""
+    others = [index for index, axis in enumerate(grid.axes)
+              if not any(key.startswith("inference.load") for key in axis.values)]
+    curves: dict[str, list[tuple[str, Fields]]] = {}
+    for point in grid.results:
+        if PER_USER.field in point.result:
+            label = ", ".join(grid.axes[index].labels[point.steps[index]] for index in others)
+            curves.setdefault(label, []).append((point.label, point.result))
+    names = ", ".join(grid.axes[index].name for index in others)
+    return [speeds_chart(curves, names)] if len(others) < len(grid.axes) and 0 < len(curves) <= MOST_BARS else []
+
+
 def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:
-    charts = scaling_charts(grid, metrics[0])
+    charts = scaling_charts(grid, metrics[0]) + speeds_charts(grid)
     if grid.has("inference.ttft_s") and len(grid.axes) == 1 and len(grid.points) <= MOST_BARS:
         served = known_metrics(grid, INFERENCE_METRICS)
         # Each field is drawn once: along a scale as a line if it was chosen, and otherwise in this figure.
@@ -87,6 +103,7 @@ def point_warnings(grid: Grid) -> list[str]:
     shared = [warning for warning in first if warning and all(warning in other for other in others)]
     counts = {
         "have no result; the last table says why": len(grid.points) - len(grid.results),
+        "are overloaded": sum(bool(point.result.get("serving.overloaded")) for point in grid.results),
         "do not fit in memory": sum(not fits(point.result) for point in grid.results),
     }
     return [f"{count:,} of {len(grid.points):,} points {words}."

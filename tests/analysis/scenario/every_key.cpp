@@ -1,5 +1,5 @@
 // No setting is silently ignored. If this fails for a new key, either make the key count, add a rule to
-// analysis/scenario/unused_keys.cpp, or help it to bind in `particular_values` or `preparations`.
+// analysis/scenario/unused_*_keys.cpp, or help it to bind in `particular_values` or `preparations`.
 #include <nlohmann/json.hpp>
 
 #include "analysis/scenario/key_changes.hpp"

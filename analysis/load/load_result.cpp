@@ -1,0 +1,132 @@
+#include "analysis/load/load_result.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "analysis/scenario/price.hpp"
+#include "analysis/step/step_warnings.hpp"
+#include "analysis/step/timeline.hpp"
+#include "common/text.hpp"
+
+namespace lockstep::analysis {
+namespace {
+
+PoolResult pool_result(const sim::ReplicaPool& pool, const sim::PoolTally& tally, Seconds duration,
+                       double request_tokens) {
+  const std::int64_t tokens = std::llround(request_tokens);
+  const double passes = std::max(1.0, tally.passes);
+  return {.replicas = pool.replicas,
+          .busy = tally.busy / duration / pool.replicas,
+          .sequences = (tally.prompts.sequences + tally.decodes.sequences) / passes,
+          .tokens = (tally.prompts.queries + tally.decodes.queries) / passes,
+          .cache_tokens = std::floor(pool.cache.capacity / std::max(Bytes{1}, pool.cache.size_of(tokens)) *
+                                     static_cast<double>(tokens)),
+          .mean_cache_use = tally.busy > Seconds{} ? tally.cache_use / tally.busy : 0,
+          .peak_cache_use = tally.peak_cache_use};
+}
+
+workloads::Cohort mean_cohort(const sim::PoolTally::Cohorts& sum) {
+  return {std::llround(sum.sequences / sum.count), std::llround(sum.queries / sum.sequences),
+          std::llround(sum.keys / sum.sequences)};
+}
+
+Step typical_passes(const Deployment& deployment, const sim::PoolTally& tally,
+                    const sim::ReplayOptions& options) {
+  const workloads::Cohort decodes =
+      tally.decodes.count > 0 ? mean_cohort(tally.decodes) : workloads::Cohort{1, 1, 2};
+  std::vector<workloads::Round> rounds = {{{decodes}}};
+  if (tally.prompts.count > 0) {
+    rounds.insert(rounds.begin(), workloads::Round{{mean_cohort(tally.prompts), decodes}});
+  }
+  Step step;
+  step.trace = std::make_shared<const workloads::Trace>(serving_trace(deployment.decode().serving, rounds));
+  step.machine = deployment.machine();
+  static_cast<sim::Replay&>(step) =
+      sim::replay(*step.trace, *step.machine, {.fold = options.fold, .approximate = options.approximate});
+  step.diagnosis = diagnose(step, *step.trace, *step.machine);
+  return step;
+}
+
+void add_load_warnings(const LoadResult& result, const Scenario& scenario, Warnings& warnings) {
+  const LoadFigures& figures = result.figures;
+  const workloads::Inference& inference = *scenario.inference;
+  const std::optional<double> rate = figures.offered_requests_per_s;
+  const auto count = static_cast<double>(result.stream.requests.size());
+  if (figures.queue_growth) {
+    warnings.push_back(
+        fmt::format("the server is overloaded: {} requests arrive a second and it answers {}, so its queue "
+                    "keeps growing, and "
+                    "the latencies depend on how many requests there are; add GPUs, or lower the load",
+                    three_figures(*rate), three_figures(figures.requests_per_s)));
+  } else if (rate && inference.load->requests_per_s && 2 * count < requests_to_settle(figures, *rate)) {
+    warnings.push_back(
+        fmt::format("{} requests are over before the server has filled up, so lasting traffic would be "
+                    "served more slowly; "
+                    "raise inference.load.requests to {}",
+                    with_commas(count), with_commas(std::ceil(requests_to_settle(figures, *rate)))));
+  }
+  if (result.sizing && !result.sizing->highest) {
+    warnings.emplace_back(
+        "no rate meets inference.targets, since even a nearly idle server misses them; raise "
+        "plan.tp, choose a faster GPU, or relax the targets");
+  }
+  if (inference.load->trace && inference.scheduler.prefix_cache == true && result.rules.prefix_cache &&
+      std::ranges::all_of(result.stream.requests,
+                          [](const auto& request) { return request.segments.empty(); })) {
+    warnings.emplace_back(
+        "inference.scheduler.prefix_cache has no effect: the trace has no hash_ids to say what prompts "
+        "share");
+  }
+  if (result.service.passes.size() >= most_timeline_slices) {
+    warnings.push_back(
+        fmt::format("a timeline holds only the first {} passes", with_commas(most_timeline_slices)));
+  }
+}
+
+}  // namespace
+
+LoadResult simulate_load(const Scenario& scenario, const sim::ReplayOptions& options, Warnings& warnings) {
+  const std::optional<workloads::LatencyTargets>& targets = scenario.inference->targets;
+  LoadResult result{.stream = stream_of(scenario)};
+  const Deployment deployment(scenario, result.stream, options);
+  const sim::Server& server = deployment.server();
+
+  // About what the load itself takes of the time, beside the trials of other rates.
+  const double share = targets ? 0.1 : 1;
+  const auto progress_from = [&](double start, double width) {
+    return [&options, start, width](double done) {
+      options.progress ? options.progress(start + width * done) : void();
+    };
+  };
+  sim::ServiceOptions recording{.most_records = most_timeline_slices, .progress = progress_from(0, share)};
+  for (const int rank : options.recorded_ranks) {
+    recording.recorded_replicas.push_back(deployment.replica_of_rank(rank));
+  }
+  result.service = serve(server, result.stream, recording);
+  const LoadFigures& figures = result.figures = figures_of(result.service, result.stream);
+  result.rules = server.decode.rules;
+  result.decode = pool_result(server.decode, result.service.decode, result.service.duration,
+                              figures.input_tokens + figures.output_tokens);
+  if (server.prefill) {
+    result.prefill =
+        pool_result(*server.prefill, result.service.prefill, result.service.duration, figures.input_tokens);
+  }
+  result.usd_per_million_output_tokens = price_per_million(scenario.cluster, figures.output_tokens_per_s);
+  if (targets) {
+    const std::optional<double> rate = figures.offered_requests_per_s;
+    result.sizing = highest_rate(deployment, result.stream, rate.value_or(figures.requests_per_s),
+                                 progress_from(share, 1 - share));
+    const auto own = std::ranges::find(result.sizing->trials, rate, &RateTrial::requests_per_s);
+    result.meets_targets = own != result.sizing->trials.end() ? own->meets_targets : figures.meets(*targets);
+  }
+
+  result.memory = deployment.decode().memory;
+  result.typical_passes = typical_passes(deployment, result.service.decode, options);
+  add_load_warnings(result, scenario, warnings);
+  std::ranges::copy(step_warnings(scenario, result.typical_passes), std::back_inserter(warnings));
+  return result;
+}
+
+}  // namespace lockstep::analysis
