@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <csignal>
-#include <new>
 
 #include "analysis/version.hpp"
+#include "cli/bundled_helpers.hpp"
 #include "cli/commands/commands.hpp"
+#include "cli/console/failure.hpp"
 #include "cli/console/output.hpp"
 #include "common/errors.hpp"
 #include "common/text.hpp"
@@ -17,38 +19,46 @@ namespace lockstep::cli {
 namespace {
 
 struct Command {
+  const char* task;
   const char* name;
   const char* summary;
   Action (*declare)(Arguments&);
 };
 
+/// The headings of --help.
+namespace task {
+constexpr const char* simulate = "Simulate one job";
+constexpr const char* compare = "Compare and choose";
+constexpr const char* own_run = "Work with a real run";
+constexpr const char* accuracy = "Check and improve the accuracy";
+constexpr const char* look_up = "Look things up";
+}  // namespace task
+
 const std::vector<Command> commands = {
-    {"run", "Simulate a scenario: a training step, a whole run, or inference", run_command},
-    {"collective", "Time one collective over all of a job's GPUs", collective_command},
-    {"topology", "Show or export the network: parts, bisection, hops and cost", topology_command},
-    {"trace", "Write a step's trace, in the native format or as Chakra", trace_command},
-    {"replay", "Replay a trace on a cluster", replay_command},
-    {"import", "Make a scenario from a run's launch script, settings or log", import_command},
-    {"export", "Write a scenario's model and plan for Megatron-LM or torchtitan", export_command},
-    {"profile", "Summarise PyTorch profiler traces, and compare them with a simulated step", profile_command},
-    {"model", "Show a model's parameters and FLOPs per token", model_command},
-    {"sweep", "Simulate a scenario over a grid of values", sweep_command},
-    {"search", "Find the fastest or cheapest training plan", search_command},
-    {"advise", "Rank the single changes that would speed a training job up", advise_command},
-    {"design", "Find the cluster that trains most for a budget", design_command},
-    {"plot", "Draw a folder of results, and write its report", plot_command},
-    {"validate", "Compare predictions with published measurements, or with yours", validate_command},
-    {"calibrate", "Fit a software profile to your nccl-tests logs and measured steps", calibrate_command},
-    {"list", "List the built-in presets", list_command},
-    {"schema", "Print the scenario's keys, as a JSON Schema or as text", schema_command},
+    {task::simulate, "run", "Simulate a scenario: a training step, a whole run, or inference", run_command},
+    {task::simulate, "collective", "Time one collective over all of a job's GPUs", collective_command},
+    {task::simulate, "topology", "Show or export the network: parts, bisection, hops and cost",
+     topology_command},
+    {task::simulate, "model", "Show a model's parameters and FLOPs per token", model_command},
+    {task::compare, "sweep", "Simulate a scenario over a grid of values", sweep_command},
+    {task::compare, "search", "Find the fastest or cheapest training plan", search_command},
+    {task::compare, "advise", "Rank the single changes that would speed a training job up", advise_command},
+    {task::compare, "design", "Find the cluster that trains most for a budget", design_command},
+    {task::compare, "plot", "Draw a folder of results, and write its report", plot_command},
+    {task::own_run, "import", "Make a scenario from a run's launch script, settings or log", import_command},
+    {task::own_run, "export", "Write a scenario's model and plan for Megatron-LM or torchtitan",
+     export_command},
+    {task::own_run, "profile", "Summarise PyTorch profiler traces, and compare them with a simulated step",
+     profile_command},
+    {task::own_run, "trace", "Write a step's trace, in the native format or as Chakra", trace_command},
+    {task::own_run, "replay", "Replay a trace on a cluster", replay_command},
+    {task::accuracy, "validate", "Compare predictions with published measurements, or with yours",
+     validate_command},
+    {task::accuracy, "calibrate", "Fit a software profile to your nccl-tests logs and measured steps",
+     calibrate_command},
+    {task::look_up, "list", "List the built-in presets", list_command},
+    {task::look_up, "schema", "Print the scenario's keys, as a JSON Schema or as text", schema_command},
 };
-
-enum Status { Done = 0, CannotFinish = 1, BadInput = 2 };
-
-Status fail(Status status, std::string_view message) {
-  std::fputs(fmt::format("lockstep: {}\n", message).c_str(), stderr);
-  return status;
-}
 
 void refuse_unknown_command(std::string_view word) {
   std::vector<std::string> known;
@@ -60,6 +70,12 @@ void refuse_unknown_command(std::string_view word) {
   }
 }
 
+/// Told apart from the parser, since the failure may be the parser's own.
+bool asks_for_json(const std::vector<std::string_view>& words) {
+  const auto options_end = std::ranges::find(words, "--");
+  return std::find(words.begin(), options_end, "--json") != options_end;
+}
+
 Status dispatch(int argc, char** argv) {
   CLI::App app("Lockstep simulates large-model training and inference on GPU clusters.", "lockstep");
   app.set_version_flag("--version", fmt::format("lockstep {}", analysis::version()));
@@ -67,8 +83,11 @@ Status dispatch(int argc, char** argv) {
   app.footer("Start with: lockstep run examples/llama3-405b-16k.json");
   std::vector<Action> actions;
   for (const Command& command : commands) {
-    Arguments arguments(*app.add_subcommand(command.name, command.summary)->footer(""));
+    CLI::App& parser = *app.add_subcommand(command.name, command.summary)->group(command.task)->footer("");
+    Arguments arguments(parser);
     actions.push_back(command.declare(arguments));
+    parser.add_flag_callback("--progress", ProgressBar::use_lines,
+                             "Report on slow work in a line each second, for a log or another program");
   }
   if (argc < 2) {
     std::fputs(app.help().c_str(), stderr);
@@ -131,15 +150,10 @@ int run_command_line(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    use_bundled_helpers();
     return dispatch(argc, argv);
-  } catch (const InputError& error) {
-    return fail(BadInput, error.what());
-  } catch (const RunError& error) {
-    return fail(CannotFinish, error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(CannotFinish, "out of memory; simulate a smaller job, or allow the program more");
   } catch (const std::exception& error) {
-    return fail(CannotFinish, fmt::format("internal error, please report it: {}", error.what()));
+    return report_failure(error, asks_for_json({argv + 1, argv + argc}));
   }
 }
 

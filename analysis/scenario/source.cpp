@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "analysis/scenario/document.hpp"
 #include "common/errors.hpp"
 #include "common/input/presets.hpp"
 #include "common/text.hpp"
@@ -76,9 +77,7 @@ ScenarioSource::ScenarioSource(const Json& document, std::string name, std::stri
 }
 
 ScenarioSource ScenarioSource::from_file(const std::string& path) {
-  const Json document = read_json(path);
-  const bool is_result = document.contains("format_version") && document.contains("scenario");
-  return {is_result ? document["scenario"] : document, path, std::filesystem::absolute(path).parent_path()};
+  return scenario_in(read_document(path), document_name(path));
 }
 
 void ScenarioSource::set(std::string_view key, const Json& value) {

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "analysis/scenario/document.hpp"
 #include "analysis/scenario/scenario.hpp"
 #include "common/errors.hpp"
 #include "common/text.hpp"
@@ -130,16 +131,17 @@ ScenarioSource with_canonical_folder(const ScenarioSource& source) {
 }  // namespace
 
 Sweep read_sweep(const std::string& path) {
-  const Json document = read_json(path);
+  const Json document = read_document(path);
+  const std::string name = document_name(path);
   if (!is_sweep_file(document)) {
-    return {with_canonical_folder(ScenarioSource::from_file(path))};
+    return {with_canonical_folder(scenario_in(document, name))};
   }
   Problems problems;
   const Json file = known_keys(document, problems);
   check_types(file, problems);
-  problems.throw_if_any(path);
+  problems.throw_if_any(name);
 
-  Sweep sweep{with_canonical_folder(base_of(file, path))};
+  Sweep sweep{with_canonical_folder(base_of(file, name))};
   for (const auto& [key, value] : file["set"].items()) {
     sweep.settings.push_back({key, value.dump()});
   }
@@ -150,9 +152,9 @@ Sweep read_sweep(const std::string& path) {
     sweep.metrics.push_back(metric.get<std::string>());
   }
   sweep.description = file["description"].is_null() ? "" : file["description"].get<std::string>();
-  sweep.purchase = purchase_in(file, path, problems);
+  sweep.purchase = purchase_in(file, name, problems);
   problems.attempt([&] { amend(sweep, {}, {}); });
-  problems.throw_if_any(path);
+  problems.throw_if_any(name);
   return sweep;
 }
 

@@ -31,8 +31,12 @@ analysis::Workload workload_in(const std::string& text) {
   const size_t colon = text.rfind(':');
   const std::optional<double> weight =
       colon == std::string::npos ? std::nullopt : parse_number(text.substr(colon + 1));
-  return analysis::read_workload(
-      {{"scenario", weight ? text.substr(0, colon) : text}, {"weight", weight.value_or(1)}}, ".");
+  const std::string file = weight ? text.substr(0, colon) : text;
+  Json entry = {{"scenario", file}, {"weight", weight.value_or(1)}};
+  if (file == "-") {
+    entry["scenario"] = analysis::ScenarioSource::from_file(file).document();
+  }
+  return analysis::read_workload(entry, ".");
 }
 
 analysis::Sweep designs_of(const DesignArguments& given) {

@@ -5,7 +5,8 @@
 namespace lockstep::cli {
 
 void ScenarioArguments::declare(Arguments& arguments, const std::string& name, Presence presence) {
-  const std::string help = "A scenario's JSON file; `lockstep schema --text` lists the keys";
+  const std::string help =
+      "A scenario's JSON file, or - for standard input; `lockstep schema --text` lists the keys";
   presence == Presence::Required ? arguments.required(name, file, help)
                                  : arguments.optional(name, file, help);
   is_required = presence == Presence::Required;

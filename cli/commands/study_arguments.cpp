@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/scenario/document.hpp"
 #include "analysis/sweep/sweep_file.hpp"
 #include "common/errors.hpp"
 #include "common/units.hpp"
@@ -26,7 +27,8 @@ void StudyArguments::declare_pool(Arguments& arguments) {
 analysis::Sweep StudyArguments::sweep(Buys buys) const {
   analysis::Sweep read = analysis::read_sweep(scenario.file);
   if (buys == Buys::No && read.purchase.is_given()) {
-    throw InputError(scenario.file + " has a budget or workloads; give it to lockstep design");
+    throw InputError(analysis::document_name(scenario.file) +
+                     " has a budget or workloads; give it to lockstep design");
   }
   std::vector<std::string> settings = scenario.settings;
   if (exact) {

@@ -8,6 +8,7 @@
 #include "analysis/sweep/results_table.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/point_arguments.hpp"
+#include "cli/console/failure.hpp"
 #include "cli/console/output.hpp"
 #include "cli/summaries/sweep.hpp"
 #include "common/process/subprocess.hpp"
@@ -23,22 +24,28 @@ void report(const PointArguments& given, const Sweep& sweep, const StudyFolder& 
   const size_t succeeded = points.count(analysis::status_ok);
   const std::string table = folder.path_of(StudyFolder::table_file);
   warn(sweep_warnings(sweep, points));
-  if (given.study.scenario.json) {
-    print_json({{"format_version", analysis::format_version},
-                {"points", sweep.size()},
-                {"ok", succeeded},
-                {"reused", reused},
-                {"results", table}});
-  } else {
+  const Json counts = {{"format_version", analysis::format_version},
+                       {"points", sweep.size()},
+                       {"ok", succeeded},
+                       {"reused", reused},
+                       {"results", table}};
+  if (!given.study.scenario.json) {
     print(sweep_summary(sweep, points));
     print(fmt::format(
         "\n{} of {} points have a result{}. All fields are in {}\nTo draw them: lockstep plot {}\n",
         succeeded, sweep.size(), reused > 0 ? fmt::format(" ({} from an earlier run)", reused) : "", table,
         shell_word(given.study.out)));
   }
-  require_all_run(points.count(not_run), folder);
-  if (succeeded == 0) {
-    throw RunError("no point has a result; the first is " + points.status(0));
+  try {
+    require_all_run(points.count(not_run), folder);
+    if (succeeded == 0) {
+      throw RunError("no point has a result; the first is " + points.status(0));
+    }
+  } catch (const RunError& error) {
+    throw FailureWithFields(error.what(), counts);
+  }
+  if (given.study.scenario.json) {
+    print_json(counts);
   }
 }
 

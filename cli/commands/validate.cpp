@@ -186,7 +186,8 @@ Action validate_command(Arguments& arguments) {
       "A CSV of measurements, or a log of nccl-tests or Megatron-LM; without it, the published measurements");
   arguments.optional("--only", options->only,
                      "Of the published tables, with commas: " + join(analysis::published_tables()));
-  arguments.optional("--on", options->scenario, "A scenario that supplies what the rows leave out");
+  arguments.optional("--on", options->scenario,
+                     "A scenario that supplies what the rows leave out, or - for standard input");
   arguments.repeated("--set", options->settings,
                      "KEY=VALUE: change a key in every row, such as software=my.json");
   arguments.optional("--out", options->out, "A folder for validation.csv, which `lockstep plot` draws");

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <cmath>
 #include <condition_variable>
@@ -20,16 +21,23 @@ double wall_clock_s() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+constexpr const char* erase_line = "\r\x1b[K";
+
+bool writes_lines = false;
+
 /// Without the C library's lock, which a forked child would inherit.
-bool redraw(const std::string& line) {
-  const std::string text = "\r\x1b[K" + line;
+bool write_unlocked(const std::string& text) {
   return write(STDERR_FILENO, text.data(), text.size()) > 0;
 }
 
 }  // namespace
 
+void ProgressBar::use_lines() {
+  writes_lines = true;
+}
+
 ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), started_s_(wall_clock_s()) {
-  if (isatty(STDERR_FILENO) != 0) {
+  if (writes_lines || isatty(STDERR_FILENO) != 0) {
     // Signals are for the thread that works.
     sigset_t all;
     sigset_t before;
@@ -42,7 +50,8 @@ ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), started_
 
 void ProgressBar::say(const std::string& text) {
   const std::scoped_lock lock(mutex_);
-  std::fputs(fmt::format("{}{}\n", painter_.joinable() ? "\r\x1b[K" : "", text).c_str(), stderr);
+  std::fputs(fmt::format("{}{}\n", painter_.joinable() && !writes_lines ? erase_line : "", text).c_str(),
+             stderr);
 }
 
 void ProgressBar::update(double fraction_done) {
@@ -63,10 +72,14 @@ void ProgressBar::paint(const std::stop_token& stop) {
   bool is_drawn = false;
   while (!never_notified.wait_for(lock, stop, is_drawn ? 200ms : 1000ms,
                                   [&] { return stop.stop_requested(); })) {
-    is_drawn = redraw(line(wall_clock_s()));
+    if (!writes_lines) {
+      is_drawn = write_unlocked(erase_line + line(wall_clock_s()));
+    } else if (!write_unlocked(fmt::format("progress: {}\n", line(wall_clock_s()))) && errno == EPIPE) {
+      kill(getpid(), SIGTERM);
+    }
   }
   if (is_drawn) {
-    redraw("");
+    write_unlocked(erase_line);
   }
 }
 

@@ -12,6 +12,10 @@ class ProgressBar {
  public:
   explicit ProgressBar(std::string label);
 
+  /// From now on every bar is written as lines that begin with "progress: ", on a terminal or not. If their
+  /// reader goes away, the program stops as it does on SIGTERM.
+  static void use_lines();
+
   /// A fraction far below the last begins a new part of the work, with an estimate of its own.
   void update(double fraction_done);
   /// Writes a line above the bar, or alone if there is none.
