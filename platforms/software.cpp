@@ -31,7 +31,7 @@ using Loss = Number<double, loss_range>;
 using Overhead = Number<Seconds, overhead_range>;
 using AnyNumber = std::variant<Efficiency, Factor, Loss, Overhead>;
 
-constexpr std::array<AnyNumber, 23> numbers = {
+constexpr std::array<AnyNumber, 24> numbers = {
     Efficiency{"matmul_efficiency", &Software::matmul_efficiency, &Tuning::matmul_efficiency, 0.9,
                "The fraction of the GPU's attainable rate that large matrix multiplies reach in a real job"},
     Efficiency{"fp8_efficiency", &Software::fp8_efficiency, &Tuning::fp8_efficiency, 0.85,
@@ -97,6 +97,8 @@ constexpr std::array<AnyNumber, 23> numbers = {
         "Under load, the time that a request takes to reach the scheduler: to be received and tokenised"},
     Overhead{"sequence_overhead", &Software::sequence_overhead, &Tuning::sequence_overhead, 5 * microsecond,
              "Under load, the time that the CPU adds to a pass for each sequence in it"},
+    Loss{"load_slowdown", &Software::load_slowdown, &Tuning::load_slowdown, 0.1,
+         "Under load, the fraction by which kernels take longer than they do in a fixed batch"},
 };
 
 double plain(double value) {

@@ -56,6 +56,7 @@ struct Tuning {
   Seconds host_time;
   Seconds request_overhead;
   Seconds sequence_overhead;
+  double load_slowdown = 0;
 };
 
 /// A value for some generations, indexed by Generation. The one for Generation::Other serves the rest.
@@ -137,6 +138,7 @@ struct Software {
   Engine engine = Engine::TensorRtLlm;
   Overhead request_overhead;
   Overhead sequence_overhead;
+  Loss load_slowdown;
 };
 
 void describe(Keys& keys, Software& software);

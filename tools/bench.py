@@ -77,6 +77,8 @@ SPEED = [
     Case("sixteen jobs, scattered, 8:1 core", "run examples/sixteen-jobs.json --set cluster.placement=random "
                                               "--set cluster.fabric.oversubscription=8"),
     Case("inference, 2,048 tokens", "run examples/serve-llama3-70b.json --set inference.output_tokens=2048"),
+    Case("serving 10,000 requests",
+         "run examples/serve-chat.json --set inference.load.requests=10000 --set inference.targets=null"),
     Case("sweep, 100 fabrics", f"sweep {ONE_STEP} {FABRICS} --out {{scratch}}/out"),
     Case("search, 70B on 1,024 GPUs", "search examples/studies/plans-70b.json --out {scratch}/out"),
 ]

@@ -57,11 +57,14 @@ std::string model_family(const Measurement& measurement) {
   return measurement.collective ? "" : fmt::format("{} {}", model->hidden, model->experts);
 }
 
-/// A source's releases, such as bridge-26.04 and bridge-26.06, count as one.
+/// A source's releases, such as bridge-26.04 and bridge-26.06, count as one. A word after the release, as in
+/// trtllm-0.14-online, names another benchmark.
 std::string source_family(const Measurement& measurement) {
-  return measurement.collective
-             ? ""
-             : measurement.source.substr(0, measurement.source.find_first_of("-0123456789", 1));
+  const std::string& name = measurement.source;
+  const size_t last_digit = name.find_last_of("0123456789");
+  return measurement.collective ? ""
+                                : name.substr(0, name.find_first_of("-0123456789", 1)) +
+                                      (last_digit == std::string::npos ? "" : name.substr(last_digit + 1));
 }
 
 /// In a row of grade B, a setting that matters was guessed, and the time to a first token under load depends

@@ -16,10 +16,17 @@ double memory_fraction(const Scenario& scenario) {
   return scenario.inference->scheduler.memory_fraction.value_or(0.9);
 }
 
-/// vLLM leaves a fraction of all memory unused, and TensorRT-LLM a fraction of what the model leaves free.
+/// A TensorRT-LLM server gives its cache a fraction of what the model leaves free. Otherwise the fraction is
+/// of all memory: a fixed batch has no scheduler, and the remainder stands for everything that an engine
+/// needs.
+bool is_fraction_of_all(const Scenario& scenario) {
+  return is_vllm(scenario) || !scenario.inference->load;
+}
+
 Bytes set_aside(Bytes kv_cache, const Scenario& scenario) {
   const double fraction = memory_fraction(scenario);
-  return is_vllm(scenario) ? (1 - fraction) * scenario.cluster.gpu.memory : (1 / fraction - 1) * kv_cache;
+  return is_fraction_of_all(scenario) ? (1 - fraction) * scenario.cluster.gpu.memory
+                                      : (1 / fraction - 1) * kv_cache;
 }
 
 sim::SchedulerRules vllm_rules(const platforms::Gpu& gpu, bool offline) {
@@ -73,7 +80,7 @@ MemoryFit with_largest_cache(std::vector<workloads::StageMemory> stages, const S
     stage.slack = set_aside({}, scenario);
     const Bytes free = scenario.cluster.gpu.memory - stage.total() - overhead_of(stage);
     // A byte is left over, so that rounding cannot make the sum exceed the memory.
-    const Bytes allowed = (is_vllm(scenario) ? 1 : memory_fraction(scenario)) * (free - Bytes{1});
+    const Bytes allowed = (is_fraction_of_all(scenario) ? 1 : memory_fraction(scenario)) * (free - Bytes{1});
     stage.kv_cache = {std::max(0.0, std::floor(allowed.value))};
     stage.slack = set_aside(stage.kv_cache, scenario);
   }

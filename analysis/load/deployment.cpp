@@ -37,23 +37,23 @@ RequestStream recorded_stream(const workloads::RequestLoad& load) {
   return stream;
 }
 
-/// A job of some of the ranks of another, in groups of `together` that each keep the pace of their slowest
-/// GPU.
+/// Some of a job's ranks as a job under load, in groups of `together` that each keep the pace of their
+/// slowest GPU.
 sim::Machine part_of(const std::shared_ptr<sim::Machine>& whole, const std::vector<int>& ranks,
                      int together) {
   sim::Machine part = sim::vacant(whole);
   part.algorithms = whole->algorithms;
+  const platforms::Tuning tuning = tuning_for(part.software, part.cluster.gpu);
   for (const int rank : ranks) {
     part.gpu_of_rank.push_back(whole->gpu_of_rank[rank]);
-    part.slowdown_of_rank.push_back(whole->slowdown_of_rank[rank]);
+    part.slowdown_of_rank.push_back(whole->slowdown_of_rank[rank] * (1 + tuning.load_slowdown));
     if (!whole->jitter_of_rank.empty()) {
       part.jitter_of_rank.push_back(whole->jitter_of_rank[rank]);
     }
   }
   // A replay gives all of its ranks one pace, so the spread is narrowed to that which gives the groups' pace.
   if (together < std::ssize(ranks) && !part.software.ideal) {
-    part.software.speed_spread = tuning_for(part.software, part.cluster.gpu).speed_spread *
-                                 (sim::pace_of_slowest(1, together) - 1) /
+    part.software.speed_spread = tuning.speed_spread * (sim::pace_of_slowest(1, together) - 1) /
                                  (sim::pace_of_slowest(1, static_cast<int>(ranks.size())) - 1);
   }
   return part;
@@ -98,8 +98,8 @@ std::vector<sim::CacheLayout> cache_layouts(const workloads::Serving& serving, c
   const workloads::StageMemory& tightest = memory.stages[stage];
   throw InputError(fmt::format(
       "{0}: the model and its cache do not fit in memory: beside {1} of weights, a GPU of {2} has room for "
-      "{3} of KV "
-      "cache, and the longest request needs {4} for its {5} tokens; raise {0}.tp or {0}.pp, or narrow "
+      "{3} of KV cache, and the longest request needs {4} for its {5} tokens; raise {0}.tp or {0}.pp, or "
+      "narrow "
       "inference.precision or inference.kv_precision",
       decodes ? "plan" : "inference.prefill", pretty(tightest.weights), pretty(memory.capacity),
       pretty(tightest.kv_cache), pretty(needed), with_commas(static_cast<double>(tokens))));

@@ -55,16 +55,14 @@ void add_load_warnings(const LoadResult& result, const Scenario& scenario, Warni
   const std::optional<double> rate = figures.offered_requests_per_s;
   const auto count = static_cast<double>(result.stream.requests.size());
   if (figures.queue_growth) {
-    warnings.push_back(
-        fmt::format("the server is overloaded: {} requests arrive a second and it answers {}, so its queue "
-                    "keeps growing, and "
-                    "the latencies depend on how many requests there are; add GPUs, or lower the load",
-                    three_figures(*rate), three_figures(figures.requests_per_s)));
+    warnings.push_back(fmt::format(
+        "the server is overloaded: {} requests arrive a second and it answers {}, so its queue "
+        "keeps growing, and the latencies depend on how many requests there are; add GPUs, or lower the load",
+        three_figures(*rate), three_figures(figures.requests_per_s)));
   } else if (rate && inference.load->requests_per_s && 2 * count < requests_to_settle(figures, *rate)) {
     warnings.push_back(
         fmt::format("{} requests are over before the server has filled up, so lasting traffic would be "
-                    "served more slowly; "
-                    "raise inference.load.requests to {}",
+                    "served more slowly; raise inference.load.requests to {}",
                     with_commas(count), with_commas(std::ceil(requests_to_settle(figures, *rate)))));
   }
   if (result.sizing && !result.sizing->highest) {
@@ -78,10 +76,6 @@ void add_load_warnings(const LoadResult& result, const Scenario& scenario, Warni
     warnings.emplace_back(
         "inference.scheduler.prefix_cache has no effect: the trace has no hash_ids to say what prompts "
         "share");
-  }
-  if (result.service.passes.size() >= most_timeline_slices) {
-    warnings.push_back(
-        fmt::format("a timeline holds only the first {} passes", with_commas(most_timeline_slices)));
   }
 }
 

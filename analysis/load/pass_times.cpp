@@ -9,6 +9,15 @@ namespace lockstep::analysis {
 using workloads::Portion;
 using Shape = ShapeTable::Shape;
 
+namespace {
+
+workloads::Cohort cohort_of(const Shape& tokens_and_decodes) {
+  const std::int64_t tokens = tokens_and_decodes[0];
+  return tokens_and_decodes[1] == 1 ? workloads::Cohort{tokens, 1, 2} : workloads::Cohort{1, tokens, tokens};
+}
+
+}  // namespace
+
 PassTimes::PassTimes(const workloads::Serving& serving, sim::Machine& machine,
                      const sim::ReplayOptions& options)
     : serving_(serving),
@@ -16,14 +25,8 @@ PassTimes::PassTimes(const workloads::Serving& serving, sim::Machine& machine,
       options_(options),
       in_step_(static_cast<int>(workloads::replicas_with_all_experts(serving.plan))),
       sequence_overhead_(tuning_for(machine.software, machine.cluster.gpu).sequence_overhead),
-      decode_tokens_({3, 1, 1},
-                     [this](const Shape& at) {
-                       return replay({at[0], 1, 2}, Portion::Tokens);
-                     }),
-      prefill_tokens_({3, 1, 1},
-                      [this](const Shape& at) {
-                        return replay({1, at[0], at[0]}, Portion::Tokens);
-                      }),
+      tokens_({3, 1, 1}, [this](const Shape& at) { return replay(cohort_of(at), Portion::Tokens); }),
+      experts_({3, 1, 1}, [this](const Shape& at) { return replay(cohort_of(at), Portion::Experts); }),
       attention_({2, 3, 2},
                  [this](const Shape& at) {
                    return replay({at[0], at[1], at[1] + at[2]}, Portion::Attention);
@@ -45,6 +48,7 @@ PassTimes::PassTimes(const workloads::Serving& serving, sim::Machine& machine,
 void PassTimes::time(int first, std::span<const sim::ScheduledPass> passes,
                      std::span<sim::StageTime> stages) {
   const size_t offset = first / in_step_ * stages.size();
+  std::int64_t all_tokens = 0;
   std::int64_t most_tokens = 0;
   std::int64_t most_sequences = 0;
   bool only_decodes = true;
@@ -59,11 +63,15 @@ void PassTimes::time(int first, std::span<const sim::ScheduledPass> passes,
       sequences += cohort.sequences;
       only_decodes = only_decodes && cohort.decodes();
     }
+    all_tokens += tokens;
     most_tokens = std::max(most_tokens, tokens);
     most_sequences = std::max(most_sequences, sequences);
     std::ranges::transform(longest_, sums_, longest_.begin(), std::ranges::max);
   }
-  (only_decodes ? decode_tokens_ : prefill_tokens_).add({most_tokens}, offset, longest_);
+  tokens_.add({most_tokens, only_decodes ? 1 : 0}, offset, longest_);
+  if (serving_.model.experts > 0) {
+    experts_.add({(all_tokens + in_step_ - 1) / in_step_, only_decodes ? 1 : 0}, offset, longest_);
+  }
   sampling_.add({most_sequences}, offset, longest_);
   longest_.back() += static_cast<double>(most_sequences) * sequence_overhead_;
 

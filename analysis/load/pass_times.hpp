@@ -19,8 +19,8 @@ class PassTimes {
   PassTimes(const PassTimes&) = delete;
   PassTimes& operator=(const PassTimes&) = delete;
 
-  /// As sim::ReplicaPool::time_pass. Replicas that share experts all take as long as the one with most
-  /// tokens.
+  /// As sim::ReplicaPool::time_pass. Replicas that share experts wait for the slowest of them in every
+  /// portion, and spread their tokens evenly over the experts.
   void time(int first, std::span<const sim::ScheduledPass> passes, std::span<sim::StageTime> stages);
 
  private:
@@ -34,9 +34,10 @@ class PassTimes {
   Seconds sequence_overhead_;
   std::vector<size_t> entry_of_rank_;
 
-  /// A pass that only decodes may use other kernels, such as DeepEP's low-latency ones.
-  ShapeTable decode_tokens_;
-  ShapeTable prefill_tokens_;
+  /// These two are by the number of tokens, and by whether the pass only decodes: such a pass may use other
+  /// kernels, like DeepEP's low-latency ones.
+  ShapeTable tokens_;
+  ShapeTable experts_;
   ShapeTable attention_;
   ShapeTable sampling_;
   ShapeTable handover_;

@@ -197,7 +197,8 @@ void add_rate_rules(const Scenario& scenario, UnusedKeys& unused) {
 
 void add_serving_rules(const Scenario& scenario, UnusedKeys& unused) {
   unused.when(!scenario.inference,
-              {"software.engine", "software.request_overhead", "software.sequence_overhead"},
+              {"software.engine", "software.request_overhead", "software.sequence_overhead",
+               "software.load_slowdown"},
               "it applies to inference");
   if (!scenario.inference) {
     return;
@@ -208,7 +209,7 @@ void add_serving_rules(const Scenario& scenario, UnusedKeys& unused) {
                 {"inference.scheduler.max_batch_tokens", "inference.scheduler.max_sequences",
                  "inference.scheduler.prefix_cache", "inference.scheduler.chunked_prefill",
                  "inference.scheduler.policy", "inference.router", "software.request_overhead",
-                 "software.sequence_overhead"},
+                 "software.sequence_overhead", "software.load_slowdown"},
                 "without inference.load, each replica serves one fixed batch");
     return;
   }

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include "common/input/files.hpp"
 #include "common/random.hpp"
 #include "support/files.hpp"
 
@@ -37,13 +39,16 @@ class Draw {
   Random random_;
 };
 
+/// Made at start-up, so that forked children share it and leave none of their own behind.
+const ScratchFolder fabric_folder;
+
 /// A Slurm tree with leaves of unequal sizes.
 std::string fabric_file(int nodes) {
-  static const ScratchFolder folder;
-  return folder.write(fmt::format("{}.conf", nodes),
-                      fmt::format("SwitchName=leaf0 Nodes=n[0-2]\nSwitchName=leaf1 Nodes=n[3-7]\n"
-                                  "SwitchName=leaf2 Nodes=n[8-{}]\nSwitchName=top Switches=leaf[0-2]\n",
-                                  nodes - 1));
+  const std::string path = fabric_folder.path() / fmt::format("{}.conf", nodes);
+  write_file(path, fmt::format("SwitchName=leaf0 Nodes=n[0-2]\nSwitchName=leaf1 Nodes=n[3-7]\n"
+                               "SwitchName=leaf2 Nodes=n[8-{}]\nSwitchName=top Switches=leaf[0-2]\n",
+                               nodes - 1));
+  return path;
 }
 
 void draw_fabric(Draw& draw, int nodes) {
@@ -146,6 +151,29 @@ void draw_newer_features(Draw& draw, const workloads::Plan& plan) {
   }
   if (plan.tp > 1) {
     draw.set("plan.dtensor", {true, false});
+  }
+}
+
+/// Those of the settings whose keys begin with one of `prefixes`.
+Settings only(Settings settings, std::initializer_list<const char*> prefixes) {
+  std::erase_if(settings, [&](const std::string& setting) {
+    return std::ranges::none_of(prefixes, [&](const char* prefix) { return setting.starts_with(prefix); });
+  });
+  return settings;
+}
+
+void draw_load(Draw& draw) {
+  draw.set("inference.load",
+           {R"({"requests": 60})", R"({"concurrency": 8})", R"({"requests_per_s": 50, "requests": 100})",
+            R"({"requests_per_s": 2000, "requests": 200, "burstiness": 0.2})"});
+  draw.set("inference.load.shared_prefix_tokens", {"null", "64"});
+  draw.set("inference.router", {"least-loaded", "round-robin", "prefix"});
+  draw.set("inference.scheduler.max_batch_tokens", {"null", "7", "512"});
+  draw.set("inference.scheduler.max_sequences", {"null", "1", "16"});
+  draw.set("inference.scheduler.chunked_prefill", {"null", "true", "false"});
+  draw.set("inference.scheduler.policy", {"null", "preempt", "no-evict"});
+  if (draw.chance(0.1)) {
+    draw.set("inference.targets", {R"({"ttft": "200ms"})", R"({"time_per_token": "5ms", "percentile": 50})"});
   }
 }
 
@@ -300,6 +328,54 @@ Settings random_whole_run(std::uint64_t seed) {
   }
   draw.set("checkpoint.mode", {"sync", "async"});
   draw.set("checkpoint.fast", {"null", R"({"interval": "1min", "medium": "local-disk"})"});
+  return draw.settings;
+}
+
+Settings random_server(std::uint64_t seed) {
+  const Settings job = random_job(seed);
+  const workloads::Plan plan = small_scenario(job).plan;
+  Draw draw(seed, "server",
+            only(job, {"seed", "cluster", "degraded", "model", "plan.tp=", "plan.pp=", "plan.ep=",
+                       "plan.order", "plan.expert_dispatch", "plan.expert_tp"}));
+  draw.settings.emplace_back("training=null");
+  draw.set("software", {"ideal", "vllm", "tensorrt-llm"});
+  draw.set("inference.precision", {"bf16", "fp8", "int4"});
+  draw.set("inference.input_tokens", {"64", R"({"min": 1, "max": 2000})", R"({"median": 300, "sigma": 1})"});
+  draw.set("inference.output_tokens", {"1", "20", R"({"min": 1, "max": 200})"});
+  if (draw.chance(0.2)) {
+    draw.set("inference.batch", {1, 5});
+    return draw.settings;
+  }
+  draw_load(draw);
+  if (*plan.dp >= 2 * plan.ep && draw.chance(0.5)) {
+    draw.set("inference.prefill.gpus", {plan.tp * plan.pp * plan.ep});
+    draw.set("inference.prefill.tp", {plan.tp, plan.ep > 1 ? plan.tp : 1});
+  }
+  return draw.settings;
+}
+
+Settings random_mixture(std::uint64_t seed) {
+  Draw draw(seed, "mixture");
+  const auto add = [&](const Settings& more) {
+    draw.settings.insert(draw.settings.end(), more.begin(), more.end());
+  };
+  if (draw.chance(0.02)) {
+    return random_neighbours(seed);
+  }
+  const bool trains = draw.chance(0.65);
+  add(trains ? random_job(seed) : random_server(seed));
+  if (draw.chance(0.2)) {
+    add(only(random_sites(seed),
+             {"cluster.sites", "cluster.installed_gpus", "cluster.gpus_per_node", "cluster.fabric.kind",
+              "cluster.fabric.routing", "cluster.fabric.background"}));
+    add({"cluster.fabric.file=null", "cluster.nics_per_node=null", "cluster.domain_gpus=null",
+         "cluster.segment_gpus=null", "degraded.slow_links=null", "degraded.slow_switches=null",
+         "degraded.dead_links=null", "degraded.dead_switches=null", "degraded.slow_nics=null"});
+  }
+  if (trains && draw.chance(0.3)) {
+    add(only(random_whole_run(seed), {"training.tokens", "trials", "checkpoint", "failures"}));
+    add({"failures.spares_per_domain=null"});
+  }
   return draw.settings;
 }
 

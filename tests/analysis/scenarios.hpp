@@ -30,4 +30,10 @@ Settings random_neighbours(std::uint64_t seed);
 /// One trial of a random plan, under a mix of faults, spares, checkpoints and ways to recover.
 Settings random_whole_run(std::uint64_t seed);
 
+/// The model and the machine of a random job, serving a fixed batch or any kind of load.
+Settings random_server(std::uint64_t seed);
+
+/// Any of the above, often with the features of another. Some of these combinations are refused.
+Settings random_mixture(std::uint64_t seed);
+
 }  // namespace lockstep::test

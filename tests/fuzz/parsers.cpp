@@ -17,6 +17,7 @@
 #include "sim/fault_logs/fault_log.hpp"
 #include "topology/network/hostlist.hpp"
 #include "workloads/formats/native/native.hpp"
+#include "workloads/formats/request_trace.hpp"
 #include "workloads/formats/trace_folder.hpp"
 #include "workloads/layers/model_counts.hpp"
 
@@ -51,7 +52,9 @@ void scenario(std::string_view bytes) {
   const analysis::Scenario read = resolve(analysis::ScenarioSource::from_file(as_file("s.json", bytes)));
   const bool small_machine = read.cluster.gpus <= 64 && read.cluster.installed_gpus <= 256;
   const bool small_step = read.model->layers <= 16 && (!read.training || read.training->global_batch <= 64);
-  if (small_machine && small_step && read.trials <= 4) {
+  const bool small_load = !read.inference || !read.inference->load ||
+                          (read.inference->load->requests.value_or(1000) <= 64 && !read.inference->targets);
+  if (small_machine && small_step && small_load && read.trials <= 4) {
     json_text(to_json(run(read)));
   }
 }
@@ -127,6 +130,7 @@ const std::map<std::string, void (*)(std::string_view)> parsers = {
        launch("a.json", bytes, {"model=llama3.1-8b", "training.seq_len=1024"});
      }},
     {"profile", profile},
+    {"requests", [](std::string_view bytes) { workloads::read_request_trace(decode_text(bytes), "fuzz"); }},
     {"sweep-axis", [](std::string_view bytes) { analysis::parse_axis(decode_text(bytes)); }},
 };
 

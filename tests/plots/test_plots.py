@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,7 @@ INFERENCE = {
     "cluster": {"gpu": "h100-sxm", "gpus": 1},
     "inference": {"input_tokens": 128, "output_tokens": 16, "batch": 1},
 }
+SERVER = {**INFERENCE, "inference": {"input_tokens": 128, "output_tokens": 16, "load": {"concurrency": 1}}}
 
 
 class Tags(HTMLParser):
@@ -161,6 +163,27 @@ class FolderTest(unittest.TestCase):
         for axes, (_, rows) in zip(chart.figure.axes, table.groupby("model.layers")):
             bars = sorted(axes.patches, key=lambda bar: bar.get_y())
             self.assertEqual([bar.get_width() for bar in bars], list(rows["inference.total_s"].fillna(0)))
+
+    def test_a_sweep_over_the_load_joins_the_points_of_each_layout(self):
+        self.simulate("sweep", SERVER, "--vary", "inference.precision=bf16,fp8",
+                      "--vary", "inference.load.concurrency=1,4,16")
+        chart, = [chart for chart in page_of(self.out, []).charts if chart.name == "speeds"]
+        table = read_table(self.out / "results.csv", [])
+        curves = [line for line in chart.figure.axes[0].lines if line.get_label() in ("bf16", "fp8")]
+        self.assertEqual(len(curves), 2)
+        for curve in curves:
+            rows = table[table["inference.precision"] == curve.get_label()]
+            outputs = rows["serving.output_tokens_per_s_per_gpu"]
+            for drawn, given in zip(curve.get_ydata(), outputs, strict=True):
+                self.assertAlmostEqual(drawn / given, 1)
+
+    def test_a_server_with_targets_and_its_search_are_drawn(self):
+        sized = ["--set", 'inference.load={"requests_per_s": 50}', "--set", "inference.targets.ttft=1s"]
+        self.simulate("run", SERVER, *sized)
+        self.assertLessEqual({"rates", "speeds", "latencies", "requests"}, names_of(page_of(self.out, [])))
+        shutil.rmtree(self.out)
+        self.simulate("search", SERVER, *sized, "--set", "plan.pp=1")
+        self.assertEqual(names_of(page_of(self.out, [])), {"layouts", "rates", "speeds"})
 
     def test_a_profile_stands_beside_its_replay(self):
         traces = str(EXAMPLES / "own-launch" / "profile")

@@ -14,18 +14,19 @@ import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 MEASURED = ROOT / "analysis/measured"
 FITS = {"predicted": "all rows", "left_out": "model left out", "source_left_out": "source left out"}
-TABLES = ["training", "training-recent", "inference"]
+TABLES = ["training", "training-recent", "inference", "serving"]
+TABLES_OF_ENGINE = {"tensorrt-llm": ["inference", "serving"], "vllm": ["serving"]}
 
 
 def fit(profile: str) -> list[dict[str, Any]]:
     """Writes the profile, and returns its rows."""
-    tables = ["inference"] if profile == "tensorrt-llm" else ["training", "training-recent"]
+    tables = TABLES_OF_ENGINE.get(profile, ["training", "training-recent"])
     command = [os.environ.get("LOCKSTEP", ROOT / "build/lockstep"), "calibrate", "--json",
                *(MEASURED / f"{table}.csv" for table in tables), "--on", MEASURED / f"start/{profile}.json",
                "--out", ROOT / f"platforms/presets/software/{profile}.json"]
@@ -49,14 +50,15 @@ def report(rows_of_profile: dict[str, list[dict[str, Any]]]) -> None:
     errors: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for profile, rows in rows_of_profile.items():
         for row in rows:
-            for group in [*groups[row["id"]], profile]:
+            run, _, metric = row["id"].partition(": ")
+            for group in [*groups[run], profile, *([f"serving, {metric}"] if metric else [])]:
                 for field in FITS.keys() & row.keys():
                     errors[group][field].append(abs(row[field] / row["measured"] - 1))
-    print(f"{'mean error (rows)':26}" + "".join(f"{title:>18}" for title in FITS.values()))
+    print(f"{'mean, median error (rows)':30}" + "".join(f"{title:>22}" for title in FITS.values()))
     for group, of_fit in sorted(errors.items()):
         samples = [of_fit[field] for field in FITS]
-        cells = [f"{mean(sample):.1%} ({len(sample)})" if sample else "-" for sample in samples]
-        print(f"{group:26}" + "".join(f"{cell:>18}" for cell in cells))
+        cells = [f"{mean(each):.1%}, {median(each):.1%} ({len(each)})" if each else "-" for each in samples]
+        print(f"{group:30}" + "".join(f"{cell:>22}" for cell in cells))
 
 
 if __name__ == "__main__":

@@ -46,8 +46,8 @@ void describe(Keys& keys, SchedulerSettings& scheduler) {
                 between(1, largest_batch));
   keys.optional(
       "memory_fraction", scheduler.memory_fraction,
-      "In vLLM, the fraction of the GPU's memory that the engine may use. In TensorRT-LLM, the fraction "
-      "of the free memory that goes to the KV cache. It also applies to a fixed batch",
+      "For vLLM and for a fixed batch, the fraction of the GPU's memory that may be used. For TensorRT-LLM "
+      "under a load, the fraction of the free memory that goes to the KV cache",
       between(0.01, 1));
   keys.optional("prefix_cache", scheduler.prefix_cache,
                 "Keep the KV cache of earlier prompts, and reuse it for prompts that begin alike");

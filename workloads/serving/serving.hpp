@@ -66,8 +66,10 @@ Trace serving_trace(const Serving& serving, const std::vector<Round>& rounds);
 
 /// A pass is the sum of these. Each depends on few numbers, so that a table of it is small.
 enum class Portion {
-  /// The layers without their attention, which depend on the number of tokens.
+  /// The layers without their attention and routed experts, which depend on the number of tokens.
   Tokens,
+  /// The routed experts, which depend on the tokens of all the replicas that share them.
+  Experts,
   /// Attention, which depends on each cohort's shape.
   Attention,
   /// The head, sampling and the engine's work on a step, which depend on the number of sequences.

@@ -143,7 +143,8 @@ class ServingWriter {
     LayerSteps result;
     bool owes_attention = writes(Portion::Attention);
     for (const LayerStep& step : steps) {
-      if (!attends(step) && portion_ != Portion::Attention) {
+      const Portion own = step.routed ? Portion::Experts : Portion::Tokens;
+      if (!attends(step) && writes(part == Part::Head ? Portion::Sampling : own)) {
         result.push_back(step);
       } else if (attends(step) && std::exchange(owes_attention, false)) {
         for (const Cohort& cohort : pass) {

@@ -19,8 +19,8 @@ MOST_DOTS = 3000
 
 
 def serving_answer(result: Fields) -> str:
-    answer = (f"Nine requests in ten have their first token within {duration(result['serving.ttft_s.p90'])}, at "
-              f"{number(result['serving.output_tokens_per_s'])} output tokens a second.")
+    answer = (f"Nine requests in ten have their first token within {duration(result['serving.ttft_s.p90'])}, "
+              f"at {number(result['serving.output_tokens_per_s'])} output tokens a second.")
     if result["serving.overloaded"]:
         answer = "The server is overloaded, so its queue keeps growing. " + answer
     if "serving.targets.met" in result:
@@ -42,7 +42,8 @@ def latencies_chart(result: Fields, requests: pandas.DataFrame) -> Chart:
         shares = [step / 500 for step in range(501)]
         axes.plot(1e3 * requests[column].quantile(shares), [100 * share for share in shares], color=NEUTRAL)
         if target := target_ms(result, column):
-            axes.plot(target, result["scenario.inference.targets.percentile"], "X", color=FAILURE, label="Target")
+            axes.plot(target, result["scenario.inference.targets.percentile"], "X", color=FAILURE,
+                      label="Target")
             axes.legend(loc="lower right")
         axes.set(xlabel=f"{LATENCIES[column]} (ms)", xlim=(0, None), ylim=(0, 102))
         plain_ticks(axes.xaxis)
@@ -53,13 +54,14 @@ def latencies_chart(result: Fields, requests: pandas.DataFrame) -> Chart:
 
 
 def requests_chart(requests: pandas.DataFrame) -> Chart:
-    axes = new_axes("The first token of each request", "When it was sent (s)", "Time to first token (ms)", 3.4)
+    axes = new_axes("The first token of each request", "When it was sent (s)", "Time to first token (ms)",
+                    3.4)
     shown = requests.iloc[thinned(len(requests), MOST_DOTS)]
     axes.plot(shown["time_s"], 1e3 * shown["ttft_s"], ".", color=NEUTRAL, markersize=3)
     axes.set_ylim(0, None)
     plain_ticks(axes.yaxis)
     axes.grid(axis="y")
-    sample = f" It shows {len(shown):,} of the {len(requests):,} requests." if len(shown) < len(requests) else ""
+    sample = f" It shows {len(shown):,} of {len(requests):,} requests." if len(shown) < len(requests) else ""
     return Chart("requests", "Bursts show as spikes, and an overloaded server as a steady climb." + sample,
                  axes.figure)
 
@@ -88,8 +90,9 @@ def rates_chart(result: Fields) -> Chart:
     for axes, column in zip(panels, LATENCIES):
         draw_trials(axes, result, column)
     max(panels, key=lambda axes: len(axes.lines)).legend(loc="upper left")
-    return Chart("rates", f"The times are those within which {result['scenario.inference.targets.percentile']:g}% "
-                          "of the requests are served, once the server has settled.", panels[0].figure)
+    percentile = result["scenario.inference.targets.percentile"]
+    return Chart("rates", f"The times are those within which {percentile:g}% of the requests are served, "
+                          "once the server has settled.", panels[0].figure)
 
 
 def speeds_chart(curves: Mapping[str, Sequence[tuple[str, Fields]]], names: str = "") -> Chart:
@@ -108,8 +111,8 @@ def speeds_chart(curves: Mapping[str, Sequence[tuple[str, Fields]]], names: str 
     axes.grid()
     if len(curves) > 1:
         side_legend(axes, title=wrapped(names))
-    return Chart("speeds", "A heavier load moves a server up and to the left: each GPU makes more tokens, and "
-                           "each user gets them more slowly.", axes.figure)
+    return Chart("speeds", "A heavier load moves a server up and to the left: each GPU makes more tokens, "
+                           "and each user gets them more slowly.", axes.figure)
 
 
 def sizing_charts(result: Fields) -> list[Chart]:

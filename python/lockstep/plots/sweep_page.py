@@ -71,7 +71,8 @@ def speeds_charts(grid: Grid) -> list[Chart]:
             label = ", ".join(grid.axes[index].labels[point.steps[index]] for index in others)
             curves.setdefault(label, []).append((point.label, point.result))
     names = ", ".join(grid.axes[index].name for index in others)
-    return [speeds_chart(curves, names)] if len(others) < len(grid.axes) and 0 < len(curves) <= MOST_BARS else []
+    varies_load = len(others) < len(grid.axes)
+    return [speeds_chart(curves, names)] if varies_load and 0 < len(curves) <= MOST_BARS else []
 
 
 def sweep_charts(grid: Grid, metrics: list[Metric]) -> list[Chart]:

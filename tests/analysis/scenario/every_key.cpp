@@ -31,6 +31,10 @@ const std::map<std::string, Settings> base_scenarios = {
     {"inference",
      {"training=null", "software=tensorrt-llm", "plan.tp=16",
       R"(inference={"input_tokens": 512, "output_tokens": 2, "batch": 2})"}},
+    {"a server",
+     {"training=null", "software=vllm", "plan.tp=8",
+      R"(inference={"input_tokens": {"min": 100, "max": 900}, "output_tokens": 20,
+                    "load": {"requests_per_s": 3000, "requests": 100, "shared_prefix_tokens": 64}})"}},
     {"ideal software", {"software=ideal", "plan.zero=3", "training.global_batch=16"}},
     {"a mixture of experts",
      {"model.experts=8", "model.top_k=2", "plan.ep=8", "training.global_batch=16", "training.precision=fp8",
@@ -61,6 +65,10 @@ std::map<std::string, std::vector<std::string>> particular_values(const ScratchF
       {"inference.output_tokens", {R"({"values": [2, 3]})"}},
       {"inference.input_tokens.weights", {"[1, 0]"}},
       {"inference.output_tokens.weights", {"[1, 0]"}},
+      {"inference.load", {R"({"requests": 4})"}},
+      {"inference.load.trace", {project_file("examples/own-traffic/requests.csv")}},
+      {"inference.prefill", {R"({"gpus": 8})"}},
+      {"inference.targets", {R"({"ttft": "1s"})"}},
       {"model.mixers", {R"(["none", "attention"])"}},
       {"model.mlps", {R"(["none", "dense"])", R"(["dense", "experts"])"}},
       {"model.linear_attention",
@@ -117,6 +125,11 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
       {"inference.input_tokens.sigma", log_normal},
       {"inference.output_tokens.median", log_normal},
       {"inference.output_tokens.sigma", log_normal},
+      {"inference.load.concurrency", {"inference.load.requests_per_s=null"}},
+      {"inference.load.trace", {R"(inference.load={"requests": 20})"}},
+      {"inference.load.speedup",
+       {R"(inference.load={"requests": 20})",
+        "inference.load.trace=" + project_file("examples/own-traffic/requests.csv")}},
       {"failures.trace", {R"(failures={"maintenance": {"every": "1h"}})"}},
       {"failures.causes.0.effect", {stall}},
       {"failures.causes.0.duration", {stall}},
@@ -166,6 +179,11 @@ std::set<std::string> covered_elsewhere(const analysis::ScenarioSource& base) {
     return {"model", "plan", "training", "software", "degraded", "cluster.gpu", "cluster.fabric"};
   }
   std::set<std::string> keys;
+  if (base.name() == "inference") {
+    keys = {"inference.load"};
+  } else if (base.name() == "a server") {
+    keys = {"model", "cluster", "degraded"};
+  }
   if (base.name() != "a step") {
     // Every scenario runs on Hopper, so the numbers for the other generations are alike in all.
     for (const platforms::NumberInfo& number : platforms::software_numbers()) {

@@ -96,6 +96,13 @@ TEST_CASE("published collectives and inference runs are reproduced", "[accuracy]
   CHECK(mean(result["inference"]) < 0.072);
 }
 
+TEST_CASE("published servers under load are reproduced", "[accuracy]") {
+  const Json metrics = json_from({"validate", "--only", "serving"})["serving"].at("by_metric");
+  CHECK(mean(metrics.at("output_tokens_per_s")) < 0.08);
+  CHECK(mean(metrics.at("tpot_s")) < 0.09);
+  CHECK(metrics.at("ttft_s").at("median_error") < 0.12);
+}
+
 TEST_CASE("congestion comes close to a packet-level simulator's", "[accuracy]") {
   const Json cases = json_from({"validate", "--only", "contention"})["contention"];
   CHECK(cases["simulated"] == true);
