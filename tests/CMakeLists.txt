@@ -54,7 +54,8 @@ foreach(promise headers saved_files)
   add_test(NAME old_${promise} COMMAND ${LOCKSTEP_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/compat/test_${promise}.py)
 endforeach()
 add_test(NAME tools COMMAND ${LOCKSTEP_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/tools)
-set_tests_properties(plots old_saved_files PROPERTIES
+add_test(NAME python COMMAND ${LOCKSTEP_PYTHON} -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
+set_tests_properties(plots python old_saved_files PROPERTIES
   ENVIRONMENT "LOCKSTEP=$<TARGET_FILE:lockstep>;PYTHONPATH=${PROJECT_SOURCE_DIR}/python")
 set_tests_properties(old_headers PROPERTIES PROCESSORS 2 DISABLED ${LOCKSTEP_SANITIZE}
   ENVIRONMENT "LOCKSTEP_BUILD=${PROJECT_BINARY_DIR};CXX=${CMAKE_CXX_COMPILER}")

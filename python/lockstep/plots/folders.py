@@ -9,6 +9,7 @@ from .report import Page
 from .results import read_json
 from .run_page import run_page
 from .search_page import search_page
+from .style import house_style
 from .sweep_page import sweep_page
 from .validation_page import validation_page
 
@@ -16,6 +17,7 @@ PAGE_BY_FILE = {"design.json": design_page, "search.json": search_page, "result.
                 "validation.csv": validation_page, "profiled.json": profile_page}
 
 
+@house_style()
 def page_of(folder: Path, metrics: list[str]) -> Page:
     study = folder / "study.json"
     try:

@@ -1,5 +1,6 @@
 """The places in a figure that show their values when the report's reader points at them."""
 
+import io
 import math
 from dataclasses import dataclass
 from typing import Any, Iterable
@@ -31,10 +32,20 @@ class Area:
     text: str
 
 
+def png_of(figure: Figure) -> bytes:
+    png = io.BytesIO()
+    figure.savefig(png, format="png")
+    return png.getvalue()
+
+
 class HoverFigure(Figure):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.spots: list[Spot] = []
+
+    def _repr_png_(self) -> bytes:
+        """A notebook then shows the figure, though pyplot does not know it."""
+        return png_of(self)
 
     def areas(self) -> list[Area]:
         """They are in the right place only once the figure has been saved, which lays it out."""

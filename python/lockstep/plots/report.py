@@ -9,8 +9,9 @@ from pathlib import Path
 
 import jinja2
 
+from .hover import png_of
 from .losses import Cause
-from .style import Chart
+from .style import Chart, house_style
 from .tables import Table
 
 
@@ -51,13 +52,13 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+@house_style()
 def render(chart: Chart) -> tuple[bytes, bytes]:
-    png, svg = io.BytesIO(), io.BytesIO()
-    chart.figure.savefig(png, format="png")
+    png, svg = png_of(chart.figure), io.BytesIO()
     # Laying out is the slow part, and the second format can keep that of the first.
     chart.figure.set_layout_engine("none")
     chart.figure.savefig(svg, format="svg", metadata={"Date": None})
-    return png.getvalue(), svg.getvalue()
+    return png, svg.getvalue()
 
 
 def publish(page: Page, folder: Path) -> tuple[list[Path], Path]:

@@ -43,7 +43,7 @@ def read_table(path: Path, columns: Sequence[str], text: Sequence[str] = ()) -> 
     try:
         # Only an empty cell is missing: "null" and "NA" may be a user's values.
         table = pandas.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False,
-                                dtype=dict.fromkeys(text, str))
+                                dtype=dict.fromkeys(text, str), float_precision="round_trip")
     except (OSError, ValueError) as error:
         raise InputError(f"{path}: cannot read it ({error}); run the command that wrote it again") from error
     for column in columns:

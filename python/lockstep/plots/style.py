@@ -3,8 +3,9 @@
 import math
 import textwrap
 import warnings
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -24,7 +25,7 @@ MARKERS = "osD^vPX<>*"
 # Okabe and Ito's colours. Their number shares no factor with that of the markers, so pairs repeat late.
 CASE_COLOURS = ["#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000"]
 
-matplotlib.rcParams.update({
+SETTINGS = {
     "font.size": 10,
     "text.color": INK,
     # A name with dollar signs stays text.
@@ -43,8 +44,15 @@ matplotlib.rcParams.update({
     "savefig.dpi": 130,
     # The same results then give the same bytes.
     "svg.hashsalt": "lockstep",
-})
-warnings.filterwarnings("ignore", message="Glyph .* missing")
+}
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Figures are made and saved inside it. The user's own figures keep their style."""
+    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message="Glyph .* missing")
+        yield
 
 
 @dataclass
