@@ -3,11 +3,12 @@
 include(CMakePackageConfigHelpers)
 
 # Presets, measured runs and plot scripts are built into the program, so it needs none of the other files.
-install(TARGETS lockstep)
-install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep)
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The wheel and the tarball take the component `program`.
+install(TARGETS lockstep COMPONENT program)
+install(DIRECTORY examples DESTINATION ${CMAKE_INSTALL_DATADIR}/lockstep COMPONENT program)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
 file(GLOB notices README.md LICENSE* NOTICE*)
-install(FILES ${notices} DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES ${notices} DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
 
 # The library is every layer below the command line, for find_package(lockstep).
 set(layers common topology workloads platforms sim analysis)
