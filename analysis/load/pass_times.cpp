@@ -25,8 +25,8 @@ PassTimes::PassTimes(const workloads::Serving& serving, sim::Machine& machine,
       options_(options),
       in_step_(static_cast<int>(workloads::replicas_with_all_experts(serving.plan))),
       sequence_overhead_(tuning_for(machine.software, machine.cluster.gpu).sequence_overhead),
-      tokens_({3, 1, 1}, [this](const Shape& at) { return replay(cohort_of(at), Portion::Tokens); }),
-      experts_({3, 1, 1}, [this](const Shape& at) { return replay(cohort_of(at), Portion::Experts); }),
+      tokens_({4, 1, 1}, [this](const Shape& at) { return replay(cohort_of(at), Portion::Tokens); }),
+      experts_({4, 1, 1}, [this](const Shape& at) { return replay(cohort_of(at), Portion::Experts); }),
       attention_({2, 3, 2},
                  [this](const Shape& at) {
                    return replay({at[0], at[1], at[1] + at[2]}, Portion::Attention);

@@ -208,8 +208,8 @@ void add_serving_rules(const Scenario& scenario, UnusedKeys& unused) {
     unused.when(true,
                 {"inference.scheduler.max_batch_tokens", "inference.scheduler.max_sequences",
                  "inference.scheduler.prefix_cache", "inference.scheduler.chunked_prefill",
-                 "inference.scheduler.policy", "inference.router", "software.request_overhead",
-                 "software.sequence_overhead", "software.load_slowdown"},
+                 "inference.scheduler.policy", "inference.router", "software.engine",
+                 "software.request_overhead", "software.sequence_overhead", "software.load_slowdown"},
                 "without inference.load, each replica serves one fixed batch");
     return;
   }

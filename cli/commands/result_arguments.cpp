@@ -79,6 +79,9 @@ std::vector<sim::Span> spans_of(std::vector<sim::Span> spans, const std::vector<
 void write_timeline(const analysis::RunResult& result, const std::vector<int>& ranks,
                     const std::string& file) {
   const analysis::Step& replayed = result.replayed();
+  if (result.serving && result.serving->service.passes.size() >= analysis::most_timeline_slices) {
+    warn({"the timeline holds only the first " + with_commas(analysis::most_timeline_slices) + " passes"});
+  }
   write_file(file, result.serving
                        ? analysis::passes_timeline(*result.serving)
                        : analysis::timeline_text(*replayed.trace, spans_of(replayed.spans, ranks)));

@@ -4,7 +4,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-COMPILED_IN = ["libboost-graph-dev", "libcli11-dev", "libutfcpp-dev", "nlohmann-json3-dev", "rapidjson-dev"]
+COMPILED_IN = ["libcli11-dev", "libutfcpp-dev", "nlohmann-json3-dev", "rapidjson-dev"]
+# The package of Boost's headers has its release in its name.
+BOOST_HEADER = Path("/usr/include/boost/version.hpp")
 PREFACE = """\
 Lockstep comes with parts of the Debian packages below. Their files are unchanged.
 
@@ -20,7 +22,8 @@ def package_of(file: Path) -> str:
 
 
 def write_notices(folder: Path, files: list[Path]) -> None:
-    parts = {package: ["headers, compiled into the program"] for package in COMPILED_IN}
+    compiled_in = [*COMPILED_IN, package_of(BOOST_HEADER)]
+    parts = {package: ["headers, compiled into the program"] for package in compiled_in}
     for file in files:
         parts.setdefault(package_of(file), []).append(file.name)
     shutil.copytree("/usr/share/common-licenses", folder / "common-licenses")

@@ -64,6 +64,7 @@ TEST_CASE("interpolated passes stay near whole replays", "[load]") {
         tabled_time(deployment, std::vector(deployment.server().decode.in_step, sim::ScheduledPass{shape})) /
             whole -
         1);
+    CAPTURE(shape.front().queries, shape.back().sequences, shape.back().keys);
     CHECK(error < 0.08);
     total_error += error;
   }

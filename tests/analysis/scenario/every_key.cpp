@@ -34,7 +34,7 @@ const std::map<std::string, Settings> base_scenarios = {
     {"a server",
      {"training=null", "software=vllm", "plan.tp=8",
       R"(inference={"input_tokens": {"min": 100, "max": 900}, "output_tokens": 20,
-                    "load": {"requests_per_s": 3000, "requests": 100, "shared_prefix_tokens": 64}})"}},
+                    "load": {"requests_per_s": 300, "requests": 100, "shared_prefix_tokens": 64}})"}},
     {"ideal software", {"software=ideal", "plan.zero=3", "training.global_batch=16"}},
     {"a mixture of experts",
      {"model.experts=8", "model.top_k=2", "plan.ep=8", "training.global_batch=16", "training.precision=fp8",
@@ -68,6 +68,10 @@ std::map<std::string, std::vector<std::string>> particular_values(const ScratchF
       {"inference.load", {R"({"requests": 4})"}},
       {"inference.load.trace", {project_file("examples/own-traffic/requests.csv")}},
       {"inference.prefill", {R"({"gpus": 8})"}},
+      {"inference.prefill.gpus", {"4"}},
+      {"inference.prefill.pp", {"2"}},
+      {"inference.prefill.ep", {"2"}},
+      {"inference.scheduler.policy", {"no-evict"}},
       {"inference.targets", {R"({"ttft": "1s"})"}},
       {"model.mixers", {R"(["none", "attention"])"}},
       {"model.mlps", {R"(["none", "dense"])", R"(["dense", "experts"])"}},
@@ -125,6 +129,7 @@ std::map<std::string, Settings> preparations(const ScratchFolder& folder) {
       {"inference.input_tokens.sigma", log_normal},
       {"inference.output_tokens.median", log_normal},
       {"inference.output_tokens.sigma", log_normal},
+      {"inference.prefill", {"plan.tp=2", "model.experts=4", "model.top_k=2"}},
       {"inference.load.concurrency", {"inference.load.requests_per_s=null"}},
       {"inference.load.trace", {R"(inference.load={"requests": 20})"}},
       {"inference.load.speedup",
@@ -182,7 +187,7 @@ std::set<std::string> covered_elsewhere(const analysis::ScenarioSource& base) {
   if (base.name() == "inference") {
     keys = {"inference.load"};
   } else if (base.name() == "a server") {
-    keys = {"model", "cluster", "degraded"};
+    keys = {"model", "cluster", "degraded", "inference.offload"};
   }
   if (base.name() != "a step") {
     // Every scenario runs on Hopper, so the numbers for the other generations are alike in all.
@@ -225,7 +230,7 @@ TEST_CASE("changing any key changes the result, draws a warning or is refused", 
   CHECK(join(findings.untrue, "\n") == "");
   // A key that is only ever refused has not been tested. These must be: dp follows from the other sizes, and
   // a scenario has only one job.
-  CHECK(join(always_refused) == "inference, plan.dp, training");
+  CHECK(join(always_refused) == "plan.dp, training");
 }
 
 }  // namespace

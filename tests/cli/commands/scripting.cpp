@@ -43,14 +43,26 @@ TEST_CASE("every command gives the same for a scenario from a pipe as from its f
       GENERATE("run $S", "collective $S --op all_reduce --bytes 1MB", "topology $S", "trace $S --out out",
                "replay trace --on $S", "export $S --to megatron", "sweep $S --vary plan.tp=1,2 --out out",
                "search $S --out out", "advise $S", "design $S --budget 1M --vary plan.tp=1,2 --out out",
+               "design s.json --budget 1M --vary plan.tp=2 --workload $S:2 --out out",
                "validate steps.csv --on $S", "calibrate steps.csv --on $S --out out");
   CAPTURE(command);
-  const Outcome from_file = folder.shell("S=s.json; lockstep " + command + " --json");
+  const Outcome from_file =
+      folder.shell("cp s.json workload.json; S=workload.json; lockstep " + command + " --json");
   const Outcome from_pipe = folder.shell("rm -rf out; S=-; cat s.json | lockstep " + command + " --json");
   INFO(from_file.err << from_pipe.err);
   CHECK(from_file.status == 0);
   CHECK(from_pipe.status == 0);
   CHECK(from_pipe.out == from_file.out);
+}
+
+TEST_CASE("a profile is compared with a scenario from a pipe", "[scripting]") {
+  const ScriptFolder folder;
+  const std::string command =
+      "lockstep profile " + shell_word(project_file("examples/own-launch/profile")) + " --json --on ";
+  REQUIRE(folder.shell(R"(echo '{"cluster": {"gpu": "h100-sxm", "gpus": 64}}' >cluster.json)").status == 0);
+  const Outcome piped = folder.shell("cat cluster.json | " + command + "-");
+  CHECK(piped.status == 0);
+  CHECK(piped.out == folder.shell(command + "cluster.json").out);
 }
 
 TEST_CASE("standard input may hold a result or a sweep file", "[scripting]") {

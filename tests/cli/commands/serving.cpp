@@ -25,8 +25,8 @@ TEST_CASE("the cheapest layout meets the targets, and one replica fewer does not
   CHECK(leaders[0]["score"]["usd_per_hour"] <= leaders[1]["score"]["usd_per_hour"]);
 
   const auto is_met_by = [&](int gpus) {
-    const Outcome ran =
-        run_lockstep({"run", out + "/winner.json", "--json", "--set", fmt::format("cluster.gpus={}", gpus)});
+    const Outcome ran = run_lockstep({"run", out + "/winner.json", "--json", "--set", "plan.dp=null", "--set",
+                                      fmt::format("cluster.gpus={}", gpus)});
     return Json::parse(ran.out).at("serving").at("targets").at("met").get<bool>();
   };
   const int gpus = leaders[0]["values"]["cluster.gpus"];
