@@ -29,7 +29,7 @@ const std::array<Contents, 4> folder_contents = {{
      "result.json",
      {"fabric.csv", "pipeline.csv", "events.csv", "ranks.csv", "transfers.csv", "requests.csv"},
      {"waterfall", "inference", "pipeline", "network", "fabric", "memory", "progress", "checkpoint-interval",
-      "finish", "latencies", "requests", "rates", "speeds"}},
+      "finish", "latencies", "requests", "rates", "speeds", "slowdown", "breakdown"}},
     {"a sweep, a search or designs", "study.json"},
     {"a validation", "validation.csv", {}, {"validation"}},
     {"the summary of a profile", "profiled.json", {}, {"comparison", "ranks"}},

@@ -41,7 +41,7 @@ const std::vector<Command> commands = {
      topology_command},
     {task::simulate, "model", "Show a model's parameters and FLOPs per token", model_command},
     {task::compare, "sweep", "Simulate a scenario over a grid of values", sweep_command},
-    {task::compare, "search", "Find the fastest or cheapest training plan", search_command},
+    {task::compare, "search", "Find the best training plan, or the cheapest way to serve a load", search_command},
     {task::compare, "advise", "Rank the single changes that would speed a training job up", advise_command},
     {task::compare, "design", "Find the cluster that trains most for a budget", design_command},
     {task::compare, "plot", "Draw a folder of results, and write its report", plot_command},

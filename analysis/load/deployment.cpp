@@ -98,9 +98,8 @@ std::vector<sim::CacheLayout> cache_layouts(const workloads::Serving& serving, c
   const workloads::StageMemory& tightest = memory.stages[stage];
   throw InputError(fmt::format(
       "{0}: the model and its cache do not fit in memory: beside {1} of weights, a GPU of {2} has room for "
-      "{3} of KV cache, and the longest request needs {4} for its {5} tokens; raise {0}.tp or {0}.pp, or "
-      "narrow "
-      "inference.precision or inference.kv_precision",
+      "{3} of KV cache, and the longest request needs {4} for its {5} tokens; raise {0}.tp, {0}.pp or "
+      "inference.scheduler.memory_fraction, or narrow inference.precision or inference.kv_precision",
       decodes ? "plan" : "inference.prefill", pretty(tightest.weights), pretty(memory.capacity),
       pretty(tightest.kv_cache), pretty(needed), with_commas(static_cast<double>(tokens))));
 }
@@ -188,8 +187,9 @@ sim::ReplicaPool Deployment::furnish(Pool& pool, const RequestStream& stream, bo
   // Weights make way only for a single request.
   const auto padded = static_cast<double>(longest + sim::CacheLayout::block_tokens);
   const workloads::Demand demand{rules.max_sequences, padded, padded, pass_tokens};
-  pool.memory = with_largest_cache(
-      settle(pool.serving, demand, scenario_, scenario_.inference->offload).memory.stages, scenario_);
+  const Residence residence = settle(pool.serving, demand, scenario_, scenario_.inference->offload);
+  pool.memory = with_largest_cache(residence.memory.stages, scenario_);
+  pool.offloaded = residence.offloaded;
   pool.cache_of_stage = cache_layouts(pool.serving, pool.memory);
 
   const auto tightest =

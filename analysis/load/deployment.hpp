@@ -32,6 +32,7 @@ class Deployment {
     sim::Machine machine;
     PassTimes times;
     MemoryFit memory;
+    Bytes offloaded;
     std::vector<sim::CacheLayout> cache_of_stage;
   };
 

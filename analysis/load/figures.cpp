@@ -2,44 +2,13 @@
 
 #include <algorithm>
 #include <numeric>
-#include <span>
 
 namespace lockstep::analysis {
 namespace {
 
 using sim::RequestRecord;
 
-/// A queue that grows by less each second may be no more than chance.
-constexpr double least_queue_growth = 0.02;
-/// Nor does it count until it has grown by so many prefills.
-constexpr double least_prefills_queued = 5;
 constexpr double latencies_to_settle = 10;
-
-Seconds mean_of(std::span<const RequestRecord> records, Seconds RequestRecord::*time) {
-  Seconds sum;
-  for (const RequestRecord& record : records) {
-    sum += record.*time;
-  }
-  return sum / static_cast<double>(records.size());
-}
-
-/// Compares the last fifth of the requests with the first.
-std::optional<double> queue_growth(std::span<const RequestRecord> records) {
-  const size_t fifth = (records.size() + 4) / 5;
-  const auto change_of = [&](Seconds RequestRecord::*time) {
-    return mean_of(records.last(fifth), time) - mean_of(records.first(fifth), time);
-  };
-  Seconds prefill;
-  for (const RequestRecord& record : records) {
-    prefill += std::max(Seconds{}, record.first_token - record.sent - record.queued) /
-               static_cast<double>(records.size());
-  }
-  const Seconds growth = change_of(&RequestRecord::queued);
-  const Seconds span = change_of(&RequestRecord::sent);
-  const bool grows =
-      span > Seconds{} && growth > std::max(least_queue_growth * span, least_prefills_queued * prefill);
-  return grows ? std::optional(growth / span) : std::nullopt;
-}
 
 }  // namespace
 
@@ -63,7 +32,7 @@ bool LoadFigures::meets(const workloads::LatencyTargets& targets) const {
   const auto is_within = [&](const Durations& times, std::optional<Seconds> target) {
     return !target || times.percentile(targets.percentile) <= *target;
   };
-  return !queue_growth && is_within(ttft, targets.ttft) && is_within(time_per_token, targets.time_per_token);
+  return is_within(ttft, targets.ttft) && is_within(time_per_token, targets.time_per_token);
 }
 
 LoadFigures figures_of(const sim::Service& service, const workloads::RequestStream& stream) {
@@ -100,12 +69,12 @@ LoadFigures figures_of(const sim::Service& service, const workloads::RequestStre
   figures.latency = Durations(std::move(latency));
   figures.queueing = Durations(std::move(queueing));
   figures.cache_transfer = Durations(std::move(transfer));
-  figures.queue_growth = stream.rate() ? queue_growth(service.requests) : std::nullopt;
   return figures;
 }
 
 double requests_to_settle(const LoadFigures& figures, double rate) {
-  return latencies_to_settle * rate * (figures.latency.mean() - figures.queueing.mean()).value;
+  const Seconds waiting = figures.queueing.mean() + figures.cache_transfer.mean();
+  return latencies_to_settle * rate * (figures.latency.mean() - waiting).value;
 }
 
 }  // namespace lockstep::analysis

@@ -45,8 +45,6 @@ struct LoadFigures {
   double preemptions = 0;
   /// The fraction of the prompts' tokens that came from the prefix cache.
   double prefix_hit_rate = 0;
-  /// Set if the server is overloaded: the seconds by which the wait in its queues grows each second.
-  std::optional<double> queue_growth;
 
   bool meets(const workloads::LatencyTargets& targets) const;
 };

@@ -54,21 +54,23 @@ void add_load_warnings(const LoadResult& result, const Scenario& scenario, Warni
   const workloads::Inference& inference = *scenario.inference;
   const std::optional<double> rate = figures.offered_requests_per_s;
   const auto count = static_cast<double>(result.stream.requests.size());
-  if (figures.queue_growth) {
+  constexpr double least_answered = 0.8;
+  if (result.is_overloaded()) {
     warnings.push_back(fmt::format(
-        "the server is overloaded: {} requests arrive a second and it answers {}, so its queue "
+        "the server is overloaded: {} requests arrive a second and it can answer {}, so its queue "
         "keeps growing, and the latencies depend on how many requests there are; add GPUs, or lower the load",
-        three_figures(*rate), three_figures(figures.requests_per_s)));
-  } else if (rate && inference.load->requests_per_s && 2 * count < requests_to_settle(figures, *rate)) {
-    warnings.push_back(
-        fmt::format("{} requests are over before the server has filled up, so lasting traffic would be "
-                    "served more slowly; raise inference.load.requests to {}",
-                    with_commas(count), with_commas(std::ceil(requests_to_settle(figures, *rate)))));
+        three_figures(*rate), three_figures(result.sustained->answered_per_s)));
+  } else if (rate && (2 * count < requests_to_settle(figures, *rate) ||
+                      figures.requests_per_s < least_answered * *rate)) {
+    warnings.push_back(fmt::format(
+        "the run is too short to show lasting traffic, since the server is filling up or draining for much of "
+        "it; {}",
+        inference.load->trace ? "give a longer trace" : "raise inference.load.requests"));
   }
   if (result.sizing && !result.sizing->highest) {
     warnings.emplace_back(
         "no rate meets inference.targets, since even a nearly idle server misses them; raise "
-        "plan.tp, choose a faster GPU, or relax the targets");
+        "plan.tp and cluster.gpus with it, choose a faster GPU, or relax the targets");
   }
   if (inference.load->trace && inference.scheduler.prefix_cache == true && result.rules.prefix_cache &&
       std::ranges::all_of(result.stream.requests,
@@ -108,15 +110,18 @@ LoadResult simulate_load(const Scenario& scenario, const sim::ReplayOptions& opt
         pool_result(*server.prefill, result.service.prefill, result.service.duration, figures.input_tokens);
   }
   result.usd_per_million_output_tokens = price_per_million(scenario.cluster, figures.output_tokens_per_s);
+  const std::optional<double> rate = figures.offered_requests_per_s;
+  if (rate) {
+    result.sustained = sustain(deployment, result.stream, *rate, Until::Settled);
+  }
   if (targets) {
-    const std::optional<double> rate = figures.offered_requests_per_s;
+    result.meets_targets = rate ? result.sustained->meets_targets : figures.meets(*targets);
     result.sizing = highest_rate(deployment, result.stream, rate.value_or(figures.requests_per_s),
                                  progress_from(share, 1 - share));
-    const auto own = std::ranges::find(result.sizing->trials, rate, &RateTrial::requests_per_s);
-    result.meets_targets = own != result.sizing->trials.end() ? own->meets_targets : figures.meets(*targets);
   }
 
   result.memory = deployment.decode().memory;
+  result.offloaded = deployment.decode().offloaded;
   result.typical_passes = typical_passes(deployment, result.service.decode, options);
   add_load_warnings(result, scenario, warnings);
   std::ranges::copy(step_warnings(scenario, result.typical_passes), std::back_inserter(warnings));

@@ -35,7 +35,9 @@ struct LoadResult {
   /// If a price is known.
   std::optional<double> usd_per_million_output_tokens;
 
-  /// With targets: whether this load meets them, kept up for as long as it takes to settle.
+  /// The same load kept up, if it has a rate.
+  std::optional<RateTrial> sustained;
+  /// These two are set with targets. A load with a rate is judged as it is when kept up.
   bool meets_targets = false;
   std::optional<Sizing> sizing;
 
@@ -43,6 +45,10 @@ struct LoadResult {
   MemoryFit memory;
   /// Those replicas' mean pass with prompts, and then their mean pass without, replayed whole.
   Step typical_passes;
+  /// The most that one of their GPUs keeps in host memory.
+  Bytes offloaded;
+
+  bool is_overloaded() const { return sustained && sustained->state == RateTrial::State::Overloaded; }
 };
 
 /// The scenario must have inference.load. It records the passes of the replicas that have the recorded ranks.

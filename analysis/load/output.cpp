@@ -63,7 +63,7 @@ Json targets_json(const LoadResult& result, const Scenario& scenario) {
     Json& point = json["trials"].emplace_back(Json{{"requests_per_s", trial.requests_per_s},
                                                    {"ttft_s", trial.ttft.value},
                                                    {"time_per_token_s", trial.time_per_token.value},
-                                                   {"overloaded", trial.is_overloaded},
+                                                   {"settled", trial.state == RateTrial::State::Settled},
                                                    {"met", trial.meets_targets}});
     add_speeds(point, trial.output_tokens_per_s, trial.mean_time_per_token, cluster.gpus);
   }
@@ -98,9 +98,12 @@ Json to_json(const LoadResult& result, const Scenario& scenario) {
   Json json = {
       {"requests", result.stream.requests.size()},      {"input_tokens", figures.input_tokens},
       {"output_tokens", figures.output_tokens},         {"duration_s", result.service.duration.value},
-      {"overloaded", figures.queue_growth.has_value()}, {"requests_per_s", figures.requests_per_s}};
-  if (figures.offered_requests_per_s) {
-    json["offered_requests_per_s"] = *figures.offered_requests_per_s;
+      {"overloaded", result.is_overloaded()}, {"requests_per_s", figures.requests_per_s}};
+  if (const std::optional<RateTrial>& trial = result.sustained) {
+    json["offered_requests_per_s"] = trial->requests_per_s;
+    json["sustained"] = {{"requests_per_s", trial->answered_per_s},
+                         {"ttft_s", trial->ttft.value},
+                         {"time_per_token_s", trial->time_per_token.value}};
   }
   add_speeds(json, figures.output_tokens_per_s, figures.time_per_token.mean(), scenario.cluster.gpus);
   json["ttft_s"] = to_json(figures.ttft);
@@ -112,6 +115,7 @@ Json to_json(const LoadResult& result, const Scenario& scenario) {
   if (result.usd_per_million_output_tokens) {
     json["cost_per_million_tokens_usd"] = *result.usd_per_million_output_tokens;
   }
+  json["offloaded_bytes"] = result.offloaded.value;
   json.update(to_json(result.decode));
   if (result.prefill) {
     json["prefill"] = to_json(*result.prefill);

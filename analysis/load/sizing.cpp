@@ -3,15 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "analysis/load/figures.hpp"
 #include "common/random.hpp"
 
 namespace lockstep::analysis {
 namespace {
 
 constexpr double rate_resolution = 1.02;
-/// The fraction of the time below which replicas count as nearly idle.
-constexpr double nearly_idle = 0.03;
 constexpr double highest_tried_rate = 1e7;
 /// The percentiles of fewer requests are too noisy to size by.
 constexpr size_t fewest_in_a_trial = 1000;
@@ -28,36 +25,7 @@ workloads::RequestStream with_poisson_arrivals(const workloads::RequestStream& s
   return open;
 }
 
-bool is_nearly_idle(const sim::Service& service, const sim::Server& server) {
-  const Seconds allowed = nearly_idle * service.duration;
-  return service.decode.busy <= allowed * server.decode.replicas &&
-         service.prefill.busy <= allowed * (server.prefill ? server.prefill->replicas : 0);
-}
-
 }  // namespace
-
-RateTrial sustain(const Deployment& deployment, const workloads::RequestStream& stream, double rate) {
-  const workloads::LatencyTargets& targets = *deployment.scenario().inference->targets;
-  const size_t most = most_requests_like(stream, deployment.scenario());
-  for (size_t count = std::min(most, stream.requests.size());;) {
-    const workloads::RequestStream scaled = paced(stream, rate, count);
-    const sim::Service service = serve(deployment.server(), scaled);
-    const LoadFigures figures = figures_of(service, scaled);
-    const double needed = requests_to_settle(figures, rate);
-    if (!figures.meets(targets) || static_cast<double>(count) >= needed || count == most) {
-      return {rate,
-              rate * figures.output_tokens,
-              figures.ttft.percentile(targets.percentile),
-              figures.time_per_token.percentile(targets.percentile),
-              figures.time_per_token.mean(),
-              figures.queue_growth.has_value(),
-              figures.meets(targets),
-              is_nearly_idle(service, deployment.server())};
-    }
-    // With a margin, since a longer run has longer latencies.
-    count = static_cast<size_t>(std::min(static_cast<double>(most), 1.5 * needed));
-  }
-}
 
 Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream& stream, double guess,
                     const std::function<void(double)>& progress) {
@@ -66,7 +34,7 @@ Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream
   Sizing sizing;
   const auto attempt = [&](double rate) {
     constexpr double usual_trials = 12;
-    sizing.trials.push_back(sustain(deployment, open, rate));
+    sizing.trials.push_back(sustain(deployment, open, rate, Until::TargetsMissed));
     if (progress) {
       progress(std::min(1.0, static_cast<double>(sizing.trials.size()) / usual_trials));
     }

@@ -4,26 +4,9 @@
 #include <functional>
 #include <vector>
 
-#include "analysis/load/deployment.hpp"
+#include "analysis/load/sustain.hpp"
 
 namespace lockstep::analysis {
-
-/// A deployment under one rate, kept up until it has settled.
-struct RateTrial {
-  double requests_per_s = 0;
-  double output_tokens_per_s = 0;
-  /// At the targets' percentile.
-  Seconds ttft;
-  Seconds time_per_token;
-  Seconds mean_time_per_token;
-  bool is_overloaded = false;
-  bool meets_targets = false;
-  /// So few requests meet each other that fewer still would be served no faster.
-  bool is_nearly_idle = false;
-};
-
-/// `stream` must have a rate, and the deployment's scenario targets.
-RateTrial sustain(const Deployment& deployment, const workloads::RequestStream& stream, double rate);
 
 struct Sizing {
   /// To within 2%. Absent if even a nearly idle server misses the targets.

@@ -185,7 +185,7 @@ class Fleet {
     const workloads::RequestStream stream = stream_of(sized);
     const sim::ReplayOptions options{.approximate =
                                          sized.exact == true ? std::optional(false) : std::nullopt};
-    return sustain(Deployment(sized, stream, options), stream, *stream.rate());
+    return sustain(Deployment(sized, stream, options), stream, *stream.rate(), Until::TargetsMissed);
   }
 
   ScenarioSource source_;
@@ -193,6 +193,11 @@ class Fleet {
   Crews crew_gpus_;
   std::vector<Setting> chosen_;
 };
+
+bool are_all_priced(const std::vector<Layout>& layouts) {
+  return std::ranges::all_of(layouts,
+                             [](const Layout& each) { return each.result.empty() || each.usd_per_hour; });
+}
 
 /// The key by which layouts are ranked.
 std::tuple<bool, double, double> standing_of(const Layout& layout, bool all_priced) {
@@ -258,8 +263,7 @@ std::vector<Layout> rank_layouts(const Sweep& sweep, const SearchOptions& option
     return !has_one || !options.deadline || std::chrono::steady_clock::now() < *options.deadline;
   };
   run_in_children(layouts.size(), work, keep, options.pool);
-  const bool all_priced = std::ranges::all_of(
-      layouts, [](const Layout& each) { return each.result.empty() || each.usd_per_hour; });
+  const bool all_priced = are_all_priced(layouts);
   std::ranges::stable_sort(layouts, {},
                            [&](const Layout& layout) { return standing_of(layout, all_priced); });
   return layouts;
@@ -287,14 +291,15 @@ Json write_layouts(const StudyFolder& folder, const Sweep& sweep, const std::vec
       const Json& serving = fields["serving"];
       leaders.push_back({{"values", to_json(settings)},
                          {"score", fields["score"]},
-                         {"ttft_s", serving["ttft_s"]},
-                         {"time_per_token_s", serving["time_per_token_s"]},
+                         {"ttft_s", serving["sustained"]["ttft_s"]},
+                         {"time_per_token_s", serving["sustained"]["time_per_token_s"]},
                          {"max_requests_per_s", serving["targets"]["max_requests_per_s"]},
                          {"file", file}});
     }
   }
   Json summary = {{"format_version", format_version},
                   {"objective", name_of(Objective::Cost)},
+                  {"ranked_by", are_all_priced(layouts) ? "usd_per_hour" : "gpus"},
                   {"layouts", layouts.size()},
                   {"complete", std::ranges::count(layouts, layout_unreached, &Layout::status) == 0},
                   {"leaders", leaders},

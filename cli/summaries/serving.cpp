@@ -34,7 +34,7 @@ Rows throughput_rows(const LoadResult& result, int gpus) {
       {"Throughput", fmt::format("{} output tokens/s, {} a GPU", three_figures(figures.output_tokens_per_s),
                                  three_figures(figures.output_tokens_per_s / gpus))},
       {"Requests", fmt::format("{} answered a second, over {}{}", three_figures(figures.requests_per_s),
-                               pretty(result.service.duration), figures.queue_growth ? "; OVERLOADED" : "")},
+                               pretty(result.service.duration), result.is_overloaded() ? "; OVERLOADED" : "")},
       {"Cost",
        price ? dollars(*price) + " a million output tokens" : "unknown; set cluster.price_per_gpu_hour"}};
 }
@@ -87,6 +87,10 @@ std::string targets_text(const LoadResult& result, const analysis::Scenario& sce
     limits.push_back("each later token within " + pretty(*targets.time_per_token));
   }
   Rows rows = {{"This load", result.meets_targets ? "meets them" : "MISSES them"}, {"Highest rate", "none"}};
+  if (result.sustained && !result.is_overloaded()) {
+    rows.front().back() += fmt::format(", with {} and {} when it is kept up", pretty(result.sustained->ttft),
+                                       pretty(result.sustained->time_per_token));
+  }
   if (const auto& highest = result.sizing->highest) {
     const std::optional<double> price =
         analysis::price_per_million(scenario.cluster, highest->output_tokens_per_s);
@@ -107,7 +111,10 @@ std::string serving_summary(const analysis::RunResult& result) {
          columns(throughput_rows(served, scenario.cluster.gpus), "ll") + "\n" +
          columns(latency_rows(served), "lrrrr") + replicas_text(served, scenario) +
          (served.sizing ? targets_text(served, scenario) : "") +
-         "\nMemory of the fullest GPU: " + analysis::split_text(served.memory) + "\n";
+         "\nMemory of the fullest GPU: " + analysis::split_text(served.memory) + "\n" +
+         (served.offloaded > Bytes{}
+              ? "Each pass fetches " + pretty(served.offloaded) + " of weights from host memory.\n"
+              : "");
 }
 
 std::string layouts_summary(const Json& summary) {
@@ -119,10 +126,10 @@ std::string layouts_summary(const Json& summary) {
       headings.push_back(analysis::heading_of(key));
       row.push_back(analysis::label_of(value));
     }
-    headings.insert(headings.end(), {"an hour", "p90 first token", "p90 per token", "highest rate"});
+    headings.insert(headings.end(), {"an hour", "first token", "per token", "highest rate"});
     row.insert(row.end(),
                {leader["score"].contains("usd_per_hour") ? dollars(leader["score"]["usd_per_hour"]) : "-",
-                pretty(Seconds{leader["ttft_s"]["p90"]}), pretty(Seconds{leader["time_per_token_s"]["p90"]}),
+                pretty(Seconds{leader["ttft_s"]}), pretty(Seconds{leader["time_per_token_s"]}),
                 three_figures(leader["max_requests_per_s"]) + "/s"});
     if (rows.empty()) {
       rows.push_back(headings);
@@ -130,7 +137,7 @@ std::string layouts_summary(const Json& summary) {
     rows.push_back(row);
   }
   std::string text = rows.empty() ? ""
-                                  : "The cheapest layouts that meet the targets\n" +
+                                  : "The cheapest layouts that meet the targets, with their times at the targets' percentile\n" +
                                         columns(rows, std::string(rows.front().size(), 'r')) + "\n";
   Rows failures;
   for (const Json& layout : summary["rejected"]) {

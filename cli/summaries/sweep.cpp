@@ -61,13 +61,14 @@ const std::vector<Column> usual_columns = {
     {"serving.ttft_s.p90", "p90 first token", as_time},
     {"serving.time_per_token_s.p90", "p90 per token", as_time},
     {"serving.output_tokens_per_s", "tokens/s", three_figures},
+    {"serving.output_tokens_per_s_per_gpu", "tokens/s/GPU", three_figures},
     {"serving.targets.max_requests_per_s", "highest rate", three_figures},
     {"serving.cost_per_million_tokens_usd", "per 1M tokens", dollars},
     {"collective.time_s", "time", as_time},
     {"collective.busbw_bytes_per_s", "bus bandwidth", as_rate},
     {"memory.peak_bytes", "memory", as_size},
-    {"capital.total_usd", "machine", dollars},
     {"memory.reserved_bytes", "reserved", as_size},
+    {"capital.total_usd", "machine", dollars},
 };
 
 /// The usual fields and the sweep's own metrics, as far as some point has them.

@@ -23,9 +23,9 @@ constexpr Seconds millisecond{1e-3};
 constexpr Seconds longest_trace = 366 * day;
 
 constexpr std::array time_headings = {"time_s", "time_ms", "timestamp", "time", "arrival", "arrived_at"};
-constexpr std::array input_headings = {"input_tokens", "contexttokens", "input_length", "prompt_tokens",
+constexpr std::array input_headings = {"input_tokens", "contexttokens", "context_tokens", "input_length", "prompt_tokens",
                                        "input"};
-constexpr std::array output_headings = {"output_tokens", "generatedtokens", "output_length",
+constexpr std::array output_headings = {"output_tokens", "generatedtokens", "generated_tokens", "output_length",
                                         "completion_tokens", "output"};
 
 int token_count(std::optional<double> number, std::string_view name) {
@@ -114,6 +114,9 @@ std::vector<SentRequest> read_request_table(std::string_view text, const std::st
         throw InputError(
             fmt::format("{} is {}; give every request a date, or every request a number of seconds", time,
                         cell.empty() ? "empty" : quote(cell)));
+      }
+      if (number && time == "timestamp") {
+        throw InputError("a timestamp that is a number could be in any unit; name the column time_s or time_ms");
       }
       const Seconds unit = time == "time_ms" ? millisecond : Seconds{1};
       requests.push_back({{token_count(inputs, input), token_count(outputs, output)},

@@ -12,9 +12,11 @@ constexpr double requests_per_client = 10;
 constexpr Seconds usual_span = 5 * minute;
 constexpr double fewest_at_a_rate = 1000;
 
-int count_of(const RequestLoad& load) {
+int count_of(const Inference& inference) {
+  const RequestLoad& load = *inference.load;
+  // With targets, the same requests are also sent at other rates.
   const double usual = load.concurrency
-                           ? *load.concurrency * requests_per_client
+                           ? std::max(inference.targets ? fewest_at_a_rate : 1, *load.concurrency * requests_per_client)
                            : std::max(fewest_at_a_rate, load.requests_per_s.value_or(0) * usual_span.value);
   return load.requests.value_or(static_cast<int>(std::min<double>(usual, most_requests)));
 }
@@ -40,7 +42,7 @@ RequestStream draw_stream(const Inference& inference, std::uint64_t seed) {
                        .concurrency = load.concurrency};
   Random random(seed, "arrivals");
   Seconds time;
-  const std::vector<Requests> batches = RequestMix(inference, seed).batches(count_of(load));
+  const std::vector<Requests> batches = RequestMix(inference, seed).batches(count_of(inference));
   for (const Request& request : batches.front()) {
     SentRequest& sent = stream.requests.emplace_back(SentRequest{request, time});
     if (load.shared_prefix_tokens && request.input_tokens >= stream.segment_tokens) {

@@ -13,7 +13,7 @@ from .serving_charts import sizing_charts
 from .style import NEUTRAL, Chart, height_for, label_rows, new_axes
 from .tables import Table
 
-SHOWN = ["score.usd_per_hour", "serving.ttft_s.p90", "serving.time_per_token_s.p90",
+SHOWN = ["score.usd_per_hour", "serving.sustained.ttft_s", "serving.sustained.time_per_token_s",
          "serving.targets.max_requests_per_s"]
 
 

@@ -128,6 +128,8 @@ METRICS = {metric.field: metric for metric in [
       for field, name in (("ttft_s", "Time to first token"), ("time_per_token_s", "Time per token"),
                           ("latency_s", "Time per request"), ("queueing_s", "Time in a queue"))
       for statistic in ("mean", "p50", "p90", "p99")),
+    Metric("serving.sustained.ttft_s", "Time to first token, sustained", "ms", 1e3),
+    Metric("serving.sustained.time_per_token_s", "Time per token, sustained", "ms", 1e3),
     Metric("serving.cost_per_million_tokens_usd", "Cost per million tokens", "USD"),
     Metric("serving.cache.peak_use", "Peak use of the cache", "%", 100),
     Metric("serving.prefix_hit_rate", "Prefix cache hits", "%", 100, higher_is_better=True),

@@ -70,7 +70,9 @@ def draw_trials(axes: Axes, result: Fields, column: str) -> None:
     trials = result["serving.targets.trials"]
     rates = [trial["requests_per_s"] for trial in trials]
     times = [1e3 * trial[column] for trial in trials]
-    axes.plot(rates, times, color=NEUTRAL, marker=".")
+    axes.plot(rates, times, color=NEUTRAL, marker="o", markersize=4, markerfacecolor="white")
+    settled = [index for index, trial in enumerate(trials) if trial["settled"]]
+    axes.plot(rates, times, "o", color=NEUTRAL, markersize=4, markevery=settled)
     describe_points(axes, rates, times, [f"{number(rate)} requests/s\n{duration(time / 1e3)}"
                                          for rate, time in zip(rates, times)])
     if target := target_ms(result, column):
@@ -79,7 +81,8 @@ def draw_trials(axes: Axes, result: Fields, column: str) -> None:
         axes.axvline(highest, color=USEFUL, linewidth=1, label="Highest rate")
     # Past its limit a server's latency is as long as one cares to wait.
     top = 3 * max([target, *(time for time, trial in zip(times, trials) if trial["met"])]) or max(times) or 1
-    axes.set(xlabel="Requests a second", ylabel=f"{LATENCIES[column]} (ms)", xlim=(0, None),
+    percentile = result["scenario.inference.targets.percentile"]
+    axes.set(xlabel="Requests a second", ylabel=f"{LATENCIES[column]}, p{percentile:g} (ms)", xlim=(0, None),
              ylim=(0, min(top, 1.1 * max(target, *times)) or 1))
     plain_ticks(axes.yaxis)
     axes.grid()
@@ -91,8 +94,8 @@ def rates_chart(result: Fields) -> Chart:
         draw_trials(axes, result, column)
     max(panels, key=lambda axes: len(axes.lines)).legend(loc="upper left")
     percentile = result["scenario.inference.targets.percentile"]
-    return Chart("rates", f"The times are those within which {percentile:g}% of the requests are served, "
-                          "once the server has settled.", panels[0].figure)
+    return Chart("rates", f"The times are those within which {percentile:g}% of the requests are served. "
+                          "At a hollow point the server had not settled, and they would go on rising.", panels[0].figure)
 
 
 def speeds_chart(curves: Mapping[str, Sequence[tuple[str, Fields]]], names: str = "") -> Chart:
@@ -118,7 +121,7 @@ def speeds_chart(curves: Mapping[str, Sequence[tuple[str, Fields]]], names: str 
 def sizing_charts(result: Fields) -> list[Chart]:
     trials = result.get("serving.targets.trials", [])
     steady = [(f"{number(trial['requests_per_s'])} requests/s", flatten({"serving": trial}))
-              for trial in trials if not trial["overloaded"] and "tokens_per_s_per_user" in trial]
+              for trial in trials if trial["settled"] and "tokens_per_s_per_user" in trial]
     return ([rates_chart(result)] if trials else []) + ([speeds_chart({"": steady})] if steady else [])
 
 

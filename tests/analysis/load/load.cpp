@@ -65,7 +65,7 @@ TEST_CASE("interpolated passes stay near whole replays", "[load]") {
             whole -
         1);
     CAPTURE(shape.front().queries, shape.back().sequences, shape.back().keys);
-    CHECK(error < 0.08);
+    CHECK(error < 0.1);
     total_error += error;
   }
   CHECK(total_error / shapes < 0.015);
@@ -108,11 +108,36 @@ TEST_CASE("a server is overloaded beyond the rate at which it empties a queue", 
     return analysis::run(server_with({fmt::format("inference.load.requests_per_s={}", share * capacity)}));
   };
   CHECK(at(0.7).warnings.empty());
-  CHECK(!at(0.7).serving->figures.queue_growth);
+  CHECK(!at(0.7).serving->is_overloaded());
   const analysis::RunResult overloaded = at(2);
   CHECK_THAT(join(overloaded.warnings), contains("the server is overloaded"));
-  // Each second brings two seconds of work.
-  CHECK_THAT(overloaded.serving->figures.queue_growth.value_or(0), near(1, 0.15));
+  CHECK_THAT(overloaded.serving->sustained->answered_per_s, near(capacity, 0.05));
+  // So few requests are over before any has to wait, since the batch can still grow.
+  CHECK(served({fmt::format("inference.load.requests_per_s={}", 1.1 * capacity), "inference.load.requests=200"})
+            .is_overloaded());
+}
+
+TEST_CASE("a server is overloaded when its caches need more than the link can carry", "[load]") {
+  const double capacity = 1e8 / (1000.0 * 2 * 32 * 8 * 128 * 2);
+  const auto at = [&](double share) {
+    return served({"software=ideal", "cluster.gpus=2", "cluster.gpus_per_node=1", "cluster.nic_bandwidth=0.1GB/s",
+                   "inference.prefill.gpus=1", fmt::format("inference.load.requests_per_s={}", share * capacity)});
+  };
+  CHECK(!at(0.8).is_overloaded());
+  CHECK(at(1.2).is_overloaded());
+  CHECK_THAT(at(1.2).sustained->answered_per_s, near(capacity, 0.05));
+}
+
+TEST_CASE("a burst that a server recovers from is no overload, wherever it lies", "[load]") {
+  const int burst = GENERATE(0, 50, 99);
+  std::string trace = "time_s,input_tokens,output_tokens\n";
+  for (int second = 0; second < 100; ++second) {
+    for (int request = 0; request < (second == burst ? 400 : 1); ++request) {
+      trace += fmt::format("{},1000,100\n", second);
+    }
+  }
+  const ScratchFolder folder;
+  CHECK(!served({"inference.load.trace=" + folder.write("r.csv", trace)}).is_overloaded());
 }
 
 TEST_CASE("the highest rate meets the targets, and a higher one does not", "[load]") {

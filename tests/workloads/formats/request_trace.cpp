@@ -49,6 +49,7 @@ TEST_CASE("a bad request is refused with its line", "[requests]") {
       {"time,input,output\n0,5.5,5\n", "line 2: input is 5.5"},
       {"time,input,output\n0,5,5\n2024-01-01 10:00,5,5\n", "line 3: time is"},
       {"time,input,output\n0,5,5\n1e9,5,5\n", "more than a year"},
+      {"timestamp,input,output\n0,5,5\n3000,5,5\n", "name the column time_s or time_ms"},
       {"time,input,output\n", "no requests"},
       {"time,input\n0,5\n", "output_tokens"},
       {"{\"timestamp\": 0, \"input_length\": 5}\n", "line 1: output_length is missing"},
