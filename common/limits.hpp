@@ -9,10 +9,15 @@ namespace lockstep::limits {
 constexpr int gpus = 1 << 21;
 /// Of a scenario, preset, table, log or fabric file.
 constexpr std::int64_t file_bytes = std::int64_t{64} << 20;
-/// Of a launch script, and of a framework's YAML, TOML or JSON.
+/// Of a launch script, of a framework's TOML or JSON, and of any YAML.
 constexpr std::int64_t settings_bytes = std::int64_t{1} << 20;
 /// Of one file of a trace, after decompression.
 constexpr std::int64_t trace_file_bytes = std::int64_t{256} << 20;
+/// A text file may have one line for so many bytes of its limit.
+constexpr std::int64_t bytes_per_line = 8;
+/// Of one JSON document. That of a trace may have four times as many, as it may have of bytes.
+constexpr std::int64_t json_values = 8'000'000;
+constexpr std::int64_t table_cells = 16'000'000;
 /// Of JSON values, of presets that start from presets, and of blocks that call blocks.
 constexpr int nesting = 64;
 /// Operations in all of a trace's distinct programs, with every block expanded.

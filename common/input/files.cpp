@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -192,7 +193,12 @@ std::string decode_text(std::string_view bytes) {
 }
 
 std::string read_text(const std::string& path, std::int64_t limit) {
-  return decode_text(read_bytes(path, limit));
+  std::string text = decode_text(read_bytes(path, limit));
+  if (const std::int64_t most = limit / limits::bytes_per_line; std::ranges::count(text, '\n') > most) {
+    throw InputError(fmt::format("{}: it has more than the limit of {} lines; is it the right file?", path,
+                                 with_commas(static_cast<double>(most))));
+  }
+  return text;
 }
 
 void prepare_folder(const std::string& path) {

@@ -16,6 +16,7 @@ std::string read_bytes(const std::string& path, std::int64_t limit = limits::fil
 /// UTF-8 with "\n" line ends, from UTF-8, UTF-16 or Windows-1252 with any line ends and byte-order mark.
 std::string decode_text(std::string_view bytes);
 
+/// Also throws for more lines than `limit` allows.
 std::string read_text(const std::string& path, std::int64_t limit = limits::file_bytes);
 
 /// Creates the folder and its parents. Throws InputError if that fails or the folder is not writable, so

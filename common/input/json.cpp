@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <set>
 
 #include "common/errors.hpp"
@@ -159,6 +160,29 @@ class Builder : public JsonEvents<Builder> {
   Json result_;
 };
 
+/// Builds nothing, and so finds a document too large long before a Builder would.
+class ValueCounter : public JsonEvents<ValueCounter> {
+ public:
+  ValueCounter(std::string_view text, std::int64_t most) : JsonEvents(text), left_(most) {}
+
+  /// Nothing if the values are within the limit, or if another mistake comes first.
+  std::optional<size_t> line_of_excess() {
+    read();
+    return left_ < 0 ? std::optional(line_at(offset())) : std::nullopt;
+  }
+
+  bool Default() { return --left_ >= 0; }
+  bool StartObject() { return Default() && ++depth_ <= limits::nesting; }
+  bool StartArray() { return StartObject(); }
+  bool EndObject(size_t) { return --depth_ > 0; }
+  bool EndArray(size_t size) { return EndObject(size); }
+  static bool Key(const char*, size_t, bool) { return true; }
+
+ private:
+  std::int64_t left_;
+  int depth_ = 0;
+};
+
 /// Stops at the first token of a list's item.
 class ItemFinder : public JsonEvents<ItemFinder> {
  public:
@@ -203,7 +227,13 @@ void require_finite(const Json& value, const std::string& name) {
 
 }  // namespace
 
-Json parse_json(std::string_view text, const std::string& source) {
+Json parse_json(std::string_view text, const std::string& source, std::int64_t most_values) {
+  if (const auto line =
+          std::ssize(text) > most_values ? ValueCounter(text, most_values).line_of_excess() : std::nullopt) {
+    throw InputError(
+        fmt::format("{}, line {}: it has more than the limit of {} values; is it the right file?", source,
+                    *line, with_commas(static_cast<double>(most_values))));
+  }
   return Builder(text, source).parse();
 }
 

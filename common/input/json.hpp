@@ -13,9 +13,10 @@ namespace lockstep {
 
 using Json = nlohmann::ordered_json;
 
-/// Accepts comments and trailing commas. Refuses bad syntax, duplicate keys and nesting beyond the
-/// limit with an InputError that gives `source` and the line.
-Json parse_json(std::string_view text, const std::string& source);
+/// Accepts comments and trailing commas. Refuses bad syntax, duplicate keys and nesting or values beyond the
+/// limits with an InputError that gives `source` and the line.
+Json parse_json(std::string_view text, const std::string& source,
+                std::int64_t most_values = limits::json_values);
 
 Json read_json(const std::string& path, std::int64_t limit = limits::file_bytes);
 

@@ -3,13 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "common/errors.hpp"
+#include "common/limits.hpp"
 #include "common/text.hpp"
 
 namespace lockstep {
 
 namespace {
+
+/// The bytes at the top of a table in which its header is looked for.
+constexpr size_t room_for_header = 1 << 20;
 
 struct Split {
   std::vector<Table::Row> rows;
@@ -71,17 +76,27 @@ std::vector<std::string> missing_columns(const Table::Row& row, const std::vecto
   return missing;
 }
 
+void check_size(std::string_view text, char separator, const std::string& source) {
+  if (std::ranges::count(text, separator) + std::ranges::count(text, '\n') > limits::table_cells) {
+    throw InputError(
+        fmt::format("{}: it has more than the limit of {} cells; delete the columns that are not needed",
+                    source, with_commas(limits::table_cells)));
+  }
+}
+
 /// The rows from the header on, with whichever separator gives a header.
 Split rows_from_header(std::string_view text, const std::string& source,
                        const std::vector<std::string>& required) {
   std::vector<std::string> least_missing = required;
   int nearest_line = 1;
   for (const char separator : {',', ';', '\t', '|'}) {
-    Split split = split_rows(text, separator);
-    for (auto row = split.rows.begin(); row != split.rows.end(); ++row) {
+    const Split top = split_rows(text.substr(0, room_for_header), separator);
+    for (auto row = top.rows.begin(); row != top.rows.end(); ++row) {
       const std::vector<std::string> missing = missing_columns(*row, required);
       if (missing.empty()) {
-        split.rows.erase(split.rows.begin(), row);
+        check_size(text, separator, source);
+        Split split = split_rows(text, separator);
+        split.rows.erase(split.rows.begin(), split.rows.begin() + (row - top.rows.begin()));
         return split;
       }
       if (missing.size() < least_missing.size()) {
@@ -142,9 +157,10 @@ Table::Table(std::string_view text, std::string source, const std::vector<std::s
     throw InputError(fmt::format("{}, line {}: a quote is never closed", source_, *split.unclosed_line));
   }
   const Row header = split.rows.front();
+  std::set<std::string> named;
   for (const std::string& cell : header.cells) {
     const std::string name = column_name(cell);
-    if (!name.empty() && std::find(columns_.begin(), columns_.end(), name) != columns_.end()) {
+    if (!name.empty() && !named.insert(name).second) {
       throw InputError(fmt::format("{}: the column {} appears twice; keep one", place(header), quote(cell)));
     }
     columns_.push_back(name);

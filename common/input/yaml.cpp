@@ -4,6 +4,7 @@
 #include "common/errors.hpp"
 #include "common/input/document.hpp"
 #include "common/text.hpp"
+#include "common/units.hpp"
 
 namespace lockstep {
 namespace {
@@ -83,6 +84,10 @@ class YamlConverter {
 }  // namespace
 
 Document parse_yaml(std::string_view text, const std::string& source) {
+  if (std::ssize(text) > limits::settings_bytes) {
+    throw InputError(fmt::format("{}: a YAML file may have at most {}; is it the right one?", source,
+                                 exact(Bytes{limits::settings_bytes})));
+  }
   try {
     return YamlConverter(source).convert(YAML::Load(std::string(text)));
   } catch (const YAML::Exception& error) {

@@ -18,15 +18,17 @@ namespace {
 
 /// Each of Mooncake's hash_ids stands for so many tokens.
 constexpr int mooncake_segment = 512;
+/// It has room for the hash_ids of the longest prompt.
+constexpr std::int64_t longest_line = 1 << 20;
 constexpr Seconds millisecond{1e-3};
 /// A longer trace almost surely has its times in another unit.
 constexpr Seconds longest_trace = 366 * day;
 
 constexpr std::array time_headings = {"time_s", "time_ms", "timestamp", "time", "arrival", "arrived_at"};
-constexpr std::array input_headings = {"input_tokens", "contexttokens", "context_tokens", "input_length", "prompt_tokens",
-                                       "input"};
-constexpr std::array output_headings = {"output_tokens", "generatedtokens", "generated_tokens", "output_length",
-                                        "completion_tokens", "output"};
+constexpr std::array input_headings = {"input_tokens", "contexttokens", "context_tokens",
+                                       "input_length", "prompt_tokens", "input"};
+constexpr std::array output_headings = {"output_tokens", "generatedtokens",   "generated_tokens",
+                                        "output_length", "completion_tokens", "output"};
 
 int token_count(std::optional<double> number, std::string_view name) {
   if (!number || *number < 1 || *number > longest_sequence || *number != std::floor(*number)) {
@@ -71,7 +73,7 @@ std::vector<SentRequest> read_mooncake(std::string_view text, const std::string&
       continue;
     }
     const std::string place = fmt::format("{}, line {}", source, number);
-    const Json object = Json::parse(line, nullptr, false);
+    const Json object = std::ssize(line) <= longest_line ? Json::parse(line, nullptr, false) : Json();
     if (!object.is_object()) {
       throw InputError(
           fmt::format("{}: {} is no whole JSON object; give each request on one line", place, quote(line)));
@@ -116,7 +118,8 @@ std::vector<SentRequest> read_request_table(std::string_view text, const std::st
                         cell.empty() ? "empty" : quote(cell)));
       }
       if (number && time == "timestamp") {
-        throw InputError("a timestamp that is a number could be in any unit; name the column time_s or time_ms");
+        throw InputError(
+            "a timestamp that is a number could be in any unit; name the column time_s or time_ms");
       }
       const Seconds unit = time == "time_ms" ? millisecond : Seconds{1};
       requests.push_back({{token_count(inputs, input), token_count(outputs, output)},

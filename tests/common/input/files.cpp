@@ -66,6 +66,21 @@ TEST_CASE("bad JSON is refused with its file and line", "[json]") {
   }
 }
 
+TEST_CASE("a file of very many small things is refused by their number", "[json][table]") {
+  CHECK(parse_json(R"({"a": [1, {}]})", "a.json", 4).size() == 1);
+  CHECK_THAT(refusal([] { parse_json("{\"a\": [1,\n{}]}", "a.json", 3); }),
+             contains("line 2") && contains("limit of 3 values"));
+  CHECK_THAT(refusal([] { parse_json(std::string(100'000, '['), "a.json", 1000); }),
+             contains("nested deeper"));
+  CHECK_THAT(refusal([] { number_in("step_s\n" + std::string(limits::table_cells, ',')); }),
+             contains("limit of 16,000,000 cells"));
+
+  const ScratchFolder folder;
+  const std::string file = folder.write("a.log", std::string(11, '\n'));
+  CHECK(read_text(file, 11 * limits::bytes_per_line).size() == 11);
+  CHECK_THAT(refusal([&] { read_text(file, 10 * limits::bytes_per_line); }), contains("limit of 10 lines"));
+}
+
 TEST_CASE("Python's Infinity is read as text, and never as a number", "[json]") {
   CHECK(parse_json("[0.0, Infinity]", "a config") == Json{0.0, "Infinity"});
 }
