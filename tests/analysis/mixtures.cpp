@@ -16,14 +16,14 @@
 namespace lockstep::test {
 namespace {
 
-void expect(bool holds, const char* invariant) {
+void expect(bool holds, const std::string& invariant) {
   if (!holds) {
     throw std::logic_error(invariant);
   }
 }
 
-bool agree(Seconds one, Seconds other, double tolerance = 1e-6) {
-  return std::abs((one - other).value) <= tolerance * other.value;
+bool agree(Seconds one, Seconds other) {
+  return std::abs((one - other).value) <= 1e-6 * other.value;
 }
 
 void check_parts(const analysis::Step& step) {
@@ -80,8 +80,11 @@ std::string run_mixture(size_t seed) {
   if (seed % 4 == 0) {
     const analysis::Scenario saved =
         resolve(analysis::ScenarioSource(to_json(result.scenario), "saved", "."));
-    expect(agree(duration_of(analysis::run(saved, {.fold = false})), duration_of(result)),
-           "the saved scenario, unfolded, takes as long");
+    const double change = duration_of(analysis::run(saved, {.fold = false})) / duration_of(result) - 1;
+    // docs/congestion.md says why pauses need more room.
+    const bool pauses = saved.cluster.fabric.flow_control == topology::FlowControl::Pfc;
+    expect(std::abs(change) <= (pauses ? 1e-3 : 1e-6),
+           fmt::format("the saved scenario, unfolded, takes as long; it changed by {:g}", change));
   }
   return "";
 }
