@@ -15,8 +15,9 @@ constexpr std::int64_t settings_bytes = std::int64_t{1} << 20;
 constexpr std::int64_t trace_file_bytes = std::int64_t{256} << 20;
 /// A text file may have one line for so many bytes of its limit.
 constexpr std::int64_t bytes_per_line = 8;
-/// Of one JSON document. That of a trace may have four times as many, as it may have of bytes.
+/// Of one JSON document. A trace may have more, up to one for so many of its bytes.
 constexpr std::int64_t json_values = 8'000'000;
+constexpr std::int64_t trace_bytes_per_value = 5;
 constexpr std::int64_t table_cells = 16'000'000;
 /// Of JSON values, of presets that start from presets, and of blocks that call blocks.
 constexpr int nesting = 64;

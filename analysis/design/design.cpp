@@ -13,10 +13,18 @@
 #include "analysis/search/plan_space.hpp"
 #include "analysis/search/screening.hpp"
 #include "analysis/sweep/fingerprint.hpp"
+#include "common/input/presets.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
 namespace {
+
+/// A saved scenario has the section even if all is well.
+bool has_degraded_parts(const ScenarioSource& source) {
+  const Json* degraded = find_member(source.document(), "degraded");
+  return degraded != nullptr && std::any_of(degraded->begin(), degraded->end(),
+                                            [](const Json& part) { return !part.empty() && part != 0; });
+}
 
 /// Designs differ by more than the plans that so short a search may miss.
 constexpr size_t most_simulated_in_a_round = 10;
@@ -48,7 +56,7 @@ std::vector<Job> jobs_at(const Sweep& sweep, size_t point) {
     jobs.push_back({workload.name, workload.weight, mixed.source_at(point)});
   }
   for (Job& job : jobs) {
-    if (job.source.has("degraded")) {
+    if (has_degraded_parts(job.source)) {
       throw InputError(
           "degraded: a design is of a new machine, whose parts have no names yet; set degraded=null");
     }

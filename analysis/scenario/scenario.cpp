@@ -243,6 +243,22 @@ void warn_of_bare_software(const ScenarioSource& source, Warnings& warnings) {
   }
 }
 
+/// A saved scenario has its GPU as an object, and every default written out. A name there was set later.
+void warn_of_inherited_node(const ScenarioSource& source, Warnings& warnings) {
+  const Json* cluster = find_member(source.document(), "cluster");
+  const Json* gpu = cluster != nullptr ? find_member(*cluster, "gpu") : nullptr;
+  const std::vector<std::string> node = {"cluster.gpus_per_node",      "cluster.nics_per_node",
+                                         "cluster.nic_bandwidth",      "cluster.scale_up",
+                                         "cluster.scale_up_bandwidth", "cluster.domain_gpus"};
+  if (gpu != nullptr && gpu->is_string() && source.has("format_version") &&
+      std::ranges::all_of(node, [&](const std::string& key) { return source.has(key); })) {
+    warnings.push_back(fmt::format(
+        "{} is put into the nodes of the saved scenario, and keeps their links; for its own, start from the "
+        "original scenario, or set these to null: {}",
+        brief(*gpu), join(node)));
+  }
+}
+
 /// Another version's keys may mean other things, so nothing else is worth reporting.
 void check_version(const ScenarioSource& source) {
   const Json* version = find_member(source.document(), "format_version");
@@ -280,6 +296,7 @@ Scenario resolve(const ScenarioSource& source, Needs needs) {
     resolve_jobs(scenario, source);
   } else if (needs == Needs::Workload) {
     warn_of_bare_software(source, scenario.warnings);
+    warn_of_inherited_node(source, scenario.warnings);
     const Warnings unused = unused_key_warnings(scenario, {document, source.name(), source.folder()});
     scenario.warnings.insert(scenario.warnings.end(), unused.begin(), unused.end());
   }

@@ -36,6 +36,12 @@ void Keys::read(const Json& object, const std::string& place, Problems& problems
                                     keys_.front().name, brief(object)));
     return;
   }
+  // So many keys are no slip of the keyboard, and a suggestion for each would take long.
+  if (constexpr size_t most_unknown = 1000; object.size() > keys_.size() + most_unknown) {
+    problems.add(place, fmt::format("it has {} keys, and only {} are known; is it the right file?",
+                                    with_commas(static_cast<double>(object.size())), keys_.size()));
+    return;
+  }
   std::vector<const Json*> given(keys_.size());
   for (auto member = object.begin(); member != object.end(); ++member) {
     const auto key = std::find_if(keys_.begin(), keys_.end(),

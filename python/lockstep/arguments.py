@@ -16,9 +16,16 @@ Axes = Union[Axis, Sequence[Axis]]
 Amount = Union[str, float]
 
 
+def full_path(path: FilePath) -> str:
+    """There is no shell to expand a tilde."""
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def plain_value(value: Any) -> Any:
     if isinstance(value, os.PathLike):
-        return os.path.abspath(value)
+        return full_path(value)
+    if isinstance(value, range):
+        return list(value)
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "tolist"):
@@ -81,4 +88,4 @@ def scenario_input(scenario: Scenario) -> tuple[str, bytes]:
         return "-", json_text(scenario, "scenario").encode()
     if not isinstance(scenario, (str, os.PathLike)):
         raise InputError(f"scenario: is of type {type(scenario).__name__}; give a file's path or a dict")
-    return os.fspath(scenario), b""
+    return os.path.expanduser(scenario), b""

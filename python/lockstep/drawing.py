@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Mapping, Sequence, Union
 
-from .arguments import FilePath, Scenario
+from .arguments import FilePath, full_path, Scenario
 from .errors import InputError, RunError
 from .simulations import run
 from .study_tables import folder_of
@@ -35,11 +35,12 @@ def plot(results: Union["pandas.DataFrame", Scenario], *, metrics: Sequence[str]
     """
     import pandas
 
+    out = out and full_path(out)
     names = [metrics] if isinstance(metrics, str) else list(metrics)
     if isinstance(results, pandas.DataFrame):
         return draw(folder_of(results), names, out)
     if isinstance(results, (str, os.PathLike)):
-        return draw(Path(results), names, out)
+        return draw(Path(full_path(results)), names, out)
     if not (isinstance(results, Mapping) and "scenario" in results):
         raise InputError("plot takes what run, sweep, search or design returned, or a folder of results")
     with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .arguments import Amount, FilePath, Scenario, Settings, options, setting_options, with_unit
+from .arguments import Amount, FilePath, Scenario, Settings, full_path, options, setting_options, with_unit
 from .program import call
 
 
@@ -15,7 +15,8 @@ def run(scenario: Scenario, *, set: Settings | None = None, out: FilePath | None
     """
     # As a key, `exact` stays in the result's scenario, from which `plot` simulates again.
     words = setting_options(set) + setting_options({"exact": True} if exact else None)
-    words += options(out=out, timeline=timeline, timeline_ranks=timeline_ranks, no_fold=no_fold)
+    words += options(out=out and full_path(out), timeline=timeline and full_path(timeline),
+                     timeline_ranks=timeline_ranks, no_fold=no_fold)
     return call("run", scenario, words, progress)
 
 

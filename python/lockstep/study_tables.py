@@ -1,12 +1,11 @@
 """The table of a sweep, a search or designs, and the folder that it remembers."""
 
 import functools
-import os
 import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .arguments import FilePath, Scenario, options
+from .arguments import FilePath, Scenario, full_path, options
 from .errors import InputError
 from .program import call
 
@@ -27,9 +26,12 @@ def study_table(command: str, scenario: Scenario, words: list[str], out: FilePat
 
     if out is None and "--slurm" in words:
         raise InputError("slurm needs out, a folder that the compute nodes can see")
-    folder = Path(tempfile.mkdtemp(dir=scratch().name) if out is None else os.path.abspath(out))
+    folder = Path(tempfile.mkdtemp(dir=scratch().name) if out is None else full_path(out))
     summary = call(command, scenario, words + options(out=folder), progress)
     table = read_table(folder / "results.csv", ["status"], text=["status", "warnings", "file"])
+    # With a gap, such a column is read as objects, and cannot select rows.
+    table = table.astype({name: "boolean" for name, column in table.items()
+                          if column.dtype == object and set(map(type, column.dropna())) == {bool}})
     table.attrs.update(folder=str(folder), rows=len(table), summary=summary)
     if command != "sweep":
         table.attrs["winner"] = read_json(folder / "winner.json")

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import numpy
 
@@ -24,6 +25,16 @@ class RunTest(ScratchTest):
         result = lockstep.run(SCENARIO)
         self.assertEqual(lockstep.run(result)["step"], result["step"])
         self.assertEqual(lockstep.run(SCENARIO | {"plan": {"tp": 2}}, set={"plan.tp": None}), result)
+
+    def test_another_gpu_in_a_result_is_said_to_keep_the_old_links(self):
+        with self.assertWarnsRegex(lockstep.LockstepWarning, "keeps their links"):
+            lockstep.run(lockstep.run(SCENARIO), set={"cluster.gpu": "b200"})
+
+    def test_a_tilde_is_the_home_folder(self):
+        Path("s.json").write_text(json.dumps(SCENARIO))
+        with mock.patch.dict(os.environ, HOME=str(self.folder)):
+            lockstep.run("~/s.json", out="~/out")
+        self.assertTrue(Path("out/result.json").exists())
 
     def test_paths_in_a_dict_start_from_the_working_folder(self):
         Path("model.json").write_text(json.dumps(MODEL))
@@ -52,6 +63,7 @@ class SweepTest(ScratchTest):
             self.assertEqual(list(table.columns), next(csv.reader(file)))
         self.assertEqual(list(table["cluster.gpus"]), [4, 4, 4, 8, 8, 8])
         self.assertEqual(list(table["status"] == "ok"), [True, True, False] * 2)
+        self.assertEqual((len(table[table["memory.fits"]]), len(table[~table["memory.fits"]])), (4, 0))
         alone = lockstep.run(SCENARIO, set={"plan.tp": 2})
         self.assertEqual(table["step.time_s"][4], alone["step"]["time_s"])
 
@@ -73,6 +85,11 @@ class ChoosingTest(ScratchTest):
         table = lockstep.search(SCENARIO, set={"plan.cp": 1, "plan.pp": 1}, by="time", top=2, time_limit=600)
         self.assertEqual(lockstep.run(table.attrs["winner"])["step"]["time_s"], table["step.time_s"].min())
         self.assertEqual(table["step.time_s"].idxmin(), 0)
+
+    def test_a_result_can_be_designed_for(self):
+        table = lockstep.design(lockstep.run(SCENARIO), {"cluster.fabric.oversubscription": [1, 2]}, budget=1e6,
+                                set={"plan": None})
+        self.assertEqual(list(table["status"]), ["ok", "ok"])
 
     def test_designs_keep_to_the_budget_and_come_best_first(self):
         Path("other.json").write_text(json.dumps(SCENARIO))

@@ -128,14 +128,16 @@ def write_beside(axes: Axes, x: float, y: float, text: str) -> None:
     axes.annotate(text, (x, y), xytext=(4, 0), textcoords="offset points", va="center", fontsize=9)
 
 
+def plain_tick(value: float, _: int) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M")):
+        if abs(value) >= size:
+            return f"{value / size:,.6g}{suffix}"
+    return f"{value:,.6g}"
+
+
 def plain_ticks(axis: Any) -> None:
     """Ticks such as "2,000" and "1.5M", with no common factor in a corner."""
-    def tick(value: float, _: int) -> str:
-        for size, suffix in ((1e9, "B"), (1e6, "M")):
-            if abs(value) >= size:
-                return f"{value / size:,.6g}{suffix}"
-        return f"{value:,.6g}"
-    axis.set_major_formatter(FuncFormatter(tick))
+    axis.set_major_formatter(FuncFormatter(plain_tick))
 
 
 def thinned(count: int, most: int) -> range:

@@ -53,6 +53,14 @@ TEST_CASE("paths are relative to the file that gives them", "[scenario]") {
   CHECK_THAT(refusal([&] { analysis::resolve(source, analysis::Needs::Cluster); }), contains("circle"));
 }
 
+TEST_CASE("thousands of unknown keys are one problem", "[scenario]") {
+  Json plan;
+  for (int index = 0; index < 2000; ++index) {
+    plan[std::to_string(index)] = 0;
+  }
+  CHECK_THAT(refusal_of({"plan=" + plan.dump()}), contains("plan: it has 2,000 keys"));
+}
+
 TEST_CASE("all of a scenario's problems are reported together, each once", "[scenario]") {
   const std::string message = refusal_of({"plan.micro_bacth=2", "cluster.nic_bandwidth=50",
                                           "software=megatron-cor", "training.seq_len=1.5", "seed=-1"});

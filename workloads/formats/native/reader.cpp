@@ -294,8 +294,8 @@ void check_version(const Json& json, Problems& problems) {
 }  // namespace
 
 Trace parse_native(std::string_view text, const std::string& source) {
-  const Json json =
-      parse_json(text, source, limits::json_values * (limits::trace_file_bytes / limits::file_bytes));
+  const Json json = parse_json(
+      text, source, std::max(limits::json_values, std::ssize(text) / limits::trace_bytes_per_value));
   Problems problems;
   check_version(json, problems);
   problems.throw_if_any(source);
