@@ -62,10 +62,11 @@ void add_load_warnings(const LoadResult& result, const Scenario& scenario, Warni
         three_figures(*rate), three_figures(result.sustained->answered_per_s)));
   } else if (rate && (2 * count < requests_to_settle(figures, *rate) ||
                       figures.requests_per_s < least_answered * *rate)) {
-    warnings.push_back(fmt::format(
-        "the run is too short to show lasting traffic, since the server is filling up or draining for much of "
-        "it; {}",
-        inference.load->trace ? "give a longer trace" : "raise inference.load.requests"));
+    warnings.push_back(
+        fmt::format("the run is too short to show lasting traffic, since the server is filling up or "
+                    "draining for much of "
+                    "it; {}",
+                    inference.load->trace ? "give a longer trace" : "raise inference.load.requests"));
   }
   if (result.sizing && !result.sizing->highest) {
     warnings.emplace_back(

@@ -95,10 +95,9 @@ Json slice_of(const sim::PassRecord& pass) {
 
 Json to_json(const LoadResult& result, const Scenario& scenario) {
   const LoadFigures& figures = result.figures;
-  Json json = {
-      {"requests", result.stream.requests.size()},      {"input_tokens", figures.input_tokens},
-      {"output_tokens", figures.output_tokens},         {"duration_s", result.service.duration.value},
-      {"overloaded", result.is_overloaded()}, {"requests_per_s", figures.requests_per_s}};
+  Json json = {{"requests", result.stream.requests.size()}, {"input_tokens", figures.input_tokens},
+               {"output_tokens", figures.output_tokens},    {"duration_s", result.service.duration.value},
+               {"overloaded", result.is_overloaded()},      {"requests_per_s", figures.requests_per_s}};
   if (const std::optional<RateTrial>& trial = result.sustained) {
     json["offered_requests_per_s"] = trial->requests_per_s;
     json["sustained"] = {{"requests_per_s", trial->answered_per_s},

@@ -167,8 +167,9 @@ void search_layouts(const SearchArguments& given, const analysis::Sweep& sweep,
         trim(layouts_summary(summary))));
   }
   if (summary["ranked_by"] == "gpus") {
-    warn({"a GPU has no price, so the layouts are ranked by their number of GPUs; set "
-          "cluster.price_per_gpu_hour to rank them by cost"});
+    warn(
+        {"a GPU has no price, so the layouts are ranked by their number of GPUs; set "
+         "cluster.price_per_gpu_hour to rank them by cost"});
   }
   warn(Json::parse(layouts.front().result)["warnings"].get<Warnings>());
   given.study.scenario.json ? print_json(summary)

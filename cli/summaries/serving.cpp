@@ -33,8 +33,9 @@ Rows throughput_rows(const LoadResult& result, int gpus) {
   return {
       {"Throughput", fmt::format("{} output tokens/s, {} a GPU", three_figures(figures.output_tokens_per_s),
                                  three_figures(figures.output_tokens_per_s / gpus))},
-      {"Requests", fmt::format("{} answered a second, over {}{}", three_figures(figures.requests_per_s),
-                               pretty(result.service.duration), result.is_overloaded() ? "; OVERLOADED" : "")},
+      {"Requests",
+       fmt::format("{} answered a second, over {}{}", three_figures(figures.requests_per_s),
+                   pretty(result.service.duration), result.is_overloaded() ? "; OVERLOADED" : "")},
       {"Cost",
        price ? dollars(*price) + " a million output tokens" : "unknown; set cluster.price_per_gpu_hour"}};
 }
@@ -136,9 +137,8 @@ std::string layouts_summary(const Json& summary) {
     }
     rows.push_back(row);
   }
-  std::string text = rows.empty() ? ""
-                                  : "The cheapest layouts that meet the targets, with their times at the targets' percentile\n" +
-                                        columns(rows, std::string(rows.front().size(), 'r')) + "\n";
+  const char* title = "The cheapest layouts that meet the targets, with times at the targets' percentile\n";
+  std::string text = rows.empty() ? "" : title + columns(rows, std::string(rows.front().size(), 'r')) + "\n";
   Rows failures;
   for (const Json& layout : summary["rejected"]) {
     std::vector<std::string> keys;

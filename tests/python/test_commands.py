@@ -87,8 +87,8 @@ class ChoosingTest(ScratchTest):
         self.assertEqual(table["step.time_s"].idxmin(), 0)
 
     def test_a_result_can_be_designed_for(self):
-        table = lockstep.design(lockstep.run(SCENARIO), {"cluster.fabric.oversubscription": [1, 2]}, budget=1e6,
-                                set={"plan": None})
+        table = lockstep.design(lockstep.run(SCENARIO), {"cluster.fabric.oversubscription": [1, 2]},
+                                budget=1e6, set={"plan": None})
         self.assertEqual(list(table["status"]), ["ok", "ok"])
 
     def test_designs_keep_to_the_budget_and_come_best_first(self):

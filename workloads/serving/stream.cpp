@@ -15,9 +15,10 @@ constexpr double fewest_at_a_rate = 1000;
 int count_of(const Inference& inference) {
   const RequestLoad& load = *inference.load;
   // With targets, the same requests are also sent at other rates.
-  const double usual = load.concurrency
-                           ? std::max(inference.targets ? fewest_at_a_rate : 1, *load.concurrency * requests_per_client)
-                           : std::max(fewest_at_a_rate, load.requests_per_s.value_or(0) * usual_span.value);
+  const double usual =
+      load.concurrency
+          ? std::max(inference.targets ? fewest_at_a_rate : 1, *load.concurrency * requests_per_client)
+          : std::max(fewest_at_a_rate, load.requests_per_s.value_or(0) * usual_span.value);
   return load.requests.value_or(static_cast<int>(std::min<double>(usual, most_requests)));
 }
 

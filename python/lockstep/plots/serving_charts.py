@@ -95,7 +95,8 @@ def rates_chart(result: Fields) -> Chart:
     max(panels, key=lambda axes: len(axes.lines)).legend(loc="upper left")
     percentile = result["scenario.inference.targets.percentile"]
     return Chart("rates", f"The times are those within which {percentile:g}% of the requests are served. "
-                          "At a hollow point the server had not settled, and they would go on rising.", panels[0].figure)
+                          "At a hollow point the server had not settled, so they would rise further.",
+                 panels[0].figure)
 
 
 def speeds_chart(curves: Mapping[str, Sequence[tuple[str, Fields]]], names: str = "") -> Chart:

@@ -113,15 +113,17 @@ TEST_CASE("a server is overloaded beyond the rate at which it empties a queue", 
   CHECK_THAT(join(overloaded.warnings), contains("the server is overloaded"));
   CHECK_THAT(overloaded.serving->sustained->answered_per_s, near(capacity, 0.05));
   // So few requests are over before any has to wait, since the batch can still grow.
-  CHECK(served({fmt::format("inference.load.requests_per_s={}", 1.1 * capacity), "inference.load.requests=200"})
-            .is_overloaded());
+  CHECK(
+      served({fmt::format("inference.load.requests_per_s={}", 1.1 * capacity), "inference.load.requests=200"})
+          .is_overloaded());
 }
 
 TEST_CASE("a server is overloaded when its caches need more than the link can carry", "[load]") {
   const double capacity = 1e8 / (1000.0 * 2 * 32 * 8 * 128 * 2);
   const auto at = [&](double share) {
-    return served({"software=ideal", "cluster.gpus=2", "cluster.gpus_per_node=1", "cluster.nic_bandwidth=0.1GB/s",
-                   "inference.prefill.gpus=1", fmt::format("inference.load.requests_per_s={}", share * capacity)});
+    return served({"software=ideal", "cluster.gpus=2", "cluster.gpus_per_node=1",
+                   "cluster.nic_bandwidth=0.1GB/s", "inference.prefill.gpus=1",
+                   fmt::format("inference.load.requests_per_s={}", share * capacity)});
   };
   CHECK(!at(0.8).is_overloaded());
   CHECK(at(1.2).is_overloaded());
