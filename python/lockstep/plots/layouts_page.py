@@ -28,7 +28,8 @@ def cost_chart(points: list[Point]) -> Chart:
 
 def layouts_page(folder: Path, summary: Fields) -> Page:
     keys = list(summary["leaders"][0]["values"])
-    leaders = [{**read_result(folder / leader["file"]), **leader["values"]} for leader in summary["leaders"]]
+    leaders: list[Fields] = [{**read_result(folder / leader["file"]), **leader["values"]}
+                             for leader in summary["leaders"]]
     shown = [METRICS[field] for field in SHOWN]
     winner = leaders[0]
     return Page(title=f"The cheapest way to serve {job_of(winner)}",
