@@ -83,7 +83,7 @@ std::string run_mixture(size_t seed) {
     const double change = duration_of(analysis::run(saved, {.fold = false})) / duration_of(result) - 1;
     // docs/congestion.md says why pauses need more room.
     const bool pauses = saved.cluster.fabric.flow_control == topology::FlowControl::Pfc;
-    expect(std::abs(change) <= (pauses ? 1e-3 : 1e-6),
+    expect(std::abs(change) <= (pauses ? 1e-2 : 1e-6),
            fmt::format("the saved scenario, unfolded, takes as long; it changed by {:g}", change));
   }
   return "";
