@@ -5,7 +5,8 @@ project(lockstep VERSION 0.2.0 LANGUAGES CXX
 option(LOCKSTEP_TESTS "Build the tests" ON)
 option(LOCKSTEP_UNITY "Compile each folder as one unit, which is much faster from cold" ON)
 option(LOCKSTEP_WERROR "Treat compiler warnings as errors" OFF)
-option(LOCKSTEP_SANITIZE "Build with sanitizers and libFuzzer's coverage; needs clang" OFF)
+option(LOCKSTEP_SANITIZE "Build with sanitizers; needs clang" OFF)
+option(LOCKSTEP_FUZZ "With LOCKSTEP_SANITIZE, also build the fuzzer, whose counters slow every program down" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -26,7 +27,8 @@ endif()
 
 if(LOCKSTEP_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -fsanitize=fuzzer-no-link -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+  add_compile_options(${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+  add_compile_options($<$<BOOL:${LOCKSTEP_FUZZ}>:-fsanitize=fuzzer-no-link>)
   add_link_options(${sanitizers})
 endif()
 

@@ -40,10 +40,10 @@ target_link_libraries(linted_only PRIVATE lockstep_analysis)
 
 add_library(fuzz_target OBJECT fuzz/parsers.cpp)
 target_link_libraries(fuzz_target PUBLIC lockstep_analysis)
-if(LOCKSTEP_SANITIZE)
+if(LOCKSTEP_FUZZ)
   add_executable(fuzz_parsers)
   target_link_libraries(fuzz_parsers PRIVATE fuzz_target -fsanitize=fuzzer)
-else()
+elseif(NOT LOCKSTEP_SANITIZE)
   add_test(NAME install COMMAND ${PROJECT_SOURCE_DIR}/tools/check_install.sh --build ${PROJECT_BINARY_DIR})
 endif()
 

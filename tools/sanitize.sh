@@ -1,17 +1,25 @@
 #!/usr/bin/env bash
-# Builds with clang under AddressSanitizer and UndefinedBehaviorSanitizer, in build-sanitize/.
+# Builds with clang under AddressSanitizer and UndefinedBehaviorSanitizer, in build-sanitize/ or build-fuzz/.
 #
 #   tools/sanitize.sh sanitize [CTEST ARGUMENTS]   run the tests
 #   tools/sanitize.sh fuzz [SECONDS [PARSER...]]   run libFuzzer on each parser of tests/fuzz/
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-build=build-sanitize
+case ${1:-} in
+  sanitize) build=build-sanitize with_fuzzer=OFF ;;
+  fuzz) build=build-fuzz with_fuzzer=ON ;;
+  *)
+    echo "Usage: $0 sanitize|fuzz" >&2
+    exit 2
+    ;;
+esac
 jobs=$(getconf _NPROCESSORS_ONLN)
 export UBSAN_OPTIONS=print_stacktrace=1
 
 if [[ ! -f $build/build.ninja ]]; then
-  CXX=clang++ cmake -S . -B $build -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_SANITIZE=ON
+  CXX=clang++ cmake -S . -B $build -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=None -DLOCKSTEP_SANITIZE=ON \
+    -DLOCKSTEP_FUZZ=$with_fuzzer
 fi
 
 fuzz() {
@@ -38,14 +46,9 @@ fuzz() {
   ((${#failed[@]} == 0))
 }
 
-case ${1:-} in
-  sanitize)
-    cmake --build $build --parallel "$jobs"
-    ctest --test-dir $build --output-on-failure --parallel "$jobs" "${@:2}"
-    ;;
-  fuzz) fuzz "${@:2}" ;;
-  *)
-    echo "Usage: $0 sanitize|fuzz" >&2
-    exit 2
-    ;;
-esac
+sanitize() {
+  cmake --build $build --parallel "$jobs"
+  ctest --test-dir $build --output-on-failure --parallel "$jobs" "$@"
+}
+
+"$@"
