@@ -92,11 +92,13 @@ class DecodeSteps {
 void accumulate(sim::Replay& total, const sim::Replay& part, double weight) {
   total.time += part.time * weight;
   total.breakdown.add(part.breakdown, weight);
-  total.kernel_time_of_rank.resize(part.kernel_time_of_rank.size());
+  // The part is empty if no answer has a second token.
+  total.kernel_time_of_rank.resize(
+      std::max(total.kernel_time_of_rank.size(), part.kernel_time_of_rank.size()));
   for (size_t rank = 0; rank < part.kernel_time_of_rank.size(); ++rank) {
     total.kernel_time_of_rank[rank] += part.kernel_time_of_rank[rank] * weight;
   }
-  total.links.resize(part.links.size());
+  total.links.resize(std::max(total.links.size(), part.links.size()));
   for (size_t link = 0; link < part.links.size(); ++link) {
     total.links[link].bytes += part.links[link].bytes * weight;
     total.links[link].peak = std::max(total.links[link].peak, part.links[link].peak);

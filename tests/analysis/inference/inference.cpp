@@ -38,6 +38,13 @@ InferenceResult serve(const Settings& settings) {
 constexpr double table = 128'256.0 * 8192;
 constexpr double layer_matrices = 70'553'706'496 - 2 * table - 161 * 8192;
 
+TEST_CASE("answers of one token keep the prefill's kernels and traffic", "[inference]") {
+  const InferenceResult result = serve({"cluster.gpus=4", "plan.tp=4", "inference.output_tokens=1"});
+  CHECK(result.total.kernel_time_of_rank.size() == 4);
+  CHECK(
+      std::ranges::any_of(result.total.links, [](const sim::LinkUse& link) { return link.bytes > Bytes{}; }));
+}
+
 TEST_CASE("ideal inference takes its FLOPs over the peak", "[inference]") {
   const InferenceResult result = serve({"software=ideal", "inference.batch=3"});
   const auto pass = [](double queries, double keys) {
