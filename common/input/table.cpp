@@ -90,18 +90,20 @@ Split rows_from_header(std::string_view text, const std::string& source,
   std::vector<std::string> least_missing = required;
   int nearest_line = 1;
   for (const char separator : {',', ';', '\t', '|'}) {
-    const Split top = split_rows(text.substr(0, room_for_header), separator);
-    for (auto row = top.rows.begin(); row != top.rows.end(); ++row) {
-      const std::vector<std::string> missing = missing_columns(*row, required);
+    Split split = split_rows(text.substr(0, room_for_header), separator);
+    for (std::ptrdiff_t row = 0; row < std::ssize(split.rows); ++row) {
+      const std::vector<std::string> missing = missing_columns(split.rows[row], required);
       if (missing.empty()) {
         check_size(text, separator, source);
-        Split split = split_rows(text, separator);
-        split.rows.erase(split.rows.begin(), split.rows.begin() + (row - top.rows.begin()));
+        if (text.size() > room_for_header) {
+          split = split_rows(text, separator);
+        }
+        split.rows.erase(split.rows.begin(), split.rows.begin() + row);
         return split;
       }
       if (missing.size() < least_missing.size()) {
         least_missing = missing;
-        nearest_line = row->line;
+        nearest_line = split.rows[row].line;
       }
     }
   }

@@ -6,6 +6,7 @@
 #include "common/input/json.hpp"
 #include "common/input/json_lines.hpp"
 #include "common/input/table.hpp"
+#include "common/text.hpp"
 #include "support/files.hpp"
 #include "support/test.hpp"
 
@@ -94,6 +95,15 @@ TEST_CASE("tables are read as spreadsheets save them", "[table]") {
   CHECK(number_in("My runs\n\nID;Step S\n;\na;1,5\n") == 1.5);
   CHECK(number_in("id\tstep_s\n\"a\t\"\"b\"\t\"1,234.5\"") == 1234.5);
   CHECK(number_in("id;step_s\na;1.234\nb;0,5\n") == 1234);
+}
+
+TEST_CASE("every row under a title is read, however long the table is", "[table]") {
+  // The header is looked for in the first MiB, which the longer table exceeds.
+  const size_t rows = GENERATE(3, 1100);
+  const std::string row = std::string(1000, 'x') + ",7\n";
+  const Table table("Title\nname,count\n" + join(std::vector(rows, row), ""), "long.csv", {"count"});
+  REQUIRE(table.rows().size() == rows);
+  CHECK(table.number(table.rows().back(), "count") == 7);
 }
 
 TEST_CASE("a cell that only starts with quoted words does not swallow the rows below", "[table]") {
