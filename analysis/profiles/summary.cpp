@@ -18,10 +18,10 @@ namespace {
 namespace profiler = workloads::profiler;
 using Kind = profiler::Activity::Kind;
 
-/// For how long at least one activity of these kinds ran.
-Seconds time_in(const profiler::RankProfile& rank, std::initializer_list<Kind> kinds) {
+/// For how long at least one activity of these kinds ran after `from`.
+Seconds time_in(const profiler::RankProfile& rank, Seconds from, std::initializer_list<Kind> kinds) {
   Seconds time;
-  Seconds covered = rank.activities.front().start;
+  Seconds covered = from;
   for (const profiler::Activity& activity : rank.activities) {
     if (std::ranges::count(kinds, activity.kind) > 0 && activity.end > covered) {
       time += activity.end - std::max(activity.start, covered);
@@ -29,6 +29,11 @@ Seconds time_in(const profiler::RankProfile& rank, std::initializer_list<Kind> k
     }
   }
   return time;
+}
+
+Seconds exposed_communication_of(const profiler::RankProfile& rank, Seconds from) {
+  return std::max(Seconds{}, time_in(rank, from, {Kind::Compute, Kind::Communication}) -
+                                 time_in(rank, from, {Kind::Compute}));
 }
 
 bool names_any(const std::string& name, std::initializer_list<const char*> words) {
@@ -44,29 +49,40 @@ StepPart part_of_kernel(const std::string& name) {
              : StepPart::OtherKernels;
 }
 
+/// A GPU that lags its host starts the trace with the work of earlier steps, which is left out.
+StepParts parts_of_profiled_steps(const profiler::RankProfile& rank) {
+  const profiler::Interval span = rank.span();
+  const Seconds from = rank.backlog_end && *rank.backlog_end < span.end ? *rank.backlog_end : span.start;
+  std::vector<StepPart> part_of_name;
+  std::ranges::transform(rank.names, std::back_inserter(part_of_name), part_of_kernel);
+  StepParts parts;
+  for (const profiler::Activity& activity : rank.activities) {
+    if (activity.kind == Kind::Compute && activity.end > from) {
+      parts[part_of_name[activity.name]] += activity.end - std::max(activity.start, from);
+    }
+  }
+  parts.set_compute(time_in(rank, from, {Kind::Compute}));
+  parts[StepPart::ExposedCommunication] = exposed_communication_of(rank, from);
+  parts[StepPart::Idle] = std::max(Seconds{}, span.end - from - parts.total());
+  return parts;
+}
+
 RankSummary summary_of(const profiler::RankProfile& rank) {
+  const profiler::Interval span = rank.span();
   RankSummary summary{.rank = rank.rank,
                       .steps = static_cast<int>(rank.steps.size()),
-                      .span = rank.span().length(),
-                      .compute = time_in(rank, {Kind::Compute}),
-                      .communication = time_in(rank, {Kind::Communication}),
-                      .copies = time_in(rank, {Kind::Copy})};
-  summary.exposed_communication =
-      std::max(Seconds{}, time_in(rank, {Kind::Compute, Kind::Communication}) - summary.compute);
-  summary.step = rank.steps.empty() ? summary.span : Seconds{};
+                      .step = rank.steps.empty() ? span.length() : Seconds{},
+                      .span = span.length(),
+                      .compute = time_in(rank, span.start, {Kind::Compute}),
+                      .communication = time_in(rank, span.start, {Kind::Communication}),
+                      .exposed_communication = exposed_communication_of(rank, span.start),
+                      .copies = time_in(rank, span.start, {Kind::Copy}),
+                      .collectives = static_cast<int>(std::ranges::count(rank.activities, Kind::Communication,
+                                                                         &profiler::Activity::kind)),
+                      .parts = parts_of_profiled_steps(rank)};
   for (const profiler::Interval& step : rank.steps) {
     summary.step += step.length() / summary.steps;
   }
-  std::vector<StepPart> part_of_name;
-  std::ranges::transform(rank.names, std::back_inserter(part_of_name), part_of_kernel);
-  for (const profiler::Activity& activity : rank.activities) {
-    summary.collectives += activity.kind == Kind::Communication ? 1 : 0;
-    summary.parts[part_of_name[activity.name]] +=
-        activity.kind == Kind::Compute ? activity.length() : Seconds{};
-  }
-  summary.parts.set_compute(summary.compute);
-  summary.parts[StepPart::ExposedCommunication] = summary.exposed_communication;
-  summary.parts[StepPart::Idle] = std::max(Seconds{}, summary.span - summary.parts.total());
   return summary;
 }
 

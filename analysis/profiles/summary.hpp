@@ -27,7 +27,7 @@ struct StepParts {
   void set_compute(Seconds compute);
 };
 
-/// Times are totals over the rank's whole trace, but for `step`.
+/// Times are totals over the rank's whole trace, but for `step` and `parts`.
 struct RankSummary {
   int rank = 0;
   int steps = 0;
@@ -42,7 +42,7 @@ struct RankSummary {
   int collectives = 0;
   /// For how long it kept the other ranks of its collectives waiting, on average over them.
   Seconds waited_for;
-  /// Of its span.
+  /// Of the part of its span that belongs to the profiled steps.
   StepParts parts;
 };
 

@@ -82,6 +82,29 @@ TEST_CASE("Communication is exposed where no kernel runs beside it", "[profile]"
   CHECK_THAT(rank.parts[StepPart::Attention] / rank.parts[StepPart::OtherKernels], near(4));
 }
 
+TEST_CASE("Work launched before the profiler started is no part of the profiled step", "[profile]") {
+  // The GPU is a step behind its host. Each step multiplies for 6 ms and all-reduces for 4.
+  std::vector<Json> events = {gpu_event("gemm", 0, 6), all_reduce_event(6, 10), gpu_event("gemm", 10, 16),
+                              all_reduce_event(16, 20)};
+  for (int number = 0; number < 4; ++number) {
+    events[number]["args"]["correlation"] = number;
+  }
+  for (const int number : {2, 3}) {
+    Json launch = gpu_event("cudaLaunchKernel", number, number + 0.01);
+    launch.update({{"cat", "cuda_runtime"}, {"args", {{"correlation", number}}}});
+    events.push_back(launch);
+  }
+  events.push_back(gpu_event("ProfilerStep#5", 0, 9));
+  events.back()["cat"] = "user_annotation";
+
+  const test::ScratchFolder folder;
+  const ProfileSummary summary =
+      summarize(profiler::read_profile(folder.write("a.json", profile_text(0, events))));
+  CHECK_THAT(summary.ranks[0].compute / millisecond, near(2 * 6));
+  CHECK_THAT(summary.mean_step()[StepPart::Matmuls] / millisecond, near(6));
+  CHECK_THAT(summary.mean_step().total() / millisecond, near(6 + 4));
+}
+
 TEST_CASE("The rank that comes last is named, whatever its host's clock says", "[profile]") {
   const ProfileSummary summary = summarize(two_ranks(GENERATE(0.0, -25.0, 3.6e6)));
   CHECK(summary.straggler == 1);

@@ -63,6 +63,7 @@ class RankReader {
     profile_.gpu = decode_text(heading.gpu);
     profile_.epoch_s = (heading.base_time_ns / 1e3L + first_us_.value_or(0)) / 1e6;
     link_launches();
+    find_backlog();
     profile_.calls.resize(descriptions_.size());
     for (const auto& [description, index] : descriptions_) {
       profile_.calls[index] = call_of(description, heading, profile_.rank, profile_.world_size);
@@ -172,6 +173,16 @@ class RankReader {
         const auto after = std::ranges::upper_bound(around, launch->time, {}, &Annotation::start);
         activity.call = after != around.begin() && (after - 1)->end >= launch->time ? (after - 1)->description
                                                                                     : activity.call;
+      }
+    }
+  }
+
+  /// The runtime numbers its calls in order, so a number below all recorded launches is that of an earlier
+  /// one.
+  void find_backlog() {
+    for (size_t index = 0; index < correlations_.size() && !launches_.empty(); ++index) {
+      if (correlations_[index] >= 0 && correlations_[index] < launches_.front().correlation) {
+        profile_.backlog_end = std::max(profile_.backlog_end, std::optional(profile_.activities[index].end));
       }
     }
   }

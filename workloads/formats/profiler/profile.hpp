@@ -72,6 +72,9 @@ struct RankProfile {
   std::vector<Interval> steps;
   /// When the host waited for the GPU, in the order of their starts.
   std::vector<Interval> syncs;
+  /// When the GPU finished what the host had launched before the profiler started, if the trace has such
+  /// work.
+  std::optional<Seconds> backlog_end;
 
   /// From the start of its first activity to the end of its last.
   Interval span() const;
