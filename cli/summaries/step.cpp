@@ -64,9 +64,11 @@ std::string layer_split(const std::vector<workloads::StageMemory>& stages) {
 Rows headline_rows(const analysis::RunResult& result) {
   Rows rows = {{"Step time", pretty(result.step->time)}};
   if (result.measured && result.measured->value > 0) {
-    rows = {{"Replayed", fmt::format("{}, for all steps of the profile", pretty(result.step->time))},
-            {"Measured", fmt::format("{}, so the error is {:+.1f}%", pretty(*result.measured),
-                                     100 * (result.step->time / *result.measured - 1))}};
+    // Adding 0 turns a rounded -0.0 into +0.0.
+    const double error_percent = std::round(1000 * (result.step->time / *result.measured - 1)) / 10 + 0.0;
+    rows = {
+        {"Replayed", fmt::format("{}, for all steps of the profile", pretty(result.step->time))},
+        {"Measured", fmt::format("{}, so the error is {:+.1f}%", pretty(*result.measured), error_percent)}};
   }
   if (const auto& rate = result.throughput) {
     rows.push_back({"Throughput", abbreviated(rate->tokens_per_s) + " tokens/s"});

@@ -243,7 +243,8 @@ void warn_of_gaps(const Profile& profile, const std::vector<ProcessGroup>& group
   if (std::ssize(profile.ranks) < profile.world_size) {
     warnings.push_back(fmt::format(
         "the profile has {} of {} ranks. The others do what a recorded rank of the same groups does, or else "
-        "only join its collectives. Time that was probably spent waiting for them is kept",
+        "only join its collectives. A collective keeps the time by which it was slower than the fastest "
+        "of its size, as a wait for them. If even the fastest waited, the replay is too short",
         with_commas(static_cast<double>(profile.ranks.size())), with_commas(profile.world_size)));
   }
 }
