@@ -20,15 +20,25 @@ const PriceList& prices_of(const Cluster& cluster) {
   return cluster.prices ? *cluster.prices : usual_list();
 }
 
-std::optional<double> price_of_gpu(const Gpu& gpu, const PriceList& prices) {
-  for (const PriceList* list : {&prices, &usual_list()}) {
-    for (const GpuPrice& each : list->gpus) {
-      if (gpu.name && same_name(each.name, *gpu.name)) {
-        return prices.gpu.value_or(each.usd);
-      }
-    }
+std::optional<double> listed_price(const Gpu& gpu, const PriceList& prices) {
+  const auto found = std::ranges::find_if(
+      prices.gpus, [&](const GpuPrice& each) { return gpu.name && same_name(each.name, *gpu.name); });
+  return found == prices.gpus.end() ? std::nullopt : std::optional(found->usd);
+}
+
+std::optional<double> price_of_gpu(const Gpu& gpu, const PriceList& prices, Warnings& warnings) {
+  if (const std::optional<double> own = prices.gpu ? prices.gpu : listed_price(gpu, prices)) {
+    return own;
   }
-  return prices.gpu;
+  // A name that is no preset's may have been meant for this GPU, as "H100" for "h100-sxm".
+  const Presets known(resources(), "gpu");
+  const auto unknown =
+      std::ranges::find_if(prices.gpus, [&](const GpuPrice& each) { return !known.find(each.name); });
+  if (gpu.name && unknown != prices.gpus.end()) {
+    warnings.push_back("cluster.prices.gpus names " + quote(unknown->name) + " but not the cluster's GPU, " +
+                       quote(*gpu.name) + "; use that name to set its price");
+  }
+  return listed_price(gpu, usual_list());
 }
 
 /// Copper reaches a leaf only in the node's own rack, and a rail's leaf serves a whole row of racks.
@@ -78,8 +88,11 @@ void add_scale_out(const Cluster& cluster, const topology::Network& network, Cap
       return prices.of_link(part, rate * planes) / planes;
     };
     const bool is_of_nic = first >= network.nic_cable(0);
-    const bool is_copper = std::ranges::count(copper, network.tier_of(first)) > 0;
-    std::erase(unseen, network.tier_of(first));
+    const auto names_it = [tier = network.tier_of(first)](const std::string& name) {
+      return same_name(name, tier);
+    };
+    const bool is_copper = std::ranges::any_of(copper, names_it);
+    std::erase_if(unseen, names_it);
     const double cable = is_copper ? of_lane(&LinkPrices::copper) : 2 * of_lane(&LinkPrices::transceiver);
     const topology::Prices each = is_flat ? topology::Prices{flat.switch_port, flat.cable, flat.nic / planes}
                                           : topology::Prices{of_lane(port), cable, of_lane(&LinkPrices::nic)};
@@ -108,7 +121,7 @@ Capital capital_of(const Cluster& cluster, const topology::Network& network) {
   const int domain = network.gpus_in(0);
 
   Capital capital;
-  if (const std::optional<double> each = price_of_gpu(cluster.gpu, prices)) {
+  if (const std::optional<double> each = price_of_gpu(cluster.gpu, prices, capital.warnings)) {
     capital.gpus = gpus * (*each + prices.host) + scale_up_gbs * prices.scale_up_in_node;
   }
   capital.scale_up = scale_up_gbs * ((domain > nodes.gpus ? prices.scale_up_in_rack : 0) +

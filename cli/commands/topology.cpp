@@ -75,7 +75,8 @@ std::string domain_sizes(const Network& network) {
   return with_commas(*sizes.begin()) + (sizes.size() > 1 ? " to " + with_commas(*sizes.rbegin()) : "");
 }
 
-std::string summary_text(const platforms::Cluster& cluster, const Network& network, const Summary& summary) {
+std::string summary_text(const platforms::Cluster& cluster, const Network& network, const Summary& summary,
+                         const platforms::Capital& capital) {
   const topology::Nodes& nodes = network.nodes();
   std::vector<std::string> levels;
   for (const Summary::Level& level : summary.levels) {
@@ -107,7 +108,6 @@ std::string summary_text(const platforms::Cluster& cluster, const Network& netwo
     facts.push_back({"Switches", fmt::format("{} ({})", with_commas(summary.switches), join(levels))});
     facts.push_back({"Cables", with_commas(summary.cables)});
   }
-  const platforms::Capital capital = capital_of(cluster, network);
   if (capital.fabric() > 0) {
     facts.push_back(
         {"Cost", fmt::format("{} (switches {}, cables {}, NICs {}{})", dollars(capital.fabric()),
@@ -159,6 +159,8 @@ void show(const TopologyRequest& request) {
   }();
   Warnings warnings = scenario.warnings;
   warnings.insert(warnings.end(), network.notes().begin(), network.notes().end());
+  const platforms::Capital capital = capital_of(cluster, network);
+  warnings.insert(warnings.end(), capital.warnings.begin(), capital.warnings.end());
   if (format && network.sites() > 1) {
     warnings.emplace_back("the export has each site's fabric, but not the links between the sites");
   }
@@ -176,13 +178,13 @@ void show(const TopologyRequest& request) {
     return summarize(network, cluster.fabric.prices);
   }();
   if (request.scenario.json) {
-    Json json = summary_json(network, summary, capital_of(cluster, network), warnings);
+    Json json = summary_json(network, summary, capital, warnings);
     if (const auto tier = network.oversubscribed_tier(cluster.fabric)) {
       json["oversubscribed_tier"] = *tier;
     }
     print_json(json);
   } else {
-    print(summary_text(cluster, network, summary));
+    print(summary_text(cluster, network, summary, capital));
   }
 }
 

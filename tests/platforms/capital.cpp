@@ -46,5 +46,31 @@ TEST_CASE("Flat prices and the power follow from the counts of the parts", "[cap
   CHECK_THAT(capital.power_mw, test::near(2048 * (700 + 300) * 1.2 / 1e6));
 }
 
+Capital capital_with_prices(const Json& changes) {
+  Json prices = expand_preset(usual_prices, {Presets(resources(), "prices")}, ".");
+  prices.update(changes);
+  return capital_of_h100s({{"gpus", 2048}, {"prices", prices}});
+}
+
+TEST_CASE("A tier is copper in any spelling of its name", "[capital]") {
+  const Json link = {{"rate", "400Gb/s"}, {"infiniband_port", 1}, {"ethernet_port", 1},
+                     {"nic", 1},          {"copper", 10},         {"transceiver", 100}};
+  const Capital capital = capital_with_prices(
+      {{"links", Json::array({link})}, {"copper_tiers", Json::array({GENERATE("nic", "NIC", " nic ")})}});
+  // Each GPU has a copper cable to its leaf, and an optical one from there to a spine.
+  CHECK_THAT(capital.cables, test::near(2048 * (10 + 2 * 100)));
+  CHECK(capital.warnings.empty());
+}
+
+TEST_CASE("A price under a name that no GPU has is pointed out", "[capital]") {
+  const auto priced_as = [](const char* name) {
+    return capital_with_prices(
+        {{"gpus", Json::array({{{"name", name}, {"usd", 1000}}})}, {"host", 0}, {"scale_up_in_node", 0}});
+  };
+  CHECK(priced_as("H100_SXM").gpus == 2048 * 1000);
+  CHECK(priced_as("h200").warnings.empty());
+  CHECK_THAT(priced_as("H100").warnings.at(0), test::contains("H100") && test::contains("h100-sxm"));
+}
+
 }  // namespace
 }  // namespace lockstep::platforms
