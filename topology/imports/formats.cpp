@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/input/files.hpp"
+#include "common/input/log_lines.hpp"
 #include "common/text.hpp"
 #include "topology/imports/ib_records.hpp"
 #include "topology/imports/slurm_conf.hpp"
@@ -35,7 +36,7 @@ bool starts_with_any(const std::string& line, std::initializer_list<std::string_
 
 /// Null unless the line starts the output of one of the cluster's tools.
 FabricReader dump_reader_for(const std::string& line) {
-  if (is_ib_port_line(line)) {
+  if (std::ranges::any_of(log_lines(line), is_ib_port_line)) {
     return read_ib_ports;
   }
   if (starts_with_any(line, {"vendid=", "switch\t", "switch ", "ca\t", "ca ", "chassis", "non-chassis"})) {

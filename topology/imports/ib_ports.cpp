@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "common/input/log_lines.hpp"
 #include "common/text.hpp"
 #include "topology/imports/ib_records.hpp"
 #include "topology/imports/survey.hpp"
@@ -223,7 +224,7 @@ bool is_ib_port_line(std::string_view line) {
 IbDevices parse_ib_ports(std::string_view text, const std::string& source) {
   PortListing listing;
   size_t line = 0;
-  for (const std::string& raw : split(text, '\n')) {
+  for (const std::string& raw : log_lines(text)) {
     at_place(line_of(source, ++line), [&] { listing.add_line(trim(raw), line); });
   }
   return listing.finish(source);

@@ -78,6 +78,12 @@ TEST_CASE("A cable below its neighbours' rate is kept, and pointed out", "[dumps
   CHECK_THAT(join(network.notes()), test::contains("host1 mlx5_1") && test::contains("200 of 400 Gb/s"));
 }
 
+TEST_CASE("A listing of ports is the same when it was copied from a web page or a terminal", "[dumps]") {
+  const std::string plain = port_lines({{"NDR", "NDR"}, {"NDR", "NDR"}});
+  CHECK(graph_of(join(split(plain, ' '), "\u00a0")) == graph_of(plain));
+  CHECK(graph_of("\x1b[32m" + join(split(plain, '\n'), "\x1b[0m\n")) == graph_of(plain));
+}
+
 TEST_CASE("nvidia-smi's matrix tells how a node's GPUs are joined", "[dumps]") {
   using Row = std::tuple<std::string, std::string, ScaleUp>;
   const auto [to_partner, to_others, expected] =
