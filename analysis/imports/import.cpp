@@ -51,6 +51,9 @@ RunFile open_run_file(std::filesystem::path path) {
     path /= "config.json";
   }
   RunFile file{path, read_text(path), RunFileKind::Log};
+  if (trim(file.text).empty()) {
+    throw InputError(file.path + ": the file is empty; check that the command that wrote it succeeded");
+  }
   const std::map<std::string, RunFileKind> by_ending = {
       {".sh", RunFileKind::Script},      {".sbatch", RunFileKind::Script}, {".slurm", RunFileKind::Script},
       {".yaml", RunFileKind::Yaml},      {".yml", RunFileKind::Yaml},      {".toml", RunFileKind::Toml},

@@ -53,6 +53,9 @@ Measurement read_training_log(const std::string& path, const Surroundings& surro
 std::vector<Measurement> read_measured_file(const std::string& path, const Surroundings& surroundings,
                                             Warnings& warnings) {
   const std::string text = read_text(path);
+  if (trim(text).empty()) {
+    throw InputError(path + ": the file is empty; check that the job that wrote it ran");
+  }
   if (is_megatron_log(text)) {
     return {read_training_log(path, surroundings, warnings)};
   }

@@ -55,6 +55,17 @@ TEST_CASE("Megatron's defaults fill in what a script leaves out", "[import]") {
   CHECK((run.plan.zero == 0 && !run.plan.dp_overlap && !run.plan.sequence_parallel));
 }
 
+TEST_CASE("A file that a failed command left empty is called empty", "[import]") {
+  const test::ScratchFolder folder;
+  const std::string path = folder.write("topo.txt", GENERATE("", "\r\n"));
+  CHECK_THAT(refusal([&] { import_run({path}, {}); }), contains("topo.txt: the file is empty"));
+  Warnings warnings;
+  CHECK_THAT(refusal([&] {
+               read_measured_file(path, {ScenarioSource(Json::object(), "", "."), {}}, warnings);
+             }),
+             contains("topo.txt: the file is empty"));
+}
+
 TEST_CASE("A setting that is not modelled is listed with its line", "[import]") {
   const ImportedRun run = imported({{"a.sh", megatron_script("--lr 3e-4 --some-new-overlap")}});
   REQUIRE(run.not_modelled.size() == 1);
