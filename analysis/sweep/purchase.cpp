@@ -53,9 +53,10 @@ Workload read_workload(const Json& entry, const std::string& folder) {
         R"({} is no workload; write it as in {{"name": "moe", "weight": 2, "scenario": "moe.json"}})",
         brief(entry)));
   }
-  const Json weight = entry.value("weight", Json(1));
-  if (!weight.is_number() || weight < 1e-6 || weight > 1e6) {
-    throw InputError(fmt::format("the weight {} is not a number from 1e-6 to 1e6", brief(weight)));
+  const Json given = entry.value("weight", Json(1));
+  const double weight = parse_number(given.is_string() ? given.get<std::string>() : given.dump()).value_or(0);
+  if (weight < 1e-6 || weight > 1e6) {
+    throw InputError(fmt::format("the weight {} is not a number from 1e-6 to 1e6", brief(given)));
   }
   const std::filesystem::path path = scenario.is_string() ? scenario.get<std::string>() : "workload";
   const ScenarioSource source =

@@ -43,5 +43,13 @@ TEST_CASE("Budgets are read as people write them", "[design]") {
   CHECK_THAT(test::refusal([&] { parse_dollars(unclear); }), test::contains("600M"));
 }
 
+TEST_CASE("A workload's weight may be in quotes, as a scenario's numbers may", "[design]") {
+  const auto weight_of = [](const Json& weight) {
+    return read_workload({{"scenario", {{"model", "llama3.1-8b"}}}, {"weight", weight}}, ".").weight;
+  };
+  CHECK((weight_of(2.5) == 2.5 && weight_of("2.5") == 2.5));
+  CHECK_THAT(test::refusal([&] { weight_of("most"); }), test::contains("weight"));
+}
+
 }  // namespace
 }  // namespace lockstep::analysis
