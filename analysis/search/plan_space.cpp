@@ -133,10 +133,29 @@ std::vector<Plan> with_each_recompute(const std::vector<Plan>& plans) {
   return extended;
 }
 
+struct RefinedKey {
+  const char* name;
+  void (*write)(const Plan&, Json&);
+};
+
+template <auto Plan::*member>
+void write_member(const Plan& plan, Json& json) {
+  write_value(plan.*member, json);
+}
+
 /// The grid gives these their likeliest values, and the search then tries others on its best plan.
 constexpr std::array refined_keys = {
-    "order",     "schedule",        "tp_overlap",     "dp_overlap",        "cp_exchange",
-    "expert_tp", "expert_dispatch", "expert_overlap", "recompute_modules", "recompute_layers"};
+    RefinedKey{"plan.order", write_member<&Plan::order>},
+    RefinedKey{"plan.schedule", write_member<&Plan::schedule>},
+    RefinedKey{"plan.tp_overlap", write_member<&Plan::tp_overlap>},
+    RefinedKey{"plan.dp_overlap", write_member<&Plan::dp_overlap>},
+    RefinedKey{"plan.cp_exchange", write_member<&Plan::cp_exchange>},
+    RefinedKey{"plan.expert_tp", write_member<&Plan::expert_tp>},
+    RefinedKey{"plan.expert_dispatch", write_member<&Plan::expert_dispatch>},
+    RefinedKey{"plan.expert_overlap", write_member<&Plan::expert_overlap>},
+    RefinedKey{"plan.recompute_modules", write_member<&Plan::recompute_modules>},
+    RefinedKey{"plan.recompute_layers", write_member<&Plan::recompute_layers>},
+};
 
 void guess_the_rest(Plan& plan, const Scenario& scenario, const ScenarioSource& source) {
   using enum workloads::Module;
@@ -221,14 +240,15 @@ std::vector<Plan> plans_of_any_size(Scenario scenario, const ScenarioSource& sou
 
 std::vector<Setting> searched_settings(const Plan& plan) {
   std::vector<Setting> settings;
+  settings.reserve(numeric_keys.size() + 1 + refined_keys.size());
   for (const NumericKey& key : numeric_keys) {
     settings.push_back({key.name, std::to_string(plan.*key.member)});
   }
   settings.push_back({recompute_key, '"' + name_of(plan.recompute) + '"'});
-  Json keys;
-  write_keys(plan, keys);
-  for (const std::string key : refined_keys) {
-    settings.push_back({"plan." + key, keys[key].dump()});
+  for (const RefinedKey& key : refined_keys) {
+    Json value;
+    key.write(plan, value);
+    settings.push_back({key.name, value.dump()});
   }
   return settings;
 }

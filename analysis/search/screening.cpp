@@ -141,8 +141,7 @@ Scenario open_scenario(const ScenarioSource& source, Objective objective) {
   if (!scenario.model || !scenario.training || scenario.inference) {
     throw InputError(
         "a search needs \"model\", and either \"training\" or an \"inference\" with a load and targets; for "
-        "a fixed batch or a "
-        "collective, use lockstep sweep");
+        "a fixed batch or a collective, use lockstep sweep");
   }
   if (objective == Objective::Cost && !price_per_gpu_hour(scenario.cluster)) {
     throw InputError("cluster.price_per_gpu_hour: missing; ranking by cost needs a price");
@@ -223,6 +222,22 @@ std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective, con
 
 std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
   return screen_plans(sweep, objective, [](double) {});
+}
+
+void bound_by_kernels(const Sweep& sweep, const std::vector<Candidate*>& open, Objective objective) {
+  Scenario scenario = open_scenario(sweep.source_at(open.front()->point), objective);
+  std::map<std::string, Score> known;
+  for (Candidate* candidate : open) {
+    const auto [bound, is_new] = known.try_emplace(name_of_plan(without_pipeline(candidate->plan)));
+    if (is_new) {
+      scenario.plan = candidate->plan;
+      // Zero is a safe bound too: a plan that cannot be traced gets simulated, and its problem then shows.
+      Seconds least;
+      Problems().attempt([&] { least = kernel_time_bound(scenario); });
+      bound->second = score_of_step(scenario, least);
+    }
+    candidate->bound = bound->second;
+  }
 }
 
 void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,

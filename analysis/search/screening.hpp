@@ -19,7 +19,10 @@ void reject(Candidate& candidate, const TaskOutcome& outcome);
 /// Resolves the plan, and gives it a verdict if it is illegal or too large. `open` is its point's scenario.
 void screen(Candidate& candidate, Scenario open, const SearchOptions& options);
 
-/// Gives the plans their bounds, until `progress` returns false.
+/// Gives the plans of one point the bounds that their kernels alone set.
+void bound_by_kernels(const Sweep& sweep, const std::vector<Candidate*>& open, Objective objective);
+
+/// Gives the plans sharper bounds, until `progress` returns false.
 void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
                    const std::function<bool(double)>& progress);
 

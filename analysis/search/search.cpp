@@ -44,37 +44,35 @@ Plans varied_few(Plans plans) {
   return plans;
 }
 
+void mark_unreached(Candidate* plan) {
+  plan->verdict = Verdict::Unreached;
+  plan->status = "not reached: the search ended first";
+}
+
 class Ranking {
  public:
   Ranking(const Sweep& sweep, const SearchOptions& options) : sweep_(sweep), options_(options) {}
 
-  /// Returns those that got a bound in time, the most promising first.
-  Plans bounded(Plans open, const Progress& progress) const {
-    for (Candidate* plan : open) {
-      plan->verdict = Verdict::Unreached;
-      plan->status = "not reached: the search ended first";
-    }
-    // Half of the time is kept for simulations.
-    const auto now = std::chrono::steady_clock::now;
-    const auto end =
-        options_.deadline ? std::optional(now() + (*options_.deadline - now()) / 2) : std::nullopt;
-    bound_roughly(sweep_, open, options_, [&](double done) {
-      progress(done);
-      return !end || now() < *end;
-    });
-    std::erase_if(open, [](const Candidate* plan) { return !plan->bound; });
-    std::ranges::stable_sort(open, {},
-                             [&](const Candidate* plan) { return plan->bound->by(options_.objective); });
-    return open;
-  }
-
-  /// `grid` are the point's plans that have bounds. `seen` are the names of all its plans.
-  void search_point(const Plans& grid, std::set<std::string> seen, const Progress& progress) {
+  /// `grid` are the point's plans that fit.
+  void search_point(const Plans& grid, const Progress& progress) {
     // About what the grid takes of a point's time.
-    constexpr double of_grid = 0.7;
+    constexpr double of_grid = 0.8;
+    const auto within_grid = [&](double done) { progress(of_grid * done); };
     best_here_ = nullptr;
-    examine(options_.most_in_a_round ? varied_few(grid) : grid,
-            [&](double done) { progress(of_grid * done); });
+    std::ranges::for_each(grid, mark_unreached);
+    if (is_late()) {
+      return;
+    }
+    if (options_.most_in_a_round || options_.fills_machine) {
+      const Plans open = bounded(grid, [&](double done) { within_grid(done / 2); });
+      examine(options_.most_in_a_round ? varied_few(open) : open,
+              [&](double done) { within_grid((1 + done) / 2); });
+    } else {
+      examine_lazily(grid, within_grid);
+    }
+
+    std::set<std::string> seen;
+    std::ranges::for_each(grid, [&](const Candidate* each) { seen.insert(name_of_plan(each->plan)); });
     for (const Candidate* start = nullptr; start != best_here_;) {
       start = best_here_;
       examine(bounded(neighbours_of(*start, seen), [](double) {}), [](double) {});
@@ -96,6 +94,65 @@ class Ranking {
   bool is_in_the_running(const Candidate* plan) const {
     return options_.exhaustive || scores_.size() < options_.top || best_here_ == nullptr ||
            value_of(*plan->bound) <= std::max(*scores_.rbegin(), value_of(*best_here_->score));
+  }
+
+  void sort_by_bound(Plans& plans) const {
+    std::ranges::stable_sort(plans, {}, [&](const Candidate* plan) { return value_of(*plan->bound); });
+  }
+
+  /// Returns those that got a bound in time, the most promising first.
+  Plans bounded(Plans open, const Progress& progress) const {
+    // Half of the time is kept for simulations.
+    const auto now = std::chrono::steady_clock::now;
+    const auto end =
+        options_.deadline ? std::optional(now() + (*options_.deadline - now()) / 2) : std::nullopt;
+    bound_roughly(sweep_, open, options_, [&](double done) {
+      progress(done);
+      return !end || now() < *end;
+    });
+    std::erase_if(open, [](const Candidate* plan) { return !plan->bound; });
+    sort_by_bound(open);
+    return open;
+  }
+
+  /// Most plans lose by their kernels alone. So bounds are sharpened only as their turn comes, and the plans
+  /// are still simulated in the order that they would have if all were.
+  void examine_lazily(Plans blunt, const Progress& progress) {
+    constexpr size_t sharpened_at_once = 512;
+    bound_by_kernels(sweep_, blunt, options_.objective);
+    sort_by_bound(blunt);
+    Plans sharp;
+    for (auto next = blunt.begin(); (next != blunt.end() || !sharp.empty()) && !is_late();) {
+      const auto last = std::ranges::partition_point(
+          next, blunt.end(), [&](const Candidate* plan) { return is_in_the_running(plan); });
+      const auto end = next + std::min<std::ptrdiff_t>(last - next, sharpened_at_once);
+      std::ranges::copy(bounded({next, end}, [](double) {}), std::back_inserter(sharp));
+      sort_by_bound(sharp);
+      next = end == last ? blunt.end() : end;
+
+      // A search with a time limit does not wait until it is sure of the order.
+      const bool is_hurried = options_.deadline && scores_.empty();
+      const auto due = std::ranges::partition_point(sharp, [&](const Candidate* plan) {
+        return next == blunt.end() || value_of(*plan->bound) <= value_of(*(*next)->bound) ||
+               (is_hurried && plan == sharp.front());
+      });
+      // The bounds are about half of the work.
+      const double sharpened =
+          static_cast<double>(end - blunt.begin()) / std::max<double>(1, last - blunt.begin());
+      examine({sharp.begin(), due},
+              [&](double done) { progress(sharpened * (1 + (end == last ? done : 0)) / 2); });
+      sharp.erase(sharp.begin(), due);
+    }
+    dismiss_outrun(blunt);
+  }
+
+  void dismiss_outrun(const Plans& plans) const {
+    for (Candidate* plan : plans) {
+      if (plan->verdict == Verdict::Unreached && !is_in_the_running(plan)) {
+        plan->verdict = Verdict::Outrun;
+        plan->status = "cannot win: its lower bound is above the leaders' scores";
+      }
+    }
   }
 
   /// Those that pass the cheap checks, and leave the user's keys alone.
@@ -121,7 +178,7 @@ class Ranking {
       };
       if (next.verdict == Verdict::Outrun && !(next.plan.overlaps_experts() && has_one_pass()) &&
           seen.insert(name_of_plan(next.plan)).second) {
-        found.push_back(&added.emplace_back(std::move(next)));
+        mark_unreached(found.emplace_back(&added.emplace_back(std::move(next))));
       }
     }
     return found;
@@ -176,12 +233,7 @@ class Ranking {
       return next < needed() && !is_late();
     };
     run_in_children(is_late() ? 0 : needed(), work, keep, options_.pool);
-    for (Candidate* plan : open) {
-      if (plan->verdict == Verdict::Unreached && !is_in_the_running(plan)) {
-        plan->verdict = Verdict::Outrun;
-        plan->status = "cannot win: its lower bound is above the leaders' scores";
-      }
-    }
+    dismiss_outrun(open);
   }
 
   const Sweep& sweep_;
@@ -198,25 +250,17 @@ void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const Se
   if (!options.memory_folder.empty()) {
     program_fingerprint();  // Once here, instead of in every child.
   }
-  Plans open;
-  std::map<size_t, std::set<std::string>> seen_at_point;
+  std::map<size_t, Plans> grid_at_point;
   for (Candidate& candidate : candidates) {
     if (candidate.verdict == Verdict::Outrun) {
-      open.push_back(&candidate);
-      seen_at_point[candidate.point].insert(name_of_plan(candidate.plan));
+      grid_at_point[candidate.point].push_back(&candidate);
     }
   }
-  // About what the rough bounds take of a search's time.
-  constexpr double bounding = 0.3;
   Ranking ranking(sweep, options);
-  std::map<size_t, Plans> grid_at_point;
-  for (Candidate* plan : ranking.bounded(open, [&](double done) { progress(bounding * done); })) {
-    grid_at_point[plan->point].push_back(plan);
-  }
   double points_done = 0;
   for (const auto& [point, grid] : grid_at_point) {
-    ranking.search_point(grid, seen_at_point[point], [&](double done) {
-      progress(bounding + (1 - bounding) * (points_done + done) / static_cast<double>(grid_at_point.size()));
+    ranking.search_point(grid, [&](double done) {
+      progress((points_done + done) / static_cast<double>(grid_at_point.size()));
     });
     ++points_done;
   }

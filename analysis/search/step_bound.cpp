@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sim/replay/pricing.hpp"
+#include "sim/replay/replay.hpp"
 #include "workloads/plan/stages.hpp"
 #include "workloads/schedules/schedule.hpp"
 #include "workloads/trace/trace.hpp"
@@ -130,6 +131,47 @@ Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail 
     }
   }
   return bound * (1 - allowance);
+}
+
+workloads::Plan without_pipeline(workloads::Plan plan) {
+  const workloads::Plan plain;
+  *plan.dp *= plan.pp;
+  plan.pp = plain.pp;
+  plan.virtual_stages = plain.virtual_stages;
+  plan.layers_per_stage = plain.layers_per_stage;
+  plan.schedule = plain.schedule;
+  plan.expert_overlap = plain.expert_overlap;
+  plan.order = plain.order;
+  // The higher stages of ZeRO only spare kernels some work.
+  plan.zero = 3;
+  return plan;
+}
+
+Seconds kernel_time_bound(const Scenario& scenario) {
+  // Jitter makes some GPUs faster than the rest, and only the machine knows which a job has.
+  if (scenario.degraded.jitter > 0) {
+    return {};
+  }
+  const workloads::Plan plan = without_pipeline(scenario.plan);
+  workloads::Training traced = *scenario.training;
+  traced.global_batch = std::int64_t{*plan.dp} * plan.micro_batch;
+  workloads::Trace trace = training_trace(*scenario.model, plan, traced, scenario.seed);
+  keep_only_parts(trace, trace.program_of_rank.front(), false);
+  platforms::Tuning tuning = tuning_for(scenario.software, scenario.cluster.gpu);
+  tuning.host_time = {};
+  const sim::Pricing pricing{scenario.cluster.gpu, tuning,
+                             sim::pace_of_slowest(tuning.speed_spread, trace.ranks()),
+                             [](int /*port*/, int /*exchange*/) { return Seconds{}; }};
+  const Program program = sim::compile(trace, sim::Exchanges(trace), 0, pricing, false);
+
+  Seconds pass;
+  for (const Program::Step& step : program.streams.front().steps) {
+    pass +=
+        step.duration * (step.load == Program::none ? 1 : std::ranges::min(trace.loads[step.load].of_rank));
+  }
+  const double passes =
+      static_cast<double>(scenario.training->global_batch) / static_cast<double>(traced.global_batch);
+  return pass * passes * (1 - allowance);
 }
 
 }  // namespace lockstep::analysis

@@ -19,4 +19,11 @@ enum class Detail {
 /// `machine` is the scenario's; it can serve all plans that are placed alike.
 Seconds step_time_bound(const Scenario& scenario, sim::Machine& machine, Detail detail);
 
+/// The plan with its stages turned into replicas, and without the choices that only add to its kernels.
+workloads::Plan without_pipeline(workloads::Plan plan);
+
+/// A weaker bound, which needs no machine: the time of the model's kernels, shared evenly among the stages.
+/// It is the same for all plans that are the same `without_pipeline`.
+Seconds kernel_time_bound(const Scenario& scenario);
+
 }  // namespace lockstep::analysis

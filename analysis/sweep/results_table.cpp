@@ -37,7 +37,11 @@ void ResultsTable::add(const std::vector<Setting>& values, const std::string& st
   keys_.clear();
   for (const Setting& setting : values) {
     keys_.push_back(setting.key);
-    row.cells.push_back(cell_of(Json::parse(setting.value)));
+    const auto [cell, is_new] = cell_of_value_.try_emplace(setting.value);
+    if (is_new) {
+      cell->second = cell_of(Json::parse(setting.value));
+    }
+    row.cells.push_back(cell->second);
   }
   row.cells.push_back(status);
   row.file = file;

@@ -51,6 +51,8 @@ class ResultsTable {
   std::vector<std::string> keys_;
   std::vector<std::string> fields_;
   std::map<std::string, size_t> column_of_field_;
+  /// A search has tens of thousands of rows, with the same few values.
+  std::map<std::string, std::string> cell_of_value_;
   std::vector<Row> rows_;
 };
 

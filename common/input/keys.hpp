@@ -144,4 +144,10 @@ void write_keys(T value, Json& json) {
   detail::keys_of(value).write(json);
 }
 
+/// Writes what one key would hold. An optional without a value leaves `json` as it is.
+template <class T>
+void write_value(const T& value, Json& json) {
+  detail::Codec<T>::write(value, json);
+}
+
 }  // namespace lockstep

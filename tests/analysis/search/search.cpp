@@ -96,6 +96,7 @@ TEST_CASE("With ideal software the bound of a pipeline is its closed form", "[se
   for (const Detail detail : {Detail::Rough, Detail::Full}) {
     CHECK_THAT(bound_of(scenario, detail).value, test::near((8 + 8 - 1) * micro_batch_s, 0.011));
   }
+  CHECK_THAT(kernel_time_bound(scenario).value, test::near(8 * micro_batch_s, 0.011));
 }
 
 TEST_CASE("No plan's step is shorter than its bound", "[search]") {
@@ -133,6 +134,7 @@ TEST_CASE("No plan's step is shorter than its bound", "[search]") {
     const Seconds step = training_step_time(scenario);
     CHECK(bound_of(scenario, Detail::Rough).value <= step.value);
     CHECK(bound_of(scenario, Detail::Full).value <= step.value);
+    CHECK(kernel_time_bound(scenario).value <= step.value);
   }
 }
 
