@@ -123,21 +123,26 @@ void read_attribute(const wire::Attribute& attribute, Node& node) {
   }
 }
 
-Node read_node(const wire::Node& message) {
+/// The node keeps its storage, as a trace has millions of them.
+void read_node(const wire::Node& message, Node& node) {
   if (message.type() < 0 || message.type() > static_cast<int>(NodeType::Collective)) {
     throw InputError(fmt::format("its type is {}, but Chakra's types are 0 to 7", message.type()));
   }
-  Node node{message.id(), message.name(), static_cast<NodeType>(message.type())};
+  static const Node blank;
+  node = blank;
+  node.id = message.id();
+  node.name = message.name();
+  node.type = static_cast<NodeType>(message.type());
   node.ctrl_deps.assign(message.control_dependencies().begin(), message.control_dependencies().end());
   node.data_deps.assign(message.data_dependencies().begin(), message.data_dependencies().end());
   node.duration_micros = message.duration_micros();
-  if (wire::Arguments inputs; node.type == NodeType::Metadata && inputs.ParseFromString(message.inputs())) {
-    node.inputs = inputs.values();
+  if (node.type == NodeType::Metadata) {
+    wire::Arguments inputs;
+    node.inputs = inputs.ParseFromString(message.inputs()) ? inputs.values() : "";
   }
   for (const wire::Attribute& attribute : message.attributes()) {
     read_attribute(attribute, node);
   }
-  return node;
 }
 
 Header read_header(const wire::Header& message) {
@@ -210,6 +215,7 @@ Header decode(std::string_view bytes, const std::string& source,
 
   size_t position = 0;
   wire::Node message;
+  Node node;
   bool in_node = false;
   try {
     wire::Header header_message;
@@ -219,7 +225,8 @@ Header decode(std::string_view bytes, const std::string& source,
     for (; position < bytes.size(); ++nodes) {
       const size_t size = read_message(bytes.substr(position), message);
       in_node = true;
-      visit(read_node(message));
+      read_node(message, node);
+      visit(node);
       in_node = false;
       position += size;
     }
@@ -231,9 +238,9 @@ Header decode(std::string_view bytes, const std::string& source,
     }
     return header;
   } catch (const InputError& error) {
-    const std::string node = in_node ? fmt::format(", node {} {}", message.id(), quote(message.name())) : "";
-    throw InputError(
-        fmt::format("{}, {}byte {}{}: {}", source, gzipped ? "unpacked " : "", position, node, error.what()));
+    const std::string named = in_node ? fmt::format(", node {} {}", message.id(), quote(message.name())) : "";
+    throw InputError(fmt::format("{}, {}byte {}{}: {}", source, gzipped ? "unpacked " : "", position, named,
+                                 error.what()));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <deque>
 #include <numeric>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -33,10 +34,10 @@ class GraphReader {
 
   void read_rank() {
     const std::string& file = files_.of_rank[rank()];
-    std::deque<Node> nodes = read_nodes(file);
+    read_nodes(file);
     try {
-      std::ranges::for_each(nodes, [&](Node& node) { infer_peer(node); });
-      graph_.ranks.push_back(tasks_of(nodes));
+      std::ranges::for_each(of_rank_, [&](Node& node) { infer_peer(node); });
+      graph_.ranks.push_back(tasks_of(of_rank_));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{} (rank {}): {}", file, rank(), error.what()));
     }
@@ -57,25 +58,26 @@ class GraphReader {
   /// The one being read.
   int rank() const { return static_cast<int>(graph_.ranks.size()); }
 
-  std::deque<Node> read_nodes(const std::string& file) {
-    std::deque<Node> nodes;
+  void read_nodes(const std::string& file) {
+    size_t count = 0;
     const Header header = decode(read_bytes(file, limits::trace_file_bytes), file, [&](const Node& node) {
-      if (++nodes_ > most_nodes || static_cast<double>(nodes.size()) >= most_nodes_in_a_file) {
+      if (++nodes_ > most_nodes || static_cast<double>(count) >= most_nodes_in_a_file) {
         throw InputError(
             fmt::format("the trace goes past the limit of {} nodes, or {} in a file; trace one step",
                         abbreviated(most_nodes), abbreviated(most_nodes_in_a_file)));
       }
-      if (ranks_ > 1) {
+      if (ranks_ > 1 && !node.inputs.empty()) {
         listed_by_pytorch_.merge(pytorch_groups(node.inputs, ranks_));
       }
-      nodes.push_back(node);
+      (count < of_rank_.size() ? of_rank_[count] : of_rank_.emplace_back()) = node;
+      ++count;
     });
+    of_rank_.resize(count);
     if (header.lockstep_ranks.value_or(ranks_) != ranks_) {
       throw InputError(
           fmt::format("{}: it is one of {} ranks, but the folder has files for {}; copy the trace again",
                       file, *header.lockstep_ranks, ranks_));
     }
-    return nodes;
   }
 
   /// Chakra's converter gives sends and receives a group, but no peer.
@@ -103,6 +105,7 @@ class GraphReader {
                        sorted.dangling_control_dependencies);
     }
     RankGraph graph;
+    graph.tasks.reserve(nodes.size());
     std::vector<int> task_of_node(nodes.size());
     std::vector<int> dependencies;
     for (const int position : sorted.order) {
@@ -185,10 +188,15 @@ class GraphReader {
         collective.kind == CollectiveKind::AllGather ? graph_.groups[group].ranks.size() : 1;
     task.bytes = {size * static_cast<double>(shards)};
     // Only in an all-to-all may ranks differ in size.
-    const std::string of_size =
-        collective.kind == CollectiveKind::AllToAll ? "" : fmt::format(" with comm_size {}", size);
-    task.channel = channel_index(
-        group, fmt::format("{}{} on group {}", name_of(collective.kind), of_size, quote(pg_name)));
+    const bool any_size = collective.kind == CollectiveKind::AllToAll;
+    const auto [known, is_new] =
+        channel_of_collective_.try_emplace({group, collective.kind, any_size ? 0 : size});
+    if (is_new) {
+      const std::string of_size = any_size ? "" : fmt::format(" with comm_size {}", size);
+      known->second = channel_index(
+          group, fmt::format("{}{} on group {}", name_of(collective.kind), of_size, quote(pg_name)));
+    }
+    task.channel = known->second;
     set_load(collective.received_load, node.lockstep_load);
     set_load(collective.sent_load, node.lockstep_sent_load);
   }
@@ -253,6 +261,10 @@ class GraphReader {
   Translator translator_;
   Graph graph_;
   double nodes_ = 0;
+  /// The nodes of the rank being read. Those of the next take over their storage.
+  std::deque<Node> of_rank_;
+  /// By all that a collective's channel depends on: its group, its kind and its size.
+  std::map<std::tuple<int, CollectiveKind, double>, int> channel_of_collective_;
   ProcessGroups listed_by_pytorch_;
   std::optional<ProcessGroups> group_file_;
   std::unordered_map<std::string, int> group_of_key_;

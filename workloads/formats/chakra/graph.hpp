@@ -56,6 +56,8 @@ class TaskLists {
   /// For each task, the tasks whose lists hold it.
   TaskLists inverse() const;
 
+  bool operator==(const TaskLists&) const = default;
+
  private:
   std::vector<int> items_;
   std::vector<size_t> ends_ = {0};

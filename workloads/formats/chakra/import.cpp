@@ -61,6 +61,10 @@ class TraceBuilder {
 
   Trace build() {
     for (int rank = 0; rank < std::ssize(graph_.ranks); ++rank) {
+      if (rank > 0 && issues_alike(rank - 1, rank)) {
+        trace_.program_of_rank.push_back(trace_.program_of_rank.back());
+        continue;
+      }
       std::vector<Operation> operations = operations_of(rank);
       add_events(operations, trace_);
       trace_.program_of_rank.push_back(program_with(std::move(operations), rank));
@@ -71,12 +75,26 @@ class TraceBuilder {
   }
 
  private:
+  int communicator_of(const Task& task) const {
+    return task.channel ? communicator_of_group_[graph_.channels[*task.channel].group] : -1;
+  }
+
+  /// Neighbouring ranks mostly do, which spares building their operations only to compare them.
+  bool issues_alike(int one, int other) const {
+    const auto same = [&](const Task& a, const Task& b) {
+      return a.operation == b.operation && a.bytes == b.bytes && communicator_of(a) == communicator_of(b);
+    };
+    return order_.tasks_of_rank[one] == order_.tasks_of_rank[other] &&
+           graph_.ranks[one].dependencies == graph_.ranks[other].dependencies &&
+           std::ranges::equal(graph_.ranks[one].tasks, graph_.ranks[other].tasks, same);
+  }
+
   Operation operation_of(const Task& task) {
     Operation operation = graph_.operations[task.operation];
     if (!task.channel) {
       return operation;
     }
-    const int communicator = communicator_of_group_[graph_.channels[*task.channel].group];
+    const int communicator = communicator_of(task);
     std::visit(
         [&](auto& action) {
           if constexpr (requires { action.communicator; }) {

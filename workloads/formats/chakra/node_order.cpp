@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <queue>
 #include <unordered_map>
 
@@ -12,13 +13,38 @@
 namespace lockstep::workloads::chakra {
 namespace {
 
-void resolve_dependencies(const std::deque<Node>& nodes, SortedNodes& sorted) {
-  std::unordered_map<std::uint64_t, int> position_of_id;
-  for (const Node& node : nodes) {
-    if (!position_of_id.emplace(node.id, static_cast<int>(position_of_id.size())).second) {
-      throw InputError(fmt::format("{} has the id of an earlier node; ids must be distinct", mention(node)));
+/// Finds nodes by their ids. Most files count them up from some number, and need no table.
+class Positions {
+ public:
+  explicit Positions(const std::deque<Node>& nodes) : first_id_(nodes.empty() ? 0 : nodes.front().id) {
+    for (const Node& node : nodes) {
+      if (table_.empty() && node.id == first_id_ + counted_) {
+        ++counted_;
+      } else if (find(node.id)) {
+        throw InputError(
+            fmt::format("{} has the id of an earlier node; ids must be distinct", mention(node)));
+      } else {
+        table_.emplace(node.id, static_cast<int>(counted_ + table_.size()));
+      }
     }
   }
+
+  std::optional<int> find(std::uint64_t id) const {
+    if (id - first_id_ < counted_) {
+      return static_cast<int>(id - first_id_);
+    }
+    const auto found = table_.find(id);
+    return found != table_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+ private:
+  std::uint64_t first_id_;
+  size_t counted_ = 0;
+  std::unordered_map<std::uint64_t, int> table_;
+};
+
+void resolve_dependencies(const std::deque<Node>& nodes, SortedNodes& sorted) {
+  const Positions position_of_id(nodes);
   // In PyTorch's traces a control dependency names the caller, which may end after what it called. Chakra's
   // converter has already turned the order of calls into data dependencies.
   const bool from_pytorch =
@@ -27,19 +53,19 @@ void resolve_dependencies(const std::deque<Node>& nodes, SortedNodes& sorted) {
   for (const Node& node : nodes) {
     positions.clear();
     for (const std::uint64_t id : node.data_deps) {
-      const auto found = position_of_id.find(id);
-      if (found == position_of_id.end()) {
+      const std::optional<int> found = position_of_id.find(id);
+      if (!found) {
         throw InputError(fmt::format("{} depends on node {}, which is not in the file; is it truncated?",
                                      mention(node), id));
       }
-      positions.push_back(found->second);
+      positions.push_back(*found);
     }
     for (const std::uint64_t id : node.ctrl_deps) {
-      const auto found = position_of_id.find(id);
-      if (found == position_of_id.end()) {
+      const std::optional<int> found = position_of_id.find(id);
+      if (!found) {
         ++sorted.dangling_control_dependencies;
       } else if (!from_pytorch) {
-        positions.push_back(found->second);
+        positions.push_back(*found);
       }
     }
     sorted.dependencies.push_back(positions);

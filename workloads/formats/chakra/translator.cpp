@@ -59,7 +59,7 @@ std::string readable_name(const std::string& name) {
 }
 
 /// Everything that the translation depends on.
-std::string key_of(const Node& node) {
+void write_key(const Node& node, std::string& key) {
   const bool exported = !node.lockstep_op.empty();
   const std::array<double, 8> numbers = {static_cast<double>(node.type),
                                          static_cast<double>(lacks_peer(node)),
@@ -69,8 +69,8 @@ std::string key_of(const Node& node) {
                                          exported ? 0 : static_cast<double>(node.duration_micros),
                                          exported ? 0 : node.num_ops.value_or(0),
                                          exported ? 0 : node.tensor_size.value_or(0)};
-  return std::string(reinterpret_cast<const char*>(numbers.data()), sizeof(numbers)) + node.name +
-         node.lockstep_op;
+  key.assign(reinterpret_cast<const char*>(numbers.data()), sizeof(numbers));
+  key.append(node.name).append(node.lockstep_op);
 }
 
 }  // namespace
@@ -90,8 +90,8 @@ Translator::Translator(bool peers_known) : peers_known_(peers_known) {
 }
 
 int Translator::translate(const Node& node) {
-  const auto [known, is_new] =
-      operation_of_key_.try_emplace(key_of(node), static_cast<int>(operations_.size()));
+  write_key(node, key_);
+  const auto [known, is_new] = operation_of_key_.try_emplace(key_, static_cast<int>(operations_.size()));
   if (is_new) {
     Operation operation = node.lockstep_op.empty() ? foreign_operation(node) : exported_operation(node);
     operation.name = node.name.empty() ? kind_name(operation) : readable_name(node.name);

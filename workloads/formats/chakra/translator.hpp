@@ -40,6 +40,8 @@ class Translator {
   std::vector<Operation> operations_;
   /// Ranks and layers repeat the same few nodes.
   std::unordered_map<std::string, int> operation_of_key_;
+  /// Scratch space.
+  std::string key_;
   std::map<std::string, double> notes_;
 };
 
