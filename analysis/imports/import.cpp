@@ -82,7 +82,8 @@ RunFile open_run_file(std::filesystem::path path) {
 }
 
 void read_deepspeed_file(const RunFile& file, Draft& draft) {
-  const Json root = parse_json(file.text, file.path);
+  const Document document = parse_json_document(file.text, file.path);
+  const Json& root = document.root;
   if (!root.contains("train_batch_size") && !root.contains("train_micro_batch_size_per_gpu") &&
       !root.contains("zero_optimization")) {
     throw InputError(
@@ -90,7 +91,7 @@ void read_deepspeed_file(const RunFile& file, Draft& draft) {
                     "nor a Hugging Face config.json",
                     file.path));
   }
-  read_deepspeed({file.path, {root}}, draft);
+  read_deepspeed({file.path, document}, draft);
 }
 
 void read_node(const topology::NodeMatrix& node, const std::string& path, Draft& draft) {

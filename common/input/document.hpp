@@ -1,4 +1,4 @@
-// YAML and TOML files as JSON values that remember their lines.
+// Files of settings as JSON values that remember their lines.
 #pragma once
 
 #include <map>
@@ -16,9 +16,11 @@ struct Document {
   std::map<std::string, int> lines;
 };
 
-/// Both throw an InputError that gives `source` and the line.
+/// These throw an InputError that gives `source` and the line.
 Document parse_yaml(std::string_view text, const std::string& source);
 Document parse_toml(std::string_view text, const std::string& source);
+/// Only members of objects that lie in no list have lines.
+Document parse_json_document(std::string_view text, const std::string& source);
 
 /// "a.b", or "b" if `outer` is empty.
 inline std::string dotted(const std::string& outer, std::string_view inner) {

@@ -12,6 +12,7 @@
 #include <set>
 
 #include "common/errors.hpp"
+#include "common/input/document.hpp"
 #include "common/input/files.hpp"
 #include "common/input/json_lines.hpp"
 #include "common/text.hpp"
@@ -212,6 +213,46 @@ class ItemFinder : public JsonEvents<ItemFinder> {
   int depth_ = 0;
 };
 
+class KeyLines : public JsonEvents<KeyLines> {
+ public:
+  using JsonEvents::JsonEvents;
+
+  std::map<std::string, int> find() && {
+    read();
+    return std::move(lines_);
+  }
+
+  bool StartObject() { return open(key_); }
+  bool StartArray() { return open(key_ + "[]"); }
+  bool EndArray(size_t size) { return EndObject(size); }
+
+  bool EndObject(size_t) {
+    key_ = outer_.back();
+    outer_.pop_back();
+    return true;
+  }
+
+  bool Key(const char* letters, size_t size, bool) {
+    key_ = dotted(outer_.back(), {letters, size});
+    line_ += static_cast<int>(std::ranges::count(text_.substr(counted_, offset() - counted_), '\n'));
+    counted_ = offset();
+    lines_.emplace(key_, line_);
+    return true;
+  }
+
+ private:
+  bool open(const std::string& key) {
+    key_ = outer_.emplace_back(key);
+    return true;
+  }
+
+  std::map<std::string, int> lines_;
+  std::vector<std::string> outer_;
+  std::string key_;
+  size_t counted_ = 0;
+  int line_ = 1;
+};
+
 // NOLINTEND(readability-identifier-naming)
 
 void require_finite(const Json& value, const std::string& name) {
@@ -235,6 +276,10 @@ Json parse_json(std::string_view text, const std::string& source, std::int64_t m
                     *line, with_commas(static_cast<double>(most_values))));
   }
   return Builder(text, source).parse();
+}
+
+Document parse_json_document(std::string_view text, const std::string& source) {
+  return {parse_json(text, source), KeyLines(text).find()};
 }
 
 size_t line_of_item(std::string_view text, std::string_view key, size_t item) {

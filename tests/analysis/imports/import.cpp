@@ -157,6 +157,18 @@ TEST_CASE("DeepSpeed's batch tells the number of GPUs, and a config.json the mod
   CHECK((run.plan.zero == 2 && run.plan.micro_batch == 2 && run.model->ffn == 2816));
 }
 
+TEST_CASE("A bad value in DeepSpeed's file is refused with its line", "[import]") {
+  const std::string text = R"({"train_batch_size": 8, "betas": [{"stage": 0}],
+    "bf16": {"enabled": true},
+    "zero_optimization": {
+      "stage": "two"}})";
+  CHECK_THAT(
+      refusal([&] {
+        imported({{"ds.json", text}}, {"model=llama3.1-8b", "training.seq_len=1024", "cluster.gpus=8"});
+      }),
+      contains("ds.json, line 4: zero_optimization.stage"));
+}
+
 TEST_CASE("Files read the same as Windows saves them", "[import]") {
   const auto [name, text] = GENERATE(NamedTexts::value_type{"a.sh", megatron_script("")},
                                      NamedTexts::value_type{"a.yaml", seed("nemo/gpt.yaml")},
