@@ -108,6 +108,21 @@ std::vector<size_t> front_of(std::span<const Design> ranked) {
   return front;
 }
 
+/// The winner's, in the first row. Another design may have lost through what its own warnings say.
+Warnings warnings_of(const ResultsTable& table) {
+  Warnings warnings = table.warnings(0);
+  const auto is_new = [&](const std::string& warning) { return std::ranges::count(warnings, warning) == 0; };
+  size_t others = 0;
+  for (size_t row = 1; row < table.size(); ++row) {
+    others += std::ranges::any_of(table.warnings(row), is_new) ? 1 : 0;
+  }
+  if (others > 0) {
+    warnings.push_back(fmt::format("{} of the other designs {} further warnings, which {} lists", others,
+                                   others == 1 ? "has" : "have", StudyFolder::table_file));
+  }
+  return warnings;
+}
+
 }  // namespace
 
 Json write_designs(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status) {
@@ -131,7 +146,7 @@ Json write_designs(const Sweep& sweep, const StudyFolder& folder, const std::str
       entry.update(has_result ? Json{{part, design.saved[part]}} : Json::object());
     }
   }
-  summary["warnings"] = ranked.empty() ? Warnings{} : table.warnings(0);
+  summary["warnings"] = ranked.empty() ? Warnings{} : warnings_of(table);
   folder.remove(winner_file);
   if (!ranked.empty()) {
     write_file(folder.path_of(winner_file), json_text(ranked.front().saved["scenario"]));

@@ -64,8 +64,7 @@ void add_load_warnings(const LoadResult& result, const Scenario& scenario, Warni
                       figures.requests_per_s < least_answered * *rate)) {
     warnings.push_back(
         fmt::format("the run is too short to show lasting traffic, since the server is filling up or "
-                    "draining for much of "
-                    "it; {}",
+                    "draining for much of it; {}",
                     inference.load->trace ? "give a longer trace" : "raise inference.load.requests"));
   }
   if (result.sizing && !result.sizing->highest) {
