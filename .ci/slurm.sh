@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Tests `lockstep sweep --slurm` against a real Slurm: one node, bound to loopback, with its configuration,
+# Tests sweeps and designs against a real Slurm: one node, bound to loopback, with its configuration,
 # key and state in a temporary folder. It installs Debian's packages if they are missing, and needs root.
 set -euo pipefail
 cd "$(dirname "$0")/.."

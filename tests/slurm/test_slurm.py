@@ -1,4 +1,4 @@
-"""`lockstep sweep --slurm` against a real Slurm. .ci/slurm.sh starts one and runs these."""
+"""Sweeps and designs against a real Slurm. .ci/slurm.sh starts one and runs these."""
 
 import json
 import os
@@ -56,6 +56,17 @@ class SlurmTest(unittest.TestCase):
         (self.folder / name / "points" / "00001.json").unlink()
         self.assertEqual(self.sweep(name, "--slurm")["reused"], 2)
         self.assertEqual(results_in(self.folder / name), results_in(self.folder / "local"))
+
+    def test_gives_the_bytes_of_a_local_design(self):
+        for out, *options in (["local"], ["queued", "--slurm", "--jobs", "2"]):
+            subprocess.run([os.environ["LOCKSTEP"], "design", "scenario.json", "--budget", "800K", "--vary",
+                            "cluster.fabric.kind=fat-tree,rail-only", "--out", out, *options],
+                           cwd=self.folder, check=True, capture_output=True, timeout=300)
+        self.assertEqual(len(list((self.folder / "queued").glob("slurm/task-*.log"))), 2)
+        self.assertEqual(results_in(self.folder / "queued"), results_in(self.folder / "local"))
+        for file in ("design.json", "winner.json"):
+            self.assertEqual((self.folder / "queued" / file).read_bytes(),
+                             (self.folder / "local" / file).read_bytes())
 
     def test_passes_on_what_sbatch_refuses(self):
         errors = self.sweep("out", "--slurm", "--sbatch=--partition=absent", status=2)
