@@ -57,7 +57,9 @@ class ChannelBuilder {
     rearrange(group_, *machine_.router);
 
     Channel channel{communicator, ranks, table_for(*made, group_, pair)};
-    for (const AlgorithmTable::Entry& entry : channels_.algorithms_of(channel).entries) {
+    const std::vector<AlgorithmTable::Entry>& entries = channels_.algorithms_of(channel).entries;
+    channel.patterns.reserve(std::ranges::max(entries, {}, &AlgorithmTable::Entry::pattern).pattern + 1);
+    for (const AlgorithmTable::Entry& entry : entries) {
       if (entry.pattern == std::ssize(channel.patterns)) {
         channel.patterns.push_back(pattern_of(entry, ranks, group_));
       }

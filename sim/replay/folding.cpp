@@ -31,32 +31,52 @@ std::uint64_t channel_colour(const Channel& channel) {
   return colour;
 }
 
-void add_link_edges(const workloads::Trace& trace, const Channels& channels, const Neighbourhoods& graph) {
+template <class Visit>
+void for_each_link_edge(const Channels& channels, Visit visit) {
   // A weight's hash leaves its highest 20 bits clear.
   constexpr int weight_bits = 44;
-  const int first_link = trace.ranks() + static_cast<int>(channels.all.size());
-  int vertex = trace.ranks();
-  for (const Channel& channel : channels.all) {
-    for (std::uint64_t pattern = 0; pattern < channel.patterns.size(); ++pattern) {
-      for (const Pattern::Use& use : channel.patterns[pattern].uses) {
-        graph.add({vertex, first_link + use.link,
-                   (2 * pattern + (use.held ? 1 : 0)) << weight_bits | hash_of(use.weight)});
+  for (size_t channel = 0; channel < channels.all.size(); ++channel) {
+    for (std::uint64_t number = 0; const Pattern& pattern : channels.all[channel].patterns) {
+      for (const Pattern::Use& use : pattern.uses) {
+        visit(channel, use.link, (2 * number + (use.held ? 1 : 0)) << weight_bits | hash_of(use.weight));
       }
+      ++number;
     }
-    ++vertex;
   }
 }
 
-/// The vertices are the ranks, then the channels, then the links.
-Folding split_by_kind(std::span<const int> classes, size_t ranks, size_t channels) {
-  return {partition_of(classes.first(ranks)), partition_of(classes.subspan(ranks, channels)),
-          partition_of(classes.subspan(ranks + channels))};
+template <class Visit>
+void for_each_membership(const workloads::Trace& trace, const Channels& channels, Visit visit) {
+  constexpr std::array labels = {mix(RankVertex, 0), mix(RankVertex, 1)};
+  for (size_t index = 0; const Channel& channel : channels.all) {
+    const bool pair = trace.communicators[channel.communicator].pairs;
+    for (size_t position = 0; position < channel.ranks.size(); ++position) {
+      visit(index, channel.ranks[position], labels[pair ? position : 0]);
+    }
+    ++index;
+  }
+}
+
+template <class Colour>
+Colouring colouring_of(size_t vertices, Colour colour) {
+  std::vector<std::uint64_t> colours(vertices);
+  for (size_t vertex = 0; vertex < vertices; ++vertex) {
+    colours[vertex] = colour(vertex);
+  }
+  return Colouring(std::move(colours));
+}
+
+Partition singletons(size_t members) {
+  std::vector<int> classes(members);
+  std::iota(classes.begin(), classes.end(), 0);
+  return partition_of(classes);
 }
 
 }  // namespace
 
 Partition partition_of(std::span<const int> classes) {
   Partition partition;
+  partition.class_of.reserve(classes.size());
   for (const int each : classes) {
     const int number = each - classes.front();
     if (number == partition.classes()) {
@@ -77,42 +97,55 @@ std::vector<std::vector<int>> members_of(const Partition& partition) {
   return members;
 }
 
-void add_membership_edges(const workloads::Trace& trace, const Channels& channels,
-                          const Neighbourhoods& graph) {
-  constexpr std::array labels = {mix(RankVertex, 0), mix(RankVertex, 1)};
-  int vertex = trace.ranks();
-  for (const Channel& channel : channels.all) {
-    const bool pair = trace.communicators[channel.communicator].pairs;
-    for (size_t position = 0; position < channel.ranks.size(); ++position) {
-      graph.add({channel.ranks[position], vertex, labels[pair ? position : 0]});
+void refine_by_membership(const workloads::Trace& trace, const Channels& channels, Colouring& of_ranks,
+                          Colouring& of_channels) {
+  for (int round = 0; round < most_refining_rounds; ++round) {
+    for_each_membership(trace, channels, [&](size_t channel, int rank, std::uint64_t label) {
+      of_channels.tell(channel, of_ranks[rank], label);
+    });
+    of_channels.split();
+    for_each_membership(trace, channels, [&](size_t channel, int rank, std::uint64_t label) {
+      of_ranks.tell(rank, of_channels[channel], label);
+    });
+    if (!of_ranks.split()) {
+      return;
     }
-    ++vertex;
   }
+  of_ranks.shatter();
+  of_channels.shatter();
 }
 
 Folding fold(const workloads::Trace& trace, const Machine& machine, const Channels& channels) {
   const std::vector<topology::Link>& links = machine.router->links();
-  std::vector<std::uint64_t> colours;
-  colours.reserve(trace.ranks() + channels.all.size() + links.size());
-  for (int rank = 0; rank < trace.ranks(); ++rank) {
-    colours.push_back(rank_colour(trace, machine, rank));
-  }
-  std::ranges::transform(channels.all, std::back_inserter(colours), channel_colour);
-  for (size_t link = 0; link < links.size(); ++link) {
+  Colouring of_ranks = colouring_of(
+      trace.ranks(), [&](size_t rank) { return rank_colour(trace, machine, static_cast<int>(rank)); });
+  Colouring of_channels = colouring_of(channels.all.size(),
+                                       [&](size_t channel) { return channel_colour(channels.all[channel]); });
+  Colouring of_links = colouring_of(links.size(), [&](size_t link) {
     const std::uint64_t stage = mix(LinkVertex, static_cast<std::uint64_t>(links[link].stage));
-    colours.push_back(mix(stage, hash_of(channels.capacities[link].value)));
+    return mix(stage, hash_of(channels.capacities[link].value));
+  });
+  // Most edges lead to links, so they are visited only once the others have nothing more to tell.
+  for (int round = 0; round < most_refining_rounds; ++round) {
+    refine_by_membership(trace, channels, of_ranks, of_channels);
+    for_each_link_edge(channels, [&](size_t channel, int link, std::uint64_t label) {
+      of_links.tell(link, of_channels[channel], label);
+    });
+    if (of_links.split() || round == 0) {
+      for_each_link_edge(channels, [&](size_t channel, int link, std::uint64_t label) {
+        of_channels.tell(channel, of_links[link], label);
+      });
+    }
+    if (!of_channels.split()) {
+      return {partition_of(of_ranks.classes()), partition_of(of_channels.classes()),
+              partition_of(of_links.classes())};
+    }
   }
-  const auto add_edges = [&](const Neighbourhoods& graph) {
-    add_membership_edges(trace, channels, graph);
-    add_link_edges(trace, channels, graph);
-  };
-  return split_by_kind(refine_unlisted(std::move(colours), add_edges), trace.ranks(), channels.all.size());
+  return unfolded(trace, channels);
 }
 
 Folding unfolded(const workloads::Trace& trace, const Channels& channels) {
-  std::vector<int> classes(trace.ranks() + channels.all.size() + channels.capacities.size());
-  std::iota(classes.begin(), classes.end(), 0);
-  return split_by_kind(classes, trace.ranks(), channels.all.size());
+  return {singletons(trace.ranks()), singletons(channels.all.size()), singletons(channels.capacities.size())};
 }
 
 }  // namespace lockstep::sim

@@ -29,9 +29,9 @@ Partition partition_of(std::span<const int> classes);
 /// By class.
 std::vector<std::vector<int>> members_of(const Partition& partition);
 
-/// Joins each rank to its channels, in a graph whose vertices are the ranks and then the channels.
-void add_membership_edges(const workloads::Trace& trace, const Channels& channels,
-                          const Neighbourhoods& graph);
+/// Splits classes until the ranks of each are in alike channels, and the channels of each have alike ranks.
+void refine_by_membership(const workloads::Trace& trace, const Channels& channels, Colouring& of_ranks,
+                          Colouring& of_channels);
 
 struct Folding {
   Partition ranks;

@@ -99,15 +99,15 @@ Partition links_by_users(const ReplaySetup& setup, const Partition& channel_clas
 
 Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
   // Refinement splits a gang whose members do not have their peers in the same gangs.
-  std::vector<std::uint64_t> colours = gang_colours(setup, exact.ranks);
+  Colouring of_ranks(gang_colours(setup, exact.ranks));
+  std::vector<std::uint64_t> colours;
   for (const Channel& channel : setup.channels.all) {
     colours.push_back(mix(mix(channel.communicator), channel.repertoire));
   }
-  const std::vector<int> classes = refine_unlisted(std::move(colours), [&](const Neighbourhoods& graph) {
-    add_membership_edges(setup.trace, setup.channels, graph);
-  });
-  Folding folding{split_by_heaviest_load(setup, partition_of(std::span(classes).first(setup.trace.ranks()))),
-                  partition_of(std::span(classes).subspan(setup.trace.ranks()))};
+  Colouring of_channels(std::move(colours));
+  refine_by_membership(setup.trace, setup.channels, of_ranks, of_channels);
+  Folding folding{split_by_heaviest_load(setup, partition_of(of_ranks.classes())),
+                  partition_of(of_channels.classes())};
   folding.paces = folding.ranks;
   folding.links = links_by_users(setup, folding.channels);
   return folding;

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "common/random.hpp"
 
@@ -9,15 +10,16 @@ namespace lockstep::sim {
 
 namespace {
 
-/// A difference crosses one pipeline stage in two rounds.
-constexpr int most_rounds = 600;
-
 /// Numbers the distinct colours through an open hash table, which starts small because few are expected.
 int number_colours(const std::vector<std::uint64_t>& colours, size_t expected, std::vector<int>& classes) {
   std::vector<int> first_member(std::bit_ceil(4 * expected + 1024), -1);
   const size_t mask = first_member.size() - 1;
   int count = 0;
   for (int vertex = 0; vertex < std::ssize(colours); ++vertex) {
+    if (vertex > 0 && colours[vertex] == colours[vertex - 1]) {
+      classes[vertex] = classes[vertex - 1];
+      continue;
+    }
     size_t slot = colours[vertex] & mask;
     while (first_member[slot] >= 0 && colours[first_member[slot]] != colours[vertex]) {
       slot = (slot + 1) & mask;
@@ -36,33 +38,38 @@ int number_colours(const std::vector<std::uint64_t>& colours, size_t expected, s
 
 }  // namespace
 
-std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<LabelledEdge>& edges) {
-  return refine_unlisted(std::move(colours), [&](const Neighbourhoods& neighbourhoods) {
-    for (const LabelledEdge& edge : edges) {
-      neighbourhoods.add(edge);
-    }
-  });
+Colouring::Colouring(std::vector<std::uint64_t> colours)
+    : colours_(std::move(colours)), heard_(colours_.size()), classes_(colours_.size()) {
+  split();
 }
 
-std::vector<int> refine_unlisted(std::vector<std::uint64_t> colours,
-                                 const std::function<void(const Neighbourhoods&)>& add_edges) {
-  std::vector<int> classes(colours.size());
-  std::vector<std::uint64_t> neighbourhood(colours.size());
-  int count = 0;
-  for (int round = 0; round < most_rounds; ++round) {
-    for (size_t vertex = 0; vertex < colours.size(); ++vertex) {
-      colours[vertex] = mix(colours[vertex], neighbourhood[vertex]);
-      neighbourhood[vertex] = 0;
-    }
-    const int refined = number_colours(colours, count, classes);
-    if (refined == count) {
-      return classes;
-    }
-    count = refined;
-    add_edges({colours, neighbourhood});
+bool Colouring::split() {
+  for (size_t vertex = 0; vertex < colours_.size(); ++vertex) {
+    colours_[vertex] = mix(colours_[vertex], std::exchange(heard_[vertex], 0));
   }
-  std::iota(classes.begin(), classes.end(), 0);
-  return classes;
+  const int before = count_;
+  count_ = number_colours(colours_, count_, classes_);
+  return count_ > before;
+}
+
+void Colouring::shatter() {
+  std::iota(colours_.begin(), colours_.end(), 0);
+  split();
+}
+
+std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<LabelledEdge>& edges) {
+  Colouring colouring(std::move(colours));
+  for (int round = 0; round < most_refining_rounds; ++round) {
+    for (const auto& [a, b, label] : edges) {
+      colouring.tell(a, colouring[b], label);
+      colouring.tell(b, colouring[a], label);
+    }
+    if (edges.empty() || !colouring.split()) {
+      return colouring.classes();
+    }
+  }
+  colouring.shatter();
+  return colouring.classes();
 }
 
 }  // namespace lockstep::sim

@@ -4,8 +4,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <functional>
-#include <span>
 #include <vector>
 
 #include "common/random.hpp"
@@ -30,20 +28,36 @@ struct LabelledEdge {
 /// is always valid.
 std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<LabelledEdge>& edges);
 
-/// What the vertices learn of their neighbours in one round.
-struct Neighbourhoods {
-  std::span<const std::uint64_t> colours;
-  std::span<std::uint64_t> sums;
+/// Where differences take more rounds than this to spread, refinement gives up. One crosses a pipeline stage
+/// in at most two.
+constexpr int most_refining_rounds = 600;
 
-  /// A sum does not depend on the order of the edges.
-  void add(const LabelledEdge& edge) const {
-    sums[edge.a] += mix(colours[edge.b] ^ edge.label);
-    sums[edge.b] += mix(colours[edge.a] ^ edge.label);
+/// The colours of a set of vertices. In a graph whose edges are too many to list, each kind of vertex has
+/// one, and they take turns to hear of each other's.
+class Colouring {
+ public:
+  explicit Colouring(std::vector<std::uint64_t> colours);
+
+  std::uint64_t operator[](size_t vertex) const { return colours_[vertex]; }
+
+  /// What a vertex hears does not depend on the order in which it is told.
+  void tell(size_t vertex, std::uint64_t neighbours_colour, std::uint64_t label) {
+    heard_[vertex] += mix(neighbours_colour ^ label);
   }
-};
 
-/// The same for a graph whose edges are too many to list. In each round, `add_edges` adds them all.
-std::vector<int> refine_unlisted(std::vector<std::uint64_t> colours,
-                                 const std::function<void(const Neighbourhoods&)>& add_edges);
+  /// Splits the classes by what their members have been told. Returns whether any has split.
+  bool split();
+  /// Gives each vertex a class of its own, which is always valid.
+  void shatter();
+
+  /// Numbered in the order of first members.
+  const std::vector<int>& classes() const { return classes_; }
+
+ private:
+  std::vector<std::uint64_t> colours_;
+  std::vector<std::uint64_t> heard_;
+  std::vector<int> classes_;
+  int count_ = 0;
+};
 
 }  // namespace lockstep::sim

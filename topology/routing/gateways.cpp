@@ -74,6 +74,12 @@ std::optional<Gateways::Gateway> Gateways::along(int rail, GpuId gpu, int lane, 
 
 std::optional<std::pair<Gateways::Gateway, Gateways::Gateway>> Gateways::between(GpuId from, GpuId to,
                                                                                  int lane) const {
+  // Nearly all traffic stays on its rail, between NICs that reach each other.
+  const int own = network_.nic_of(from, lane);
+  const int peers = network_.nic_of(to, lane);
+  if (island_of(own) == island_of(peers) && rail_of(from) == rail_of(to)) {
+    return std::pair{Gateway{from, own}, Gateway{to, peers}};
+  }
   std::optional<Gateway> exit;
   const std::optional<Gateway> entry = nearest(to, lane, [&](int nic) {
     exit = along(rail_of(to), from, lane, island_of(nic));
