@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <utility>
 
 namespace lockstep::sim {
 
@@ -58,25 +58,25 @@ double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
   double coupled = 0;
+  std::vector<int> last_user(folding.links.classes(), -1);
   bool is_loose = !setup.trace.loads.empty();
   for (const int index : folding.channels.first_member) {
     const Channel& channel = setup.channels.all[index];
-    std::vector<int> links;
+    int links = 0;
     bool leaves_domain = false;
     for (const Pattern& pattern : channel.patterns) {
       leaves_domain = leaves_domain || pattern.wire.nic.value > 0;
       is_loose = is_loose || (pattern.independent && pattern.wire.nic.value > 0);
       for (const Pattern::Use& use : pattern.uses) {
         if (use.held && !pattern.independent) {
-          links.push_back(folding.links.class_of[use.link]);
+          links += std::exchange(last_user[folding.links.class_of[use.link]], index) != index ? 1 : 0;
         }
       }
     }
-    std::sort(links.begin(), links.end());
     const int rank = channel.ranks.front();
     const std::optional<int> port = setup.exchanges.of_rank(rank).find({channel.communicator});
     if (leaves_domain && port) {
-      coupled += static_cast<double>(std::unique(links.begin(), links.end()) - links.begin());
+      coupled += links;
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
     }
   }

@@ -1,5 +1,5 @@
 // The approximation for replays in which little folds. There, thousands of ranks each run thousands of steps,
-// and SimGrid solves a wide max-min problem again whenever any of millions of sends starts or ends. Four
+// and SimGrid solves a wide max-min problem again whenever any of millions of sends starts or ends. Five
 // changes shrink that; docs/performance.md gives their measured error.
 //
 // 1. Ranks that keep in step are replayed as one: see gangs.hpp.
@@ -7,6 +7,7 @@
 // 3. A flow starts at a nearby point of a coarse grid, so that one solution serves many flows. Its duration
 //    is measured there and added to its true start, so the rounding changes only whom it meets.
 // 4. A flow that has nearly ended leaves its links along with others, and does the rest at its last rate.
+// 5. Short transfers that keep coming back are carried out only now and then: see sampling.hpp.
 #pragma once
 
 #include "sim/replay/folding.hpp"

@@ -93,13 +93,30 @@ void FoldedNetwork::mark_uncontended(const topology::Router& router) {
   }
 }
 
+FoldedNetwork::Transfer& FoldedNetwork::transfer_of(int channel, int exchange) {
+  return *std::ranges::lower_bound(channels_[channel].transfers, exchange, {}, &Transfer::exchange);
+}
+
+std::vector<std::pair<int, Seconds>> FoldedNetwork::undisturbed_times(int channel) const {
+  std::vector<std::pair<int, Seconds>> times;
+  if (channels_[channel].uncontended) {
+    for (const Transfer& transfer : channels_[channel].transfers) {
+      times.emplace_back(transfer.exchange, transfer.delay + transfer.lone_time);
+    }
+  }
+  return times;
+}
+
 std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Seconds start) {
   ChannelClass& state = channels_[channel];
-  Transfer& transfer = *std::ranges::lower_bound(state.transfers, exchange, {}, &Transfer::exchange);
+  Transfer& transfer = transfer_of(channel, exchange);
   ++transfer.times;
   const Seconds first_byte = start + transfer.delay;
   if (state.uncontended || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
+  }
+  if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {
+    return first_byte + *transfer.usual_time;
   }
   const Seconds on_clock =
       round_starts_ ? rounded_start(first_byte, transfer.size / transfer.limit * state.stretch, flows_.now())
@@ -117,7 +134,11 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
 
 void FoldedNetwork::end_transfer(int channel, Seconds arrival) {
   ChannelClass& state = channels_[channel];
-  state.stretch = std::max(1.0, (arrival - state.on_clock) / (state.current->size / state.current->limit));
+  const Seconds taken = arrival - state.on_clock;
+  state.stretch = std::max(1.0, taken / (state.current->size / state.current->limit));
+  constexpr double weight_of_latest = 0.25;
+  std::optional<Seconds>& usual = state.current->usual_time;
+  usual = usual ? *usual + (taken - *usual) * weight_of_latest : taken;
   --under_way_;
   listener_(channel, arrival - state.shift);
 }

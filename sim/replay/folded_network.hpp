@@ -9,6 +9,7 @@
 #include "sim/flows/flows.hpp"
 #include "sim/replay/folding.hpp"
 #include "sim/replay/replay.hpp"
+#include "sim/replay/sampling.hpp"
 #include "sim/replay/sharing.hpp"
 
 namespace lockstep::sim {
@@ -29,6 +30,11 @@ class FoldedNetwork {
   /// otherwise `run` reports it.
   std::optional<Seconds> transfer(int channel, int exchange, Seconds start);
 
+  /// The time of each exchange on a class of channels, if nothing can disturb any of them.
+  std::vector<std::pair<int, Seconds>> undisturbed_times(int channel) const;
+  /// Counts the bytes of such transfers, which then need not be started.
+  void count(int channel, int exchange, double times) { transfer_of(channel, exchange).times += times; }
+
   /// Returns when no transfer is left, including those that the listener starts.
   void run(Listener listener);
 
@@ -36,6 +42,8 @@ class FoldedNetwork {
   bool is_idle() const { return under_way_ == 0; }
   /// As Flows::solve_every.
   void solve_every(Seconds period) { flows_.solve_every(period); }
+  /// Frequent transfers then reach SimGrid only in its windows.
+  void sample(std::optional<Sampling> sampling) { sampling_ = std::move(sampling); }
 
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
@@ -58,6 +66,8 @@ class FoldedNetwork {
     Seconds lone_time;
     /// How often it has been made.
     double times = 0;
+    /// Of its bytes, when SimGrid has carried it out. Recent times count most.
+    std::optional<Seconds> usual_time;
   };
 
   struct ChannelClass {
@@ -67,7 +77,7 @@ class FoldedNetwork {
     /// It stays inside a domain, on links that no other class crosses.
     bool uncontended = false;
 
-    const Transfer* current = nullptr;
+    Transfer* current = nullptr;
     /// When the current transfer's flows start on SimGrid's clock.
     Seconds on_clock;
     /// How many times longer than its limit allows the last transfer took.
@@ -76,6 +86,7 @@ class FoldedNetwork {
     Seconds shift;
   };
 
+  Transfer& transfer_of(int channel, int exchange);
   void mark_uncontended(const topology::Router& router);
   void end_transfer(int channel, Seconds arrival);
   /// By class of links.
@@ -84,6 +95,7 @@ class FoldedNetwork {
   const Channels& laid_;
   const Folding& folding_;
   bool round_starts_;
+  std::optional<Sampling> sampling_;
   Flows flows_;
   Sharing sharing_;
   std::vector<ChannelClass> channels_;

@@ -31,6 +31,7 @@ JobRunner::JobRunner(const ReplaySetup& setup, const Folding& folding, FoldedNet
       lanes_[lane].recording = &recordings_[lane];
     }
   }
+  std::ranges::for_each(ranks_, [&](RankClass& rank) { abridge_main_stream(rank); });
 }
 
 Replay JobRunner::run() {
@@ -49,16 +50,7 @@ void JobRunner::start_step(Seconds time) {
       meeting = {.expected = meeting.expected, .crosses_sites = meeting.crosses_sites};
     }
   }
-  for (RankClass& rank : ranks_) {
-    rank.signals = Signals(*rank.program, signal_pool_);
-    rank.breakdown = {};
-    for (int index = rank.first_lane; const Program::Stream& stream : rank.program->streams) {
-      lanes_[index].step = stream.steps.data();
-      lanes_[index].last = {time};
-      lanes_[index].in_channel = false;
-      ready_.push_back(index++);
-    }
-  }
+  std::ranges::for_each(ranks_, [&](RankClass& rank) { start_lanes(rank, time); });
   for (auto& [lane, times] : recordings_) {
     times.clear();
   }
@@ -123,6 +115,49 @@ void JobRunner::count_meetings() {
   }
 }
 
+void JobRunner::abridge_main_stream(RankClass& rank) {
+  Lane& lane = lanes_[rank.first_lane];
+  if (lane.recording != nullptr || options_.recorded_transfers > 0) {
+    return;
+  }
+  LoneTimes times;
+  for (int port = 0; port < std::ssize(rank.channels); ++port) {
+    if (const int channel = rank.channels[port]; meetings_[channel].expected == 1) {
+      for (const auto& [exchange, time] : network_.undisturbed_times(channel)) {
+        times[{port, exchange}] = time;
+      }
+    }
+  }
+  if (times.empty()) {
+    return;
+  }
+  const auto [known, is_new] = abridged_.try_emplace({setup_.exchanges.program_of_rank[rank.rank], times});
+  if (is_new) {
+    known->second = abridge(*rank.program, times);
+  }
+  rank.abridged = &known->second;
+  lane.end_of_steps = rank.abridged->steps.data() + rank.abridged->steps.size();
+  all_steps_ -= rank.program->streams.front().steps.size() - rank.abridged->steps.size();
+}
+
+void JobRunner::start_lanes(RankClass& rank, Seconds time) {
+  rank.signals = Signals(*rank.program, signal_pool_);
+  rank.breakdown = {};
+  for (int index = rank.first_lane; const Program::Stream& stream : rank.program->streams) {
+    lanes_[index].step = stream.steps.data();
+    lanes_[index].last = {time};
+    lanes_[index].in_channel = false;
+    ready_.push_back(index++);
+  }
+  if (rank.abridged != nullptr) {
+    lanes_[rank.first_lane].step = rank.abridged->steps.data();
+    rank.breakdown = rank.abridged->breakdown;
+    for (const auto& [made, times] : rank.abridged->transfers) {
+      network_.count(rank.channels[made.first], made.second, times);
+    }
+  }
+}
+
 void JobRunner::advance_ready_lanes() {
   while (!ready_.empty()) {
     const int lane = ready_.back();
@@ -137,7 +172,8 @@ void JobRunner::advance(int index) {
   while (lane.step != lane.end_of_steps && await_signals(index, rank)) {
     const Seconds start = lane.last.end;
     if (lane.step->port == none) {
-      end_step(lane, start, start + lane.step->duration * rank.scales[lane.step->load + 1].slowest);
+      const Seconds kernels = lane.step->duration * rank.scales[lane.step->load + 1].slowest;
+      end_step(lane, start, start + kernels + lane.step->transfers);
     } else if (!transfer(index, rank.channels[lane.step->port])) {
       return;
     }

@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "sim/replay/abridging.hpp"
 #include "sim/replay/deadlocks.hpp"
 #include "sim/replay/folded_network.hpp"
 #include "sim/replay/recording.hpp"
@@ -81,6 +82,8 @@ class JobRunner {
     /// Indexed as Program::kernel_time.
     std::vector<Scale> scales;
     Breakdown breakdown;
+    /// What it runs in place of its main stream, if anything.
+    const Abridged* abridged = nullptr;
   };
 
   /// A class of channels, gathering its members for the next transfer.
@@ -104,6 +107,9 @@ class JobRunner {
   void measure_scales();
   /// One class may be at both ends of a pair. A member that never uses its group is waited for all the same.
   void count_meetings();
+  /// Unless its steps or its transfers are to be recorded one by one.
+  void abridge_main_stream(RankClass& rank);
+  void start_lanes(RankClass& rank, Seconds time);
   void advance_ready_lanes();
   void advance(int index);
   /// Moves the lane's time on to the last of its step's signals, or else queues it for one that is missing.
@@ -134,6 +140,8 @@ class JobRunner {
 
   Signals::Pool signal_pool_;
   std::vector<RankClass> ranks_;
+  /// By the index of the program.
+  std::map<std::pair<int, LoneTimes>, Abridged> abridged_;
   std::vector<Lane> lanes_;
   std::vector<Meeting> meetings_;
   /// Lanes that may be able to go on, in any order.

@@ -32,6 +32,8 @@ struct Program {
     /// These repeat the operation's, which is too large to be read at every step.
     workloads::Purpose purpose{};
     bool receives = false;
+    /// Of the transfers between its kernels, which no load scales. See abridging.hpp.
+    Seconds transfers;
   };
 
   /// One of the operations that a step stands for.

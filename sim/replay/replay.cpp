@@ -100,6 +100,9 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
 
   const auto [folding, approximate] = reduce(setup, channels, options);
   FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
+  if (approximate) {
+    network.sample(plan_sampling(setup, folding.channels));
+  }
   Replay result = run_ranks(setup, folding, network, options);
   result.links = network.link_use();
   note_algorithms(setup, result);
