@@ -4,32 +4,21 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <map>
 #include <nlohmann/json.hpp>
 
 #include "analysis/exports/framework_rules.hpp"
 #include "analysis/scenario/price.hpp"
 #include "analysis/search/plan_space.hpp"
-#include "analysis/search/step_bound.hpp"
-#include "analysis/step/step.hpp"
-#include "analysis/sweep/fingerprint.hpp"
+#include "analysis/step/memory_fit.hpp"
 #include "analysis/sweep/results_table.hpp"
 #include "common/input/files.hpp"
 #include "common/random.hpp"
 #include "common/text.hpp"
-#include "workloads/plan/layout.hpp"
 
 namespace lockstep::analysis {
 namespace {
 
 constexpr size_t most_plans = 1'000'000;
-
-void resize(Scenario& scenario, const std::optional<JobSize>& size) {
-  if (size) {
-    scenario.cluster.gpus = size->gpus;
-    scenario.training->global_batch = size->global_batch;
-  }
-}
 
 /// Throws the InputError of a plan that cannot run.
 void check_plan(Candidate& candidate, Scenario& scenario, const SearchOptions& options) {
@@ -82,57 +71,6 @@ std::vector<Candidate> screen_point(const Sweep& sweep, size_t point, const Sear
   return screened;
 }
 
-/// Plans of one point that are bounded in one process, which shares their machines.
-using Batch = std::vector<Candidate*>;
-
-std::vector<Batch> batches_of(const std::vector<Candidate*>& plans) {
-  constexpr size_t largest = 128;
-  std::vector<Batch> batches;
-  for (Candidate* plan : plans) {
-    if (batches.empty() || batches.back().size() == largest || batches.back().front()->point != plan->point) {
-      batches.emplace_back();
-    }
-    batches.back().push_back(plan);
-  }
-  return batches;
-}
-
-/// The same for plans that differ only in ZeRO.
-std::string family_of(workloads::Plan plan) {
-  plan.zero = 0;
-  return name_of_plan(plan);
-}
-
-std::vector<double> bounds_of(const Sweep& sweep, const Batch& batch, Scenario scenario) {
-  // Jobs of one size that keep the same runs of ranks whole are placed alike.
-  std::map<std::pair<int, std::vector<int>>, sim::Machine> machines;
-  // ZeRO's traffic is not in the rough bound, and its higher stages only spare kernels some work. So the
-  // highest, which comes last, stands for all.
-  std::map<std::string, double> bound_of_family;
-  std::vector<double> seconds(batch.size());
-  for (size_t index = seconds.size(); index-- > 0;) {
-    Candidate candidate = *batch[index];
-    const auto [family, is_new] = bound_of_family.try_emplace(family_of(candidate.plan));
-    if (is_new) {
-      // Nor is any other traffic between replicas, so the fewest will do.
-      if (candidate.size) {
-        candidate.size = smallest_job_like(candidate.plan, *candidate.size);
-        candidate.plan.dp = candidate.size->gpus / (candidate.plan.ranks() / *candidate.plan.dp);
-      }
-      resize(scenario, candidate.size);
-      scenario.plan = candidate.plan;
-      const int gpus = scenario.cluster.gpus;
-      const std::pair placing(gpus, runs_at_risk(scenario.cluster, runs_to_keep_whole(scenario.plan, gpus)));
-      if (!machines.contains(placing)) {
-        machines.emplace(placing, machine_of(resolve(source_of(sweep, candidate))));
-      }
-      family->second = step_time_bound(scenario, machines.at(placing), Detail::Rough).value;
-    }
-    seconds[index] = family->second;
-  }
-  return seconds;
-}
-
 }  // namespace
 
 Scenario open_scenario(const ScenarioSource& source, Objective objective) {
@@ -161,6 +99,13 @@ ScenarioSource source_of(const Sweep& sweep, const Candidate& candidate) {
     source.set("training.global_batch", candidate.size->global_batch);
   }
   return source;
+}
+
+void resize(Scenario& scenario, const std::optional<JobSize>& size) {
+  if (size) {
+    scenario.cluster.gpus = size->gpus;
+    scenario.training->global_batch = size->global_batch;
+  }
 }
 
 Score score_of_step(const Scenario& scenario, Seconds step) {
@@ -222,52 +167,6 @@ std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective, con
 
 std::vector<Candidate> screen_plans(const Sweep& sweep, Objective objective) {
   return screen_plans(sweep, objective, [](double) {});
-}
-
-void bound_by_kernels(const Sweep& sweep, const std::vector<Candidate*>& open, Objective objective) {
-  Scenario scenario = open_scenario(sweep.source_at(open.front()->point), objective);
-  std::map<std::string, Score> known;
-  for (Candidate* candidate : open) {
-    const auto [bound, is_new] = known.try_emplace(name_of_plan(without_pipeline(candidate->plan)));
-    if (is_new) {
-      scenario.plan = candidate->plan;
-      // Zero is a safe bound too: a plan that cannot be traced gets simulated, and its problem then shows.
-      Seconds least;
-      Problems().attempt([&] { least = kernel_time_bound(scenario); });
-      bound->second = score_of_step(scenario, least);
-    }
-    candidate->bound = bound->second;
-  }
-}
-
-void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
-                   const std::function<bool(double)>& progress) {
-  const std::vector<Batch> batches = batches_of(open);
-  const auto scenario_for = [&](const Batch& batch) {
-    return open_scenario(sweep.source_at(batch.front()->point), options.objective);
-  };
-  const auto bound = [&](size_t task) {
-    const Scenario scenario = scenario_for(batches[task]);
-    std::string inputs = options.memory_folder.empty() ? "" : fingerprint(scenario);
-    std::ranges::for_each(batches[task], [&](const Candidate* each) { inputs += name_of_plan(each->plan); });
-    return remembered(options, inputs,
-                      [&] { return Json(bounds_of(sweep, batches[task], scenario)).dump(); });
-  };
-  double done = 0;
-  const auto keep = [&](size_t task, const TaskOutcome& outcome) {
-    const Batch& batch = batches[task];
-    Scenario scenario = scenario_for(batch);
-    // Zero is a safe bound too: such plans get simulated, and their own problems then show.
-    const bool is_known = outcome.ending == TaskOutcome::Ending::Done;
-    const auto seconds =
-        is_known ? Json::parse(outcome.text).get<std::vector<double>>() : std::vector(batch.size(), 0.0);
-    for (size_t index = 0; index < batch.size(); ++index) {
-      resize(scenario, batch[index]->size);
-      batch[index]->bound = score_of_step(scenario, Seconds{seconds[index]});
-    }
-    return progress(++done / static_cast<double>(batches.size()));
-  };
-  run_in_children(batches.size(), bound, keep, options.pool);
 }
 
 std::string remembered(const SearchOptions& options, const std::string& inputs,

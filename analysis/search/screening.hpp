@@ -13,18 +13,12 @@ namespace lockstep::analysis {
 Scenario open_scenario(const ScenarioSource& source, Objective objective);
 ScenarioSource source_of(const Sweep& sweep, const Candidate& candidate);
 
+void resize(Scenario& scenario, const std::optional<JobSize>& size);
 Score score_of_step(const Scenario& scenario, Seconds step);
 void reject(Candidate& candidate, const TaskOutcome& outcome);
 
 /// Resolves the plan, and gives it a verdict if it is illegal or too large. `open` is its point's scenario.
 void screen(Candidate& candidate, Scenario open, const SearchOptions& options);
-
-/// Gives the plans of one point the bounds that their kernels alone set.
-void bound_by_kernels(const Sweep& sweep, const std::vector<Candidate*>& open, Objective objective);
-
-/// Gives the plans sharper bounds, until `progress` returns false.
-void bound_roughly(const Sweep& sweep, const std::vector<Candidate*>& open, const SearchOptions& options,
-                   const std::function<bool(double)>& progress);
 
 /// What `work` returned for the same `inputs` in an earlier search of the folder, or else what it returns
 /// now.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "analysis/run.hpp"
+#include "analysis/search/bounding.hpp"
 #include "analysis/search/plan_changes.hpp"
 #include "analysis/search/plan_space.hpp"
 #include "analysis/search/screening.hpp"
@@ -64,7 +65,7 @@ class Ranking {
       return;
     }
     if (options_.most_in_a_round || options_.fills_machine) {
-      const Plans open = bounded(grid, [&](double done) { within_grid(done / 2); });
+      const Plans open = bounded(bound_roughly, grid, [&](double done) { within_grid(done / 2); });
       examine(options_.most_in_a_round ? varied_few(open) : open,
               [&](double done) { within_grid((1 + done) / 2); });
     } else {
@@ -75,7 +76,7 @@ class Ranking {
     std::ranges::for_each(grid, [&](const Candidate* each) { seen.insert(name_of_plan(each->plan)); });
     for (const Candidate* start = nullptr; start != best_here_;) {
       start = best_here_;
-      examine(bounded(neighbours_of(*start, seen), [](double) {}), [](double) {});
+      examine(bounded(bound_roughly, neighbours_of(*start, seen), [](double) {}), [](double) {});
     }
     progress(1);
   }
@@ -96,17 +97,24 @@ class Ranking {
            value_of(*plan->bound) <= std::max(*scores_.rbegin(), value_of(*best_here_->score));
   }
 
+  /// The plans are sorted by their bounds.
+  size_t count_in_the_running(std::span<Candidate* const> plans) const {
+    return std::ranges::partition_point(plans,
+                                        [&](const Candidate* plan) { return is_in_the_running(plan); }) -
+           plans.begin();
+  }
+
   void sort_by_bound(Plans& plans) const {
     std::ranges::stable_sort(plans, {}, [&](const Candidate* plan) { return value_of(*plan->bound); });
   }
 
   /// Returns those that got a bound in time, the most promising first.
-  Plans bounded(Plans open, const Progress& progress) const {
+  Plans bounded(decltype(bound_roughly)& bound, Plans open, const Progress& progress) const {
     // Half of the time is kept for simulations.
     const auto now = std::chrono::steady_clock::now;
     const auto end =
         options_.deadline ? std::optional(now() + (*options_.deadline - now()) / 2) : std::nullopt;
-    bound_roughly(sweep_, open, options_, [&](double done) {
+    bound(sweep_, open, options_, [&](double done) {
       progress(done);
       return !end || now() < *end;
     });
@@ -117,33 +125,50 @@ class Ranking {
 
   /// Most plans lose by their kernels alone. So bounds are sharpened only as their turn comes, and the plans
   /// are still simulated in the order that they would have if all were.
-  void examine_lazily(Plans blunt, const Progress& progress) {
+  void examine_lazily(const Plans& grid, const Progress& progress) {
     constexpr size_t sharpened_at_once = 512;
-    bound_by_kernels(sweep_, blunt, options_.objective);
-    sort_by_bound(blunt);
+    // About what the kernels' bounds take of the time.
+    constexpr double of_kernels = 0.1;
+    const Plans blunt = bounded(bound_by_kernels, grid, [&](double done) { progress(of_kernels * done); });
+    auto next = blunt.begin();
     Plans sharp;
-    for (auto next = blunt.begin(); (next != blunt.end() || !sharp.empty()) && !is_late();) {
-      const auto last = std::ranges::partition_point(
-          next, blunt.end(), [&](const Candidate* plan) { return is_in_the_running(plan); });
-      const auto end = next + std::min<std::ptrdiff_t>(last - next, sharpened_at_once);
-      std::ranges::copy(bounded({next, end}, [](double) {}), std::back_inserter(sharp));
+    const auto report = [&](double /*done*/) {
+      progress(of_kernels + (1 - of_kernels) * share_examined({blunt.begin(), next}, {next, blunt.end()}));
+    };
+    for (bool is_last = false; !is_last && !is_late();) {
+      const size_t left = count_in_the_running({next, blunt.end()});
+      const Plans batch(next, next + static_cast<std::ptrdiff_t>(std::min(left, sharpened_at_once)));
+      bound_roughly(sweep_, batch, options_, [&](double /*done*/) { return !is_late(); });
+      sharp.insert(sharp.end(), batch.begin(), batch.end());
       sort_by_bound(sharp);
-      next = end == last ? blunt.end() : end;
+      next += std::ssize(batch);
+      is_last = batch.size() == left;
 
       // A search with a time limit does not wait until it is sure of the order.
       const bool is_hurried = options_.deadline && scores_.empty();
       const auto due = std::ranges::partition_point(sharp, [&](const Candidate* plan) {
-        return next == blunt.end() || value_of(*plan->bound) <= value_of(*(*next)->bound) ||
+        return is_last || value_of(*plan->bound) <= value_of(*(*next)->bound) ||
                (is_hurried && plan == sharp.front());
       });
-      // The bounds are about half of the work.
-      const double sharpened =
-          static_cast<double>(end - blunt.begin()) / std::max<double>(1, last - blunt.begin());
-      examine({sharp.begin(), due},
-              [&](double done) { progress(sharpened * (1 + (end == last ? done : 0)) / 2); });
+      report(0);
+      examine({sharp.begin(), due}, report);
       sharp.erase(sharp.begin(), due);
     }
     dismiss_outrun(blunt);
+  }
+
+  /// Of the plans that will be simulated. The blunt ones are expected to stay in the running as often as the
+  /// sharpened ones have.
+  double share_examined(std::span<Candidate* const> sharpened, std::span<Candidate* const> blunt) const {
+    double simulated = 0;
+    double waiting = 0;
+    for (const Candidate* plan : sharpened) {
+      simulated += plan->score ? 1 : 0;
+      waiting += plan->verdict == Verdict::Unreached && is_in_the_running(plan) ? 1 : 0;
+    }
+    const auto in_all = static_cast<double>(sharpened.size() + count_in_the_running(blunt));
+    return simulated > 0 ? simulated / (simulated + waiting) * static_cast<double>(sharpened.size()) / in_all
+                         : 0;
   }
 
   void dismiss_outrun(const Plans& plans) const {
@@ -210,9 +235,7 @@ class Ranking {
   /// proves needless, so that the number of jobs changes nothing.
   void examine(const Plans& open, const Progress& progress) {
     const auto needed = [&] {
-      const auto end =
-          std::ranges::partition_point(open, [&](const Candidate* plan) { return is_in_the_running(plan); });
-      return std::min<size_t>(end - open.begin(), options_.most_in_a_round.value_or(open.size()));
+      return std::min(count_in_the_running(open), options_.most_in_a_round.value_or(open.size()));
     };
     // A job that fills a machine of any size has little symmetry, and an exact replay would be slow.
     const sim::ReplayOptions replay{.approximate =
