@@ -57,7 +57,13 @@ void read_deepspeed_batch(const FrameworkSettings& settings, Draft& draft) {
 
 void read_deepspeed_sharding(const FrameworkSettings& settings, Draft& draft) {
   const std::string zero = "zero_optimization.";
-  draft.need("plan.zero", [&] { return settings.integer(zero + "stage", 0, 0); });
+  draft.need("plan.zero", [&] {
+    const int stage = settings.integer(zero + "stage", 0, 0);
+    if (stage > 3) {
+      settings.refuse(zero + "stage", "is no stage of ZeRO; write 0, 1, 2 or 3");
+    }
+    return stage;
+  });
   draft.need("plan.dp_overlap", [&] {
     return draft.exceeds("plan.zero", 0) &&
            settings.flag(zero + "overlap_comm", draft.exceeds("plan.zero", 2));
@@ -77,7 +83,11 @@ void read_deepspeed_sharding(const FrameworkSettings& settings, Draft& draft) {
       (draft.value("plan.zero") == 2 ||
        (draft.value("plan.zero") == 1 && draft.value("plan.dp_overlap") == true))) {
     const double bytes = draft.value("training.gradient_precision") == "fp32" ? 4 : 2;
-    draft.state("plan.bucket", exact(Bytes{settings.number(bucket, 5e8) * bytes}));
+    const double elements = settings.number(bucket, 5e8);
+    if (elements < 1) {
+      settings.refuse(bucket, "must be a positive number of elements");
+    }
+    draft.state("plan.bucket", exact(Bytes{elements * bytes}));
   }
 }
 
@@ -103,9 +113,11 @@ void read_deepspeed(const FrameworkSettings& written, Draft& draft) {
   }
   read_deepspeed_batch(settings, draft);
   draft.need("training.precision", [&] {
-    return settings.flag("bf16.enabled") || settings.flag("bfloat16.enabled") ? "bf16"
-           : settings.flag("fp16.enabled")                                    ? "fp16"
-                                                                              : "fp32";
+    const bool is_bf16 = settings.flag("bf16.enabled") || settings.flag("bfloat16.enabled");
+    if (is_bf16 && is_stated(settings, "fp16.enabled") && settings.flag("fp16.enabled")) {
+      settings.refuse("fp16.enabled", "contradicts bf16.enabled; turn one of them off");
+    }
+    return is_bf16 ? "bf16" : settings.flag("fp16.enabled") ? "fp16" : "fp32";
   });
   draft.need("training.gradient_precision", [&] {
     const Json own = draft.value("training.precision") == "fp8" ? "bf16" : draft.value("training.precision");

@@ -158,15 +158,20 @@ TEST_CASE("DeepSpeed's batch tells the number of GPUs, and a config.json the mod
 }
 
 TEST_CASE("A bad value in DeepSpeed's file is refused with its line", "[import]") {
+  const auto [last_line, key] = GENERATE(table<std::string, std::string>(
+      {{R"("stage": "two"})", "zero_optimization.stage"},
+       {R"("stage": 7})", "zero_optimization.stage"},
+       {R"("stage": 2, "reduce_bucket_size": -1})", "zero_optimization.reduce_bucket_size"},
+       {R"("stage": 2}, "fp16": {"enabled": true})", "fp16.enabled"}}));
   const std::string text = R"({"train_batch_size": 8, "betas": [{"stage": 0}],
     "bf16": {"enabled": true},
     "zero_optimization": {
-      "stage": "two"}})";
+    )" + last_line + "}";
   CHECK_THAT(
       refusal([&] {
         imported({{"ds.json", text}}, {"model=llama3.1-8b", "training.seq_len=1024", "cluster.gpus=8"});
       }),
-      contains("ds.json, line 4: zero_optimization.stage"));
+      contains("ds.json, line 4: " + key));
 }
 
 TEST_CASE("Files read the same as Windows saves them", "[import]") {
