@@ -219,6 +219,11 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_unmet_algorithms(step, warnings);
   warn_of_hidden_jitter(step, warnings);
   warn_of_uncrossed_links(step, warnings);
+  if (step.is_doubtful) {
+    warnings.emplace_back(
+        "the fabric is so congested that the approximation may be off by more than 1%; --exact avoids it, "
+        "but may take many minutes");
+  }
   return warnings;
 }
 

@@ -8,7 +8,7 @@ namespace lockstep::sim {
 
 namespace {
 
-/// The largest job that is replayed exactly.
+/// The largest job whose exact replay has some cost.
 struct ExactLimits {
   /// Flows times the links that they may be coupled to.
   double work = 0;
@@ -18,6 +18,7 @@ struct ExactLimits {
 constexpr ExactLimits usual_limits = {5e8, 1e7};
 /// Under uneven experts, or NCCL's all-to-all between domains, the members of a gang keep in step less well.
 constexpr ExactLimits limits_for_loose_gangs = {5e10, 3e7};
+constexpr ExactLimits bearable_limits = {1e11, 1e8};
 /// Of each role.
 constexpr size_t links_held = 8;
 /// The grid's spacing is at most this share of a flow's duration.
@@ -55,7 +56,7 @@ double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
   return steps;
 }
 
-bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
+ExactCost exact_cost(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
   double coupled = 0;
   std::vector<int> last_user(folding.links.classes(), -1);
@@ -80,8 +81,14 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
     }
   }
-  const ExactLimits& most = is_loose ? limits_for_loose_gangs : usual_limits;
-  return flows * coupled > most.work || steps_to_replay(setup, folding) > most.steps;
+  const double steps = steps_to_replay(setup, folding);
+  const auto is_within = [&](const ExactLimits& most) {
+    return flows * coupled <= most.work && steps <= most.steps;
+  };
+  if (is_within(is_loose ? limits_for_loose_gangs : usual_limits)) {
+    return ExactCost::Low;
+  }
+  return is_within(bearable_limits) ? ExactCost::Bearable : ExactCost::High;
 }
 
 void release_unlikely_links(Channels& channels, const topology::Router& router) {

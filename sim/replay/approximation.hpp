@@ -21,8 +21,14 @@ constexpr double unshared_tail = 1.0 / 64;
 /// Those of one rank of each class.
 double steps_to_replay(const ReplaySetup& setup, const Folding& folding);
 
-/// Whether the exact replay of this folding would take more than about a second.
-bool needs_approximation(const ReplaySetup& setup, const Folding& folding);
+/// If gangs join unlike routes, the approximation's error can reach a quarter of what transfers cost each
+/// other. So it is trusted only while that cost is at most this share of the step.
+constexpr double most_trusted_congestion = 0.04;
+
+/// About how long the exact replay would take: a second, a minute, or more.
+enum class ExactCost { Low, Bearable, High };
+
+ExactCost exact_cost(const ReplaySetup& setup, const Folding& folding);
 
 void release_unlikely_links(Channels& channels, const topology::Router& router);
 

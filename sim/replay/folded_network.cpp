@@ -112,7 +112,7 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   Transfer& transfer = transfer_of(channel, exchange);
   ++transfer.times;
   const Seconds first_byte = start + transfer.delay;
-  if (state.uncontended || transfer.size.value == 0) {
+  if (state.uncontended || ignores_rivals_ || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
   }
   if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {

@@ -44,6 +44,8 @@ class FoldedNetwork {
   void solve_every(Seconds period) { flows_.solve_every(period); }
   /// Frequent transfers then reach SimGrid only in its windows.
   void sample(std::optional<Sampling> sampling) { sampling_ = std::move(sampling); }
+  /// From now on, each transfer takes as long as it would with the network to itself.
+  void ignore_rivals() { ignores_rivals_ = true; }
 
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
@@ -95,6 +97,7 @@ class FoldedNetwork {
   const Channels& laid_;
   const Folding& folding_;
   bool round_starts_;
+  bool ignores_rivals_ = false;
   std::optional<Sampling> sampling_;
   Flows flows_;
   Sharing sharing_;

@@ -77,8 +77,7 @@ Partition singletons(size_t members) {
 Partition partition_of(std::span<const int> classes) {
   Partition partition;
   partition.class_of.reserve(classes.size());
-  for (const int each : classes) {
-    const int number = each - classes.front();
+  for (const int number : classes) {
     if (number == partition.classes()) {
       partition.first_member.push_back(static_cast<int>(partition.class_of.size()));
       partition.size.push_back(0);

@@ -23,7 +23,7 @@ struct Partition {
   int classes() const { return static_cast<int>(size.size()); }
 };
 
-/// `classes` is numbered in the order of first members, from its own first entry on.
+/// `classes` is numbered in the order of first members.
 Partition partition_of(std::span<const int> classes);
 
 /// By class.

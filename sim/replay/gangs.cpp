@@ -72,7 +72,7 @@ Partition split_by_heaviest_load(const ReplaySetup& setup, const Partition& gang
     }
     colours.push_back(mix(gangs.class_of[rank], heaviest));
   }
-  return partition_of(refine(std::move(colours), {}));
+  return partition_of(Colouring(std::move(colours)).classes());
 }
 
 Partition links_by_users(const ReplaySetup& setup, const Partition& channel_classes) {
@@ -92,7 +92,7 @@ Partition links_by_users(const ReplaySetup& setup, const Partition& channel_clas
       }
     }
   }
-  return partition_of(refine(std::move(colours), {}));
+  return partition_of(Colouring(std::move(colours)).classes());
 }
 
 }  // namespace
@@ -111,6 +111,21 @@ Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
   folding.paces = folding.ranks;
   folding.links = links_by_users(setup, folding.channels);
   return folding;
+}
+
+bool joins_unlike_routes(const Channels& channels, const Folding& folding) {
+  std::vector<std::uint64_t> routes(channels.all.size());
+  for (size_t index = 0; index < routes.size(); ++index) {
+    for (const Pattern& pattern : channels.all[index].patterns) {
+      for (const Pattern::Use& use : pattern.uses) {
+        routes[index] += mix(mix(folding.links.class_of[use.link]), hash_of(use.weight));
+      }
+    }
+    if (routes[index] != routes[folding.channels.first_member[folding.channels.class_of[index]]]) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace lockstep::sim

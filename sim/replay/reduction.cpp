@@ -28,7 +28,9 @@ void check_size(const ReplaySetup& setup, const Folding& folding) {
 Reduction reduce(const ReplaySetup& setup, Channels& channels, const ReplayOptions& options) {
   // The folded size decides even for a replay that does not fold, so that both give one answer.
   Folding folding = fold(setup.trace, setup.machine, channels);
-  const bool approximate = options.approximate ? *options.approximate : needs_approximation(setup, folding);
+  const std::optional<ExactCost> cost =
+      options.approximate ? std::nullopt : std::optional(exact_cost(setup, folding));
+  const bool approximate = options.approximate.value_or(cost != ExactCost::Low);
   if (approximate) {
     release_unlikely_links(channels, *setup.machine.router);
     folding = fold_gangs(setup, folding);
@@ -39,7 +41,7 @@ Reduction reduce(const ReplaySetup& setup, Channels& channels, const ReplayOptio
     folding = unfolded(setup.trace, channels);
   }
   check_size(setup, folding);
-  return {std::move(folding), approximate};
+  return {std::move(folding), approximate, cost};
 }
 
 }  // namespace lockstep::sim

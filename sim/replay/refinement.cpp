@@ -57,19 +57,4 @@ void Colouring::shatter() {
   split();
 }
 
-std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<LabelledEdge>& edges) {
-  Colouring colouring(std::move(colours));
-  for (int round = 0; round < most_refining_rounds; ++round) {
-    for (const auto& [a, b, label] : edges) {
-      colouring.tell(a, colouring[b], label);
-      colouring.tell(b, colouring[a], label);
-    }
-    if (edges.empty() || !colouring.split()) {
-      return colouring.classes();
-    }
-  }
-  colouring.shatter();
-  return colouring.classes();
-}
-
 }  // namespace lockstep::sim

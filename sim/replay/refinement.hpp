@@ -17,23 +17,12 @@ inline std::uint64_t hash_of(double number) {
   return (std::bit_cast<std::uint64_t>(number) + (1U << (dropped_bits - 1))) >> dropped_bits;
 }
 
-struct LabelledEdge {
-  int a = 0;
-  int b = 0;
-  std::uint64_t label = 0;
-};
-
-/// Each vertex's class, numbered in the order of first members. Signatures are compared by 64-bit hashes.
-/// Where differences take very many rounds to spread, it gives up and returns a class for each vertex, which
-/// is always valid.
-std::vector<int> refine(std::vector<std::uint64_t> colours, const std::vector<LabelledEdge>& edges);
-
 /// Where differences take more rounds than this to spread, refinement gives up. One crosses a pipeline stage
 /// in at most two.
 constexpr int most_refining_rounds = 600;
 
-/// The colours of a set of vertices. In a graph whose edges are too many to list, each kind of vertex has
-/// one, and they take turns to hear of each other's.
+/// The colours of a set of vertices, which are compared by 64-bit hashes. Each kind of vertex in a graph has
+/// one, and they take turns to hear of each other's, so the edges need never be listed.
 class Colouring {
  public:
   explicit Colouring(std::vector<std::uint64_t> colours);

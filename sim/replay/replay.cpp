@@ -8,6 +8,7 @@
 
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
+#include "sim/replay/gangs.hpp"
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 #include "sim/replay/reduction.hpp"
@@ -42,6 +43,41 @@ void note_algorithms(const ReplaySetup& setup, Replay& result) {
     }
   }
   result.algorithms = {used.begin(), used.end()};
+}
+
+/// Nothing if it chose the approximation, found it doubtful, and can afford to do without.
+std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& machine,
+                                     const ReplayOptions& options) {
+  const platforms::Tuning tuning = tuning_of(machine, options.in_job);
+  const Protocol protocol(machine.cluster, tuning);
+
+  const Exchanges exchanges(trace);
+  Channels channels = lay_channels(trace, exchanges, machine, protocol,
+                                   {options.algorithm, options.background_per_nic, options.progress});
+  const std::vector<Program> programs =
+      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
+  const ReplaySetup setup{trace,    machine,  exchanges,
+                          channels, programs, slowdowns_beyond_pace(machine, trace)};
+
+  const auto [folding, approximate, exact_cost] = reduce(setup, channels, options);
+  FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
+  if (approximate) {
+    network.sample(plan_sampling(setup, folding.channels));
+  }
+  Replay result = run_ranks(setup, folding, network, options);
+  result.links = network.link_use();
+  note_algorithms(setup, result);
+  result.approximate = approximate;
+
+  if (approximate && exact_cost && joins_unlike_routes(channels, folding)) {
+    network.ignore_rivals();
+    const Seconds uncongested = run_ranks(setup, folding, network, {}).time;
+    result.is_doubtful = uncongested < result.time * (1 - most_trusted_congestion);
+  }
+  if (result.is_doubtful && exact_cost == ExactCost::Bearable) {
+    return std::nullopt;
+  }
+  return result;
 }
 
 }  // namespace
@@ -87,27 +123,12 @@ std::vector<double> slowdowns_beyond_pace(const Machine& machine, const workload
 Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptions& options) {
   workloads::check(trace);
   check_ranks(trace, machine, options);
-  const platforms::Tuning tuning = tuning_of(machine, options.in_job);
-  const Protocol protocol(machine.cluster, tuning);
-
-  const Exchanges exchanges(trace);
-  Channels channels = lay_channels(trace, exchanges, machine, protocol,
-                                   {options.algorithm, options.background_per_nic, options.progress});
-  const std::vector<Program> programs =
-      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
-  const ReplaySetup setup{trace,    machine,  exchanges,
-                          channels, programs, slowdowns_beyond_pace(machine, trace)};
-
-  const auto [folding, approximate] = reduce(setup, channels, options);
-  FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
-  if (approximate) {
-    network.sample(plan_sampling(setup, folding.channels));
+  if (std::optional<Replay> result = attempt_replay(trace, machine, options)) {
+    return std::move(*result);
   }
-  Replay result = run_ranks(setup, folding, network, options);
-  result.links = network.link_use();
-  note_algorithms(setup, result);
-  result.approximate = approximate;
-  return result;
+  ReplayOptions exactly = options;
+  exactly.approximate = false;
+  return *attempt_replay(trace, machine, exactly);
 }
 
 }  // namespace lockstep::sim

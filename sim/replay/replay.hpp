@@ -20,7 +20,7 @@ struct ReplayOptions {
   /// Replay one rank of each class that provably behaves alike. The answer is the same.
   bool fold = true;
   /// Whether to use the approximation of replay/approximation.hpp. If unset, it is used only where the
-  /// exact replay would be slow.
+  /// exact replay would be slow, and is then checked.
   std::optional<bool> approximate;
   Algorithm algorithm = Algorithm::Auto;
   /// False replays as nccl-tests measures: without the costs that a framework adds.
@@ -113,6 +113,9 @@ struct Replay {
   /// There were more than ReplayOptions::recorded_transfers.
   bool transfers_left_out = false;
   std::set<AlgorithmUse> algorithm_uses;
+  /// The step is so congested that the approximation may be off by more than 1%, and too large to be replayed
+  /// exactly unasked.
+  bool is_doubtful = false;
 };
 
 /// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds

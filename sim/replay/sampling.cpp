@@ -27,7 +27,7 @@ std::map<int, double> count_exchanges(const Program& program) {
   return times;
 }
 
-bool is_frequent(const ReplaySetup& setup, const Channel& channel, Seconds window) {
+bool recurs_often(const ReplaySetup& setup, const Channel& channel, Seconds window) {
   const int rank = channel.ranks.front();
   const std::optional<int> port = setup.exchanges.of_rank(rank).find({channel.communicator});
   const auto is_short = [&](const AlgorithmTable::Entry& entry) {
@@ -93,7 +93,7 @@ std::optional<Sampling> plan_sampling(const ReplaySetup& setup, const Partition&
   const Seconds step = least_step(setup);
   Sampling sampling{step / cycles_in_a_step, step / cycles_in_a_step * share_of_window};
   for (const int channel : channel_classes.first_member) {
-    sampling.is_frequent.push_back(is_frequent(setup, setup.channels.all[channel], sampling.window));
+    sampling.is_frequent.push_back(recurs_often(setup, setup.channels.all[channel], sampling.window));
   }
   if (step.value == 0 || time_met(setup, channel_classes, sampling.is_frequent, step) > most_time_met) {
     return std::nullopt;

@@ -88,6 +88,25 @@ TEST_CASE("a tensor-parallel group with jitter is replayed as one rank, at its s
   CHECK_THAT(compute(approximate), near(compute(exact)));
 }
 
+TEST_CASE("a congested step under ECMP is replayed exactly, or else comes with a warning",
+          "[approximation]") {
+  const Settings job = {"model=llama3.1-70b",
+                        R"(cluster={"gpu": "h100-sxm", "gpus": 2048, "nic_bandwidth": "200Gb/s",
+                            "fabric": {"kind": "rail-optimized", "oversubscription": 8, "routing": "ecmp"}})",
+                        "cluster.gpu.memory=1TB",
+                        R"(plan={"tp": 8, "pp": 4, "zero": 1})",
+                        R"(training={"global_batch": 1024, "seq_len": 4096})",
+                        "degraded.jitter=0.05"};
+  CHECK_FALSE(step_of(job).approximate);
+  // Adaptive routing gives the members of a gang the same rivals.
+  CHECK(step_of(with(job, {"cluster.fabric.routing=adaptive"})).approximate);
+
+  const analysis::RunResult longer = analysis::run(
+      small_scenario(with(job, {"training.global_batch=8192", "cluster.nic_bandwidth=25Gb/s"})));
+  CHECK(longer.step->approximate);
+  CHECK_THAT(join(longer.warnings, " "), contains("may be off by more than 1%"));
+}
+
 TEST_CASE("the replay stays near a literal one with a flow for every edge and step", "[random]") {
   constexpr int seeds = 30;
   double total_error = 0;
