@@ -7,7 +7,7 @@
 // 3. A flow starts at a nearby point of a coarse grid, so that one solution serves many flows. Its duration
 //    is measured there and added to its true start, so the rounding changes only whom it meets.
 // 4. A flow that has nearly ended leaves its links along with others, and does the rest at its last rate.
-// 5. Short transfers that keep coming back are carried out only now and then: see sampling.hpp.
+// 5. Short sends that keep coming back are carried out only now and then: see sampling.hpp.
 #pragma once
 
 #include "sim/replay/folding.hpp"

@@ -6,12 +6,12 @@
 namespace lockstep::sim {
 namespace {
 
-constexpr double cycles_in_a_step = 10;
+constexpr double cycles_in_a_step = 20;
 constexpr double share_of_window = 0.2;
-/// A channel is frequent if it makes so many transfers in a step, and if so many would fit in a window.
+/// A pair is frequent if it makes so many sends in a step, and if so many would fit in a window.
 constexpr size_t fewest_in_a_step = 48;
 constexpr double fewest_in_a_window = 32;
-/// As `time_met` gives it. In the jobs that were compared, the step's error was less than half of it.
+/// As `time_met` gives it.
 constexpr double most_time_met = 0.02;
 
 /// How often a program makes each exchange.
@@ -33,7 +33,8 @@ bool recurs_often(const ReplaySetup& setup, const Channel& channel, Seconds wind
   const auto is_short = [&](const AlgorithmTable::Entry& entry) {
     return entry.choice.estimate * fewest_in_a_window <= window;
   };
-  return port && setup.program_of(rank).steps_on_port[*port] >= fewest_in_a_step &&
+  return setup.trace.communicators[channel.communicator].pairs && port &&
+         setup.program_of(rank).steps_on_port[*port] >= fewest_in_a_step &&
          std::ranges::all_of(setup.channels.algorithms_of(channel).entries, is_short);
 }
 

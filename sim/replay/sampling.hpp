@@ -1,6 +1,6 @@
 // The approximation's folding in time. A pipeline makes the same sends for every micro-batch, and they meet
-// the same rivals. So SimGrid carries out the frequent transfers only during windows that recur through the
-// step, and in between each takes as long as it has there. Rare transfers are always carried out.
+// the same rivals. So SimGrid carries out the frequent sends only during windows that recur through the
+// step, and in between each takes as long as it has there. Collectives and rare sends are always carried out.
 #pragma once
 
 #include <cmath>

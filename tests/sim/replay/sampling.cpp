@@ -45,7 +45,7 @@ bool has_sends_left_out(const workloads::Trace& trace) {
 TEST_CASE("only sends that are many, short and seldom met are sampled", "[approximation]") {
   CHECK(has_sends_left_out(rounds_of_sends(400, 0.05)));
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(20, 0.001)));
-  // A window is a fiftieth of the step, which holds fewer than 32 of these.
+  // A window is a hundredth of the step, which holds fewer than 32 of these.
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(50, 0.05)));
   // Each has the uplink for a fifth of the time, so at random they would meet for 2 / 25 of it.
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(400, 0.2)));
