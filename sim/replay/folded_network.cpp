@@ -110,9 +110,13 @@ std::vector<std::pair<int, Seconds>> FoldedNetwork::undisturbed_times(int channe
 std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Seconds start) {
   ChannelClass& state = channels_[channel];
   Transfer& transfer = transfer_of(channel, exchange);
-  ++transfer.times;
   const Seconds first_byte = start + transfer.delay;
-  if (state.uncontended || ignores_rivals_ || transfer.size.value == 0) {
+  if (rehearsed_stretch_) {
+    const bool leaves_domain = state.routes[transfer.route].wire.nic.value > 0;
+    return first_byte + transfer.lone_time * (leaves_domain ? *rehearsed_stretch_ : 1);
+  }
+  ++transfer.times;
+  if (state.uncontended || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
   }
   if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {

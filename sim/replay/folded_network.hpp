@@ -33,7 +33,9 @@ class FoldedNetwork {
   /// The time of each exchange on a class of channels, if nothing can disturb any of them.
   std::vector<std::pair<int, Seconds>> undisturbed_times(int channel) const;
   /// Counts the bytes of such transfers, which then need not be started.
-  void count(int channel, int exchange, double times) { transfer_of(channel, exchange).times += times; }
+  void count(int channel, int exchange, double times) {
+    transfer_of(channel, exchange).times += rehearsed_stretch_ ? 0 : times;
+  }
 
   /// Returns when no transfer is left, including those that the listener starts.
   void run(Listener listener);
@@ -43,9 +45,10 @@ class FoldedNetwork {
   /// As Flows::solve_every.
   void solve_every(Seconds period) { flows_.solve_every(period); }
   /// Frequent transfers then reach SimGrid only in its windows.
-  void sample(std::optional<Sampling> sampling) { sampling_ = std::move(sampling); }
-  /// From now on, each transfer takes as long as it would with the network to itself.
-  void ignore_rivals() { ignores_rivals_ = true; }
+  void sample(Sampling sampling) { sampling_ = std::move(sampling); }
+  /// While `stretch` is set, no transfer is carried out or counted. Each takes as long as it would with the
+  /// network to itself, times `stretch` if it leaves its domain.
+  void rehearse(std::optional<double> stretch) { rehearsed_stretch_ = stretch; }
 
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
@@ -97,7 +100,7 @@ class FoldedNetwork {
   const Channels& laid_;
   const Folding& folding_;
   bool round_starts_;
-  bool ignores_rivals_ = false;
+  std::optional<double> rehearsed_stretch_;
   std::optional<Sampling> sampling_;
   Flows flows_;
   Sharing sharing_;

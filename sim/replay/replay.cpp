@@ -12,6 +12,7 @@
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 #include "sim/replay/reduction.hpp"
+#include "sim/replay/rehearsal.hpp"
 
 namespace lockstep::sim {
 
@@ -61,19 +62,18 @@ std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& mac
 
   const auto [folding, approximate, exact_cost] = reduce(setup, channels, options);
   FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
-  if (approximate) {
-    network.sample(plan_sampling(setup, folding.channels));
+  Rehearsal rehearsal(setup, folding, network);
+  std::optional<Sampling> sampling = approximate ? plan_sampling(setup, folding.channels) : std::nullopt;
+  if (sampling && rehearsal.exposure() <= most_sampled_exposure) {
+    network.sample(std::move(*sampling));
   }
   Replay result = run_ranks(setup, folding, network, options);
   result.links = network.link_use();
   note_algorithms(setup, result);
   result.approximate = approximate;
 
-  if (approximate && exact_cost && joins_unlike_routes(channels, folding)) {
-    network.ignore_rivals();
-    const Seconds uncongested = run_ranks(setup, folding, network, {}).time;
-    result.is_doubtful = uncongested < result.time * (1 - most_trusted_congestion);
-  }
+  result.is_doubtful = approximate && exact_cost && joins_unlike_routes(channels, folding) &&
+                       rehearsal.lone_step() < result.time * (1 - most_trusted_congestion);
   if (result.is_doubtful && exact_cost == ExactCost::Bearable) {
     return std::nullopt;
   }

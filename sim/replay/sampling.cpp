@@ -96,7 +96,8 @@ std::optional<Sampling> plan_sampling(const ReplaySetup& setup, const Partition&
   for (const int channel : channel_classes.first_member) {
     sampling.is_frequent.push_back(recurs_often(setup, setup.channels.all[channel], sampling.window));
   }
-  if (step.value == 0 || time_met(setup, channel_classes, sampling.is_frequent, step) > most_time_met) {
+  if (step.value == 0 || std::ranges::count(sampling.is_frequent, true) == 0 ||
+      time_met(setup, channel_classes, sampling.is_frequent, step) > most_time_met) {
     return std::nullopt;
   }
   return sampling;

@@ -12,6 +12,10 @@
 
 namespace lockstep::sim {
 
+/// Sampling misjudges how much sends and collectives slow each other. That moved a step by up to a fifth of
+/// Rehearsal::exposure in the jobs that were compared.
+constexpr double most_sampled_exposure = 0.05;
+
 struct Sampling {
   /// From the start of one window to the start of the next.
   Seconds cycle;
@@ -24,7 +28,8 @@ struct Sampling {
   }
 };
 
-/// Nothing if links are so busy that rare transfers would gain much from the absence of the frequent ones.
+/// Nothing if no send is frequent, or if links are so busy that other transfers would gain much from the
+/// absence of those sends.
 std::optional<Sampling> plan_sampling(const ReplaySetup& setup, const Partition& channel_classes);
 
 }  // namespace lockstep::sim

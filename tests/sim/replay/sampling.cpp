@@ -3,6 +3,7 @@
 
 #include "sim/jobs.hpp"
 #include "sim/replay/pricing.hpp"
+#include "sim/replay/rehearsal.hpp"
 #include "support/test.hpp"
 
 namespace lockstep::test {
@@ -28,7 +29,8 @@ workloads::Trace rounds_of_sends(int rounds, double lone_s) {
   return job.trace;
 }
 
-bool has_sends_left_out(const workloads::Trace& trace) {
+/// Asks `question` of the trace's setup on thin leaves, and of its classes when nothing is folded.
+auto ask(const workloads::Trace& trace, const auto& question) {
   sim::Machine machine = thin_leaves();
   const platforms::Tuning tuning = tuning_of(machine, true);
   const sim::Exchanges exchanges(trace);
@@ -36,10 +38,26 @@ bool has_sends_left_out(const workloads::Trace& trace) {
       lay_channels(trace, exchanges, machine, sim::Protocol(machine.cluster, tuning), {});
   const std::vector<sim::Program> programs =
       compile_programs(trace, machine, tuning, exchanges, channels, {});
-  const auto sampling =
-      sim::plan_sampling({trace, machine, exchanges, channels, programs, machine.slowdown_of_rank},
-                         unfolded(trace, channels).channels);
-  return sampling && sampling->leaves_out(0, sampling->cycle / 2);
+  return question(sim::ReplaySetup{trace, machine, exchanges, channels, programs, machine.slowdown_of_rank},
+                  unfolded(trace, channels));
+}
+
+bool has_sends_left_out(const workloads::Trace& trace) {
+  return ask(trace, [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
+    return plan_sampling(setup, folding.channels).has_value();
+  });
+}
+
+TEST_CASE("a rehearsal gives each send the uplink to itself, and counts no bytes", "[approximation]") {
+  ask(rounds_of_sends(10, 0.25), [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
+    const sim::Protocol protocol(setup.machine.cluster, tuning_of(setup.machine, true));
+    sim::FoldedNetwork network(setup.exchanges, setup.channels, folding, *setup.machine.router, protocol,
+                               true);
+    sim::Rehearsal rehearsal(setup, folding, network);
+    CHECK_THAT(rehearsal.lone_step().value, near(10 * 1.25, 1e-4));
+    CHECK_THAT(rehearsal.exposure(), near(0.25 / 1.25, 1e-3));
+    CHECK(std::ranges::max(network.link_use(), {}, &sim::LinkUse::bytes).bytes.value == 0);
+  });
 }
 
 TEST_CASE("only sends that are many, short and seldom met are sampled", "[approximation]") {
@@ -53,9 +71,9 @@ TEST_CASE("only sends that are many, short and seldom met are sampled", "[approx
 
 TEST_CASE("a send that is left out is as slow as those that met their rivals", "[approximation]") {
   sim::Machine machine = thin_leaves();
-  const sim::Replay replay = sim::replay(rounds_of_sends(400, 0.05), machine, {.approximate = true});
-  CHECK_THAT(replay.time.value, near(400 * (1 + 2 * 0.05), 1e-4));
-  CHECK_THAT(bytes_on(topology::LinkRole::Nic, replay, machine), near(2 * 2 * 400 * 0.05 * nic_rate));
+  const sim::Replay replay = sim::replay(rounds_of_sends(400, 0.04), machine, {.approximate = true});
+  CHECK_THAT(replay.time.value, near(400 * (1 + 2 * 0.04), 1e-4));
+  CHECK_THAT(bytes_on(topology::LinkRole::Nic, replay, machine), near(2 * 2 * 400 * 0.04 * nic_rate));
 }
 
 }  // namespace
