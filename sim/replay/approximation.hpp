@@ -21,10 +21,6 @@ constexpr double unshared_tail = 1.0 / 64;
 /// Those of one rank of each class.
 double steps_to_replay(const ReplaySetup& setup, const Folding& folding);
 
-/// If gangs join unlike routes, the approximation's error can reach a quarter of what transfers cost each
-/// other. So it is trusted only while that cost is at most this share of the step.
-constexpr double most_trusted_congestion = 0.04;
-
 /// About how long the exact replay would take: a second, a minute, or more.
 enum class ExactCost { Low, Bearable, High };
 

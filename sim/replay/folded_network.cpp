@@ -111,15 +111,17 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   ChannelClass& state = channels_[channel];
   Transfer& transfer = transfer_of(channel, exchange);
   const Seconds first_byte = start + transfer.delay;
-  if (rehearsed_stretch_) {
+  if (rehearsed_pace_) {
     const bool leaves_domain = state.routes[transfer.route].wire.nic.value > 0;
-    return first_byte + transfer.lone_time * (leaves_domain ? *rehearsed_stretch_ : 1);
+    const Seconds mean = transfer.lone_time + transfer.held_up / std::max(1.0, transfer.times);
+    return first_byte + rehearsed_pace_({channel, leaves_domain, transfer.lone_time, mean});
   }
   ++transfer.times;
   if (state.uncontended || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
   }
   if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {
+    transfer.held_up += *transfer.usual_time - transfer.lone_time;
     return first_byte + *transfer.usual_time;
   }
   const Seconds on_clock =
@@ -140,6 +142,7 @@ void FoldedNetwork::end_transfer(int channel, Seconds arrival) {
   ChannelClass& state = channels_[channel];
   const Seconds taken = arrival - state.on_clock;
   state.stretch = std::max(1.0, taken / (state.current->size / state.current->limit));
+  state.current->held_up += taken - state.current->lone_time;
   constexpr double weight_of_latest = 0.25;
   std::optional<Seconds>& usual = state.current->usual_time;
   usual = usual ? *usual + (taken - *usual) * weight_of_latest : taken;

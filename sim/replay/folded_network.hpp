@@ -34,7 +34,7 @@ class FoldedNetwork {
   std::vector<std::pair<int, Seconds>> undisturbed_times(int channel) const;
   /// Counts the bytes of such transfers, which then need not be started.
   void count(int channel, int exchange, double times) {
-    transfer_of(channel, exchange).times += rehearsed_stretch_ ? 0 : times;
+    transfer_of(channel, exchange).times += rehearsed_pace_ ? 0 : times;
   }
 
   /// Returns when no transfer is left, including those that the listener starts.
@@ -46,9 +46,18 @@ class FoldedNetwork {
   void solve_every(Seconds period) { flows_.solve_every(period); }
   /// Frequent transfers then reach SimGrid only in its windows.
   void sample(Sampling sampling) { sampling_ = std::move(sampling); }
-  /// While `stretch` is set, no transfer is carried out or counted. Each takes as long as it would with the
-  /// network to itself, times `stretch` if it leaves its domain.
-  void rehearse(std::optional<double> stretch) { rehearsed_stretch_ = stretch; }
+  /// What the bytes of a transfer would take, in a replay without the solver.
+  struct Estimate {
+    int channel = 0;
+    bool leaves_domain = false;
+    /// With the network to itself.
+    Seconds lone;
+    /// In the replays so far, or `lone` if there was none.
+    Seconds mean;
+  };
+  using Pace = std::function<Seconds(const Estimate&)>;
+  /// While `pace` is set, it gives the transfers their times, and none is carried out or counted.
+  void rehearse(Pace pace) { rehearsed_pace_ = std::move(pace); }
 
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
@@ -73,6 +82,8 @@ class FoldedNetwork {
     double times = 0;
     /// Of its bytes, when SimGrid has carried it out. Recent times count most.
     std::optional<Seconds> usual_time;
+    /// By how much its bytes have taken longer than `lone_time`, in all.
+    Seconds held_up;
   };
 
   struct ChannelClass {
@@ -100,7 +111,7 @@ class FoldedNetwork {
   const Channels& laid_;
   const Folding& folding_;
   bool round_starts_;
-  std::optional<double> rehearsed_stretch_;
+  Pace rehearsed_pace_;
   std::optional<Sampling> sampling_;
   Flows flows_;
   Sharing sharing_;

@@ -113,7 +113,8 @@ Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
   return folding;
 }
 
-bool joins_unlike_routes(const Channels& channels, const Folding& folding) {
+std::vector<bool> unlike_routes(const Channels& channels, const Folding& folding) {
+  std::vector<bool> is_unlike(folding.channels.classes());
   std::vector<std::uint64_t> routes(channels.all.size());
   for (size_t index = 0; index < routes.size(); ++index) {
     for (const Pattern& pattern : channels.all[index].patterns) {
@@ -121,11 +122,12 @@ bool joins_unlike_routes(const Channels& channels, const Folding& folding) {
         routes[index] += mix(mix(folding.links.class_of[use.link]), hash_of(use.weight));
       }
     }
-    if (routes[index] != routes[folding.channels.first_member[folding.channels.class_of[index]]]) {
-      return true;
+    const int joined = folding.channels.class_of[index];
+    if (routes[index] != routes[folding.channels.first_member[joined]]) {
+      is_unlike[joined] = true;
     }
   }
-  return false;
+  return is_unlike;
 }
 
 }  // namespace lockstep::sim

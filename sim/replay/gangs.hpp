@@ -11,8 +11,8 @@ namespace lockstep::sim {
 /// a class, and so do the links that the same classes load alike.
 Folding fold_gangs(const ReplaySetup& setup, const Folding& exact);
 
-/// Whether the members of some class of channels meet different rivals, as they do under ECMP. The lucky
+/// For each class of channels, whether its members meet different rivals, as they do under ECMP. The lucky
 /// members then stay on their links for as long as the slowest, and may hold up others that they would not.
-bool joins_unlike_routes(const Channels& channels, const Folding& folding);
+std::vector<bool> unlike_routes(const Channels& channels, const Folding& folding);
 
 }  // namespace lockstep::sim

@@ -1,5 +1,5 @@
-// Replays in which transfers meet no rivals, and so need no solver. They show how much a step depends on its
-// network, and therefore how far the approximation can be trusted with it.
+// Replays in which transfers take known times, and so need no solver. They show how much a step depends on
+// its network, and therefore how far the approximation can be trusted with it.
 #pragma once
 
 #include <optional>
@@ -19,9 +19,12 @@ class Rehearsal {
   Seconds lone_step();
   /// By what share that step would grow if the transfers between domains took twice as long.
   double exposure();
+  /// Whether the network's last replay, which took `step`, owes too much to the congestion of channels that
+  /// gangs have joined although their routes differ.
+  bool casts_doubt_on(Seconds step);
 
  private:
-  Seconds step_with(double stretch);
+  Seconds step_at(FoldedNetwork::Pace pace);
 
   const ReplaySetup& setup_;
   const Folding& folding_;

@@ -8,7 +8,6 @@
 
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
-#include "sim/replay/gangs.hpp"
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 #include "sim/replay/reduction.hpp"
@@ -72,8 +71,7 @@ std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& mac
   note_algorithms(setup, result);
   result.approximate = approximate;
 
-  result.is_doubtful = approximate && exact_cost && joins_unlike_routes(channels, folding) &&
-                       rehearsal.lone_step() < result.time * (1 - most_trusted_congestion);
+  result.is_doubtful = approximate && exact_cost && rehearsal.casts_doubt_on(result.time);
   if (result.is_doubtful && exact_cost == ExactCost::Bearable) {
     return std::nullopt;
   }
