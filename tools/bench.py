@@ -60,7 +60,8 @@ SPEED = [
     Case("on 1,048,576 GPUs", f"{on_gpus(1048576)} --set cluster.fabric.switch_ports=256"),
     Case("64 GPUs scattered over a torus", TORUS),
     Case("ZeRO-3 over 16,384 GPUs",
-         f"""{STEP} --set 'plan={{"zero": 3, "recompute": "full"}}' --set training.global_batch=16384"""),
+         f"""{STEP} --set 'plan={{"zero": 3, "recompute": "full"}}' --set training.global_batch=16384
+         --set cluster.gpu.memory=1TB"""),
     Case("all-to-all, 4,096 GPUs",
          f"collective {ONE_STEP} --set cluster.gpus=4096 --op all_to_all --bytes 1GiB"),
     Case("all-reduce, 4,096 GPUs",
