@@ -220,9 +220,10 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_hidden_jitter(step, warnings);
   warn_of_uncrossed_links(step, warnings);
   if (step.is_doubtful) {
-    warnings.emplace_back(
-        "the fabric is so congested that the approximation may be off by more than 1%; --exact avoids it, "
-        "but may take many minutes");
+    warnings.push_back(
+        fmt::format("the approximation may be off by more than 1%, because {}; --exact avoids it, but may "
+                    "take many minutes",
+                    step.trace->loads.empty() ? "the fabric is congested" : "the ranks' loads are uneven"));
   }
   return warnings;
 }

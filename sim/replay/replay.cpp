@@ -71,7 +71,9 @@ std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& mac
   note_algorithms(setup, result);
   result.approximate = approximate;
 
-  result.is_doubtful = approximate && exact_cost && rehearsal.casts_doubt_on(result.time);
+  // Under uneven loads, the members of a gang take turns to be the slowest.
+  result.is_doubtful =
+      approximate && exact_cost && (!trace.loads.empty() || rehearsal.casts_doubt_on(result.time));
   if (result.is_doubtful && exact_cost == ExactCost::Bearable) {
     return std::nullopt;
   }

@@ -113,8 +113,8 @@ struct Replay {
   /// There were more than ReplayOptions::recorded_transfers.
   bool transfers_left_out = false;
   std::set<AlgorithmUse> algorithm_uses;
-  /// The step is so congested that the approximation may be off by more than 1%, and too large to be replayed
-  /// exactly unasked.
+  /// Congestion or uneven loads may put the approximation off by more than 1%, and the step is too large to
+  /// be replayed exactly unasked.
   bool is_doubtful = false;
 };
 

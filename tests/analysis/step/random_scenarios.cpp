@@ -104,7 +104,7 @@ TEST_CASE("a congested step under ECMP is replayed exactly, or else comes with a
   const analysis::RunResult longer = analysis::run(
       small_scenario(with(job, {"training.global_batch=8192", "cluster.nic_bandwidth=25Gb/s"})));
   CHECK(longer.step->approximate);
-  CHECK_THAT(join(longer.warnings, " "), contains("may be off by more than 1%"));
+  CHECK_THAT(join(longer.warnings, " "), contains("off by more than 1%, because the fabric is congested"));
 }
 
 TEST_CASE("the replay stays near a literal one with a flow for every edge and step", "[random]") {
