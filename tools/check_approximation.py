@@ -49,11 +49,14 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
     """What became of the job, and the approximation's error if it is known."""
     try:
         result = result_of(job, seconds)
-        if result["simulation"]["approximation"] == "none":
-            return "replayed exactly", None
+    except subprocess.TimeoutExpired:
+        return "too slow", None
+    if result["simulation"]["approximation"] == "none":
+        return "replayed exactly", None
+    try:
         exact = result_of([*job, "--exact"], seconds)
     except subprocess.TimeoutExpired:
-        return "too slow to compare", None
+        return "approximated, but too slow with --exact", None
     is_doubted = any("--exact" in warning for warning in result["warnings"])
     return ("approximated, with a warning" if is_doubted else "approximated",
             result["step"]["time_s"] / exact["step"]["time_s"] - 1)

@@ -68,7 +68,8 @@ std::vector<double> kernel_bounds(const Sweep& /*sweep*/, const Batch& batch, Sc
   std::vector<double> seconds;
   for (const Candidate* candidate : batch) {
     scenario.plan = candidate->plan;
-    seconds.push_back(kernel_time_bound(scenario).value);
+    // A plan that cannot be traced keeps a bound of zero.
+    Problems().attempt([&, &least = seconds.emplace_back()] { least = kernel_time_bound(scenario).value; });
   }
   return seconds;
 }

@@ -221,8 +221,8 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_uncrossed_links(step, warnings);
   if (step.is_doubtful) {
     warnings.push_back(
-        fmt::format("the approximation may be off by more than 1%, because {}; --exact avoids it, but may "
-                    "take many minutes",
+        fmt::format("{}, because {}; --exact or --set exact=true avoids it, but may take many minutes",
+                    doubted_approximation,
                     step.trace->loads.empty() ? "the fabric is congested" : "the ranks' loads are uneven"));
   }
   return warnings;

@@ -60,6 +60,11 @@ std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& mac
                           channels, programs, slowdowns_beyond_pace(machine, trace)};
 
   const auto [folding, approximate, exact_cost] = reduce(setup, channels, options);
+  // Under uneven loads, the members of a gang take turns to be the slowest.
+  const bool is_uneven = !trace.loads.empty();
+  if (is_uneven && exact_cost == ExactCost::Bearable) {
+    return std::nullopt;
+  }
   FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
   Rehearsal rehearsal(setup, folding, network);
   std::optional<Sampling> sampling = approximate ? plan_sampling(setup, folding.channels) : std::nullopt;
@@ -71,9 +76,7 @@ std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& mac
   note_algorithms(setup, result);
   result.approximate = approximate;
 
-  // Under uneven loads, the members of a gang take turns to be the slowest.
-  result.is_doubtful =
-      approximate && exact_cost && (!trace.loads.empty() || rehearsal.casts_doubt_on(result.time));
+  result.is_doubtful = approximate && exact_cost && (is_uneven || rehearsal.casts_doubt_on(result.time));
   if (result.is_doubtful && exact_cost == ExactCost::Bearable) {
     return std::nullopt;
   }
