@@ -1,4 +1,4 @@
-// Release 0.1's name for what a replay is made of, and its test for the approximation.
+// Release 0.1's name for what a replay is made of.
 #pragma once
 
 #include "sim/replay/approximation.hpp"
@@ -7,9 +7,5 @@
 namespace lockstep::sim {
 
 using Job = ReplaySetup;
-
-inline bool needs_approximation(const Job& job, const Folding& folding) {
-  return exact_cost(job, folding) != ExactCost::Low;
-}
 
 }  // namespace lockstep::sim

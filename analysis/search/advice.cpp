@@ -10,7 +10,6 @@
 #include "analysis/scenario/traits.hpp"
 #include "analysis/search/plan_changes.hpp"
 #include "analysis/search/remedies.hpp"
-#include "analysis/step/step_warnings.hpp"
 #include "analysis/sweep/results_table.hpp"
 
 namespace lockstep::analysis {
@@ -153,11 +152,6 @@ std::string caveat_of(const Scenario& changed, const std::vector<Refusal>& known
   return "";
 }
 
-bool is_doubted(const Warnings& warnings) {
-  return std::ranges::any_of(warnings,
-                             [](const std::string& each) { return each.starts_with(doubted_approximation); });
-}
-
 }  // namespace
 
 Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Progress& progress) {
@@ -203,7 +197,6 @@ Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Prog
   };
   run_in_children(outcomes.size(), simulate, keep, pool);
 
-  bool any_doubted = is_doubted(unchanged.warnings);
   for (size_t task = 0; task < outcomes.size(); ++task) {
     Advice& advice = proposals.all[task];
     if (outcomes[task].ending == TaskOutcome::Ending::Done) {
@@ -213,17 +206,11 @@ Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Prog
       advice.gain = (is_about_saves(advice) ? before.days / after.days : before.step / after.step) - 1;
       advice.capital = after.capital - before.capital;
       advice.caveat = result["caveat"];
-      any_doubted = any_doubted || is_doubted(result["warnings"].get<Warnings>());
       (advice.gain >= least_gain || !fits ? advices.helpful : advices.useless).push_back(advice);
     } else if (outcomes[task].ending != TaskOutcome::Ending::Refused) {
       advices.warnings.push_back(
           fmt::format("{} was not tried: {}", to_json(advice.set).dump(), status_of(outcomes[task])));
     }
-  }
-  if (any_doubted) {
-    advices.warnings.emplace_back(
-        "some of these steps rest on a doubtful approximation, so a gain may be off by a few percent; check "
-        "it with lockstep run --exact");
   }
   for (std::vector<Advice>* list : {&advices.helpful, &advices.useless}) {
     std::ranges::stable_sort(*list, std::greater{}, &Advice::gain);

@@ -219,12 +219,6 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_unmet_algorithms(step, warnings);
   warn_of_hidden_jitter(step, warnings);
   warn_of_uncrossed_links(step, warnings);
-  if (step.is_doubtful) {
-    warnings.push_back(
-        fmt::format("{}, because {}; --exact or --set exact=true avoids it, but may take many minutes",
-                    doubted_approximation,
-                    step.trace->loads.empty() ? "the fabric is congested" : "the ranks' loads are uneven"));
-  }
   return warnings;
 }
 

@@ -2,6 +2,8 @@
 // rate that it reaches. docs/collectives.md derives the formula and gives its error.
 #pragma once
 
+#include <algorithm>
+
 #include "common/units.hpp"
 #include "platforms/cluster.hpp"
 #include "platforms/software.hpp"
@@ -31,6 +33,12 @@ struct Wire {
   Seconds long_link;
   Seconds long_latency;
 };
+
+inline Wire slower_of(const Wire& one, const Wire& other) {
+  return {std::max(one.scale_up, other.scale_up), std::max(one.nic, other.nic),
+          std::max(one.latency, other.latency), std::max(one.long_link, other.long_link),
+          std::max(one.long_latency, other.long_latency)};
+}
 
 class Protocol {
  public:

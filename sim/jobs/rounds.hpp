@@ -7,6 +7,7 @@
 
 #include "common/random.hpp"
 #include "sim/jobs/together.hpp"
+#include "sim/replay/folded_network.hpp"
 #include "sim/replay/job_runner.hpp"
 
 namespace lockstep::sim {

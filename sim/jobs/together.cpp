@@ -92,7 +92,7 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
                           programs,
                           all.machine.slowdown_of_rank,
                           steps_of_each_rank(jobs, all)};
-  const Reduction reduction = reduce(setup, channels, options);
+  const Reduction reduction = reduce(setup, channels, all.traffic, options);
   const Folding& folding = reduction.folding;
   FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.traffic,
                         reduction.approximate);
@@ -110,7 +110,7 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
     alone.push_back(jobs[job].alone);
   }
   std::vector<int> job_of_channel;
-  for (const int channel : folding.channels.first_member) {
+  for (const int channel : folding.flows().first_member) {
     job_of_channel.push_back(channels.algorithms_of(channels.all[channel]).job);
   }
   SharedReplay result{

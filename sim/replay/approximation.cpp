@@ -4,11 +4,13 @@
 #include <cmath>
 #include <utility>
 
+#include "sim/replay/crowds.hpp"
+
 namespace lockstep::sim {
 
 namespace {
 
-/// The largest job whose exact replay has some cost.
+/// The largest job that is replayed exactly.
 struct ExactLimits {
   /// Flows times the links that they may be coupled to.
   double work = 0;
@@ -16,16 +18,15 @@ struct ExactLimits {
 };
 
 constexpr ExactLimits usual_limits = {5e8, 1e7};
-/// Under uneven experts, or NCCL's all-to-all between domains, the members of a gang keep in step less well.
-constexpr ExactLimits limits_for_loose_gangs = {5e10, 3e7};
-constexpr ExactLimits bearable_limits = {1e11, 1e8};
-/// Of each role.
-constexpr size_t links_held = 8;
+/// The approximation is less accurate for NCCL's all-to-all between domains.
+constexpr ExactLimits limits_for_all_to_all = {5e10, 3e7};
+/// Of each role: as many as a node of eight GPUs has, counting both directions.
+constexpr size_t links_held = 16;
 /// The grid's spacing is at most this share of a flow's duration.
 constexpr double grid_share = 1.0 / 16;
 
 /// Holds the links of one role that have the most competition. Only an all-to-all has a flow for each.
-void release(Pattern& pattern, topology::LinkRole role, const std::vector<double>& pressure,
+void release(Pattern& pattern, topology::LinkRole role, const std::vector<Seconds>& crowded,
              const topology::Router& router) {
   if (!pattern.independent) {
     return;
@@ -37,7 +38,7 @@ void release(Pattern& pattern, topology::LinkRole role, const std::vector<double
     }
   }
   std::stable_sort(uses.begin(), uses.end(), [&](const Pattern::Use* a, const Pattern::Use* b) {
-    return pressure[a->link] > pressure[b->link];
+    return crowded[a->link] > crowded[b->link];
   });
   for (size_t index = links_held; index < uses.size(); ++index) {
     uses[index]->held = false;
@@ -46,9 +47,9 @@ void release(Pattern& pattern, topology::LinkRole role, const std::vector<double
 
 }  // namespace
 
-double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
+double steps_to_replay(const ReplaySetup& setup, const Partition& ranks) {
   double steps = 0;
-  for (const int rank : folding.ranks.first_member) {
+  for (const int rank : ranks.first_member) {
     for (const Program::Stream& stream : setup.program_of(rank).streams) {
       steps += static_cast<double>(stream.steps.size()) * setup.steps_of(rank);
     }
@@ -56,18 +57,18 @@ double steps_to_replay(const ReplaySetup& setup, const Folding& folding) {
   return steps;
 }
 
-ExactCost exact_cost(const ReplaySetup& setup, const Folding& folding) {
+bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
   double coupled = 0;
   std::vector<int> last_user(folding.links.classes(), -1);
-  bool is_loose = !setup.trace.loads.empty();
+  bool has_wide_all_to_all = false;
   for (const int index : folding.channels.first_member) {
     const Channel& channel = setup.channels.all[index];
     int links = 0;
     bool leaves_domain = false;
     for (const Pattern& pattern : channel.patterns) {
       leaves_domain = leaves_domain || pattern.wire.nic.value > 0;
-      is_loose = is_loose || (pattern.independent && pattern.wire.nic.value > 0);
+      has_wide_all_to_all = has_wide_all_to_all || (pattern.independent && pattern.wire.nic.value > 0);
       for (const Pattern::Use& use : pattern.uses) {
         if (use.held && !pattern.independent) {
           links += std::exchange(last_user[folding.links.class_of[use.link]], index) != index ? 1 : 0;
@@ -81,45 +82,23 @@ ExactCost exact_cost(const ReplaySetup& setup, const Folding& folding) {
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
     }
   }
-  const double steps = steps_to_replay(setup, folding);
-  const auto is_within = [&](const ExactLimits& most) {
-    return flows * coupled <= most.work && steps <= most.steps;
-  };
-  if (is_within(is_loose ? limits_for_loose_gangs : usual_limits)) {
-    return ExactCost::Low;
-  }
-  return is_within(bearable_limits) ? ExactCost::Bearable : ExactCost::High;
+  const ExactLimits most = has_wide_all_to_all ? limits_for_all_to_all : usual_limits;
+  return flows * coupled > most.work || steps_to_replay(setup, folding.ranks) > most.steps;
 }
 
 void release_unlikely_links(Channels& channels, const topology::Router& router) {
-  // The groups of one communicator run at about the same time, so their loads on a link add up.
-  std::vector<double> pressure(channels.capacities.size());
-  for (auto first = channels.all.begin(); first != channels.all.end();) {
-    const auto last = std::find_if(first, channels.all.end(), [&](const Channel& other) {
-      return other.communicator != first->communicator;
-    });
-    const auto for_each_pattern = [&](const auto& visit) {
-      std::for_each(first, last,
-                    [&](Channel& each) { std::for_each(each.patterns.begin(), each.patterns.end(), visit); });
-    };
-    for_each_pattern([&](const Pattern& pattern) {
-      for (const Pattern::Use& use : pattern.uses) {
-        pressure[use.link] += use.weight / channels.capacities[use.link].value;
-      }
-    });
-    for_each_pattern([&](Pattern& pattern) {
-      using topology::LinkRole;
-      for (const LinkRole role : {LinkRole::ScaleUp, LinkRole::Nic, LinkRole::Fabric}) {
-        release(pattern, role, pressure, router);
-      }
-    });
-    for_each_pattern([&](const Pattern& pattern) {
-      for (const Pattern::Use& use : pattern.uses) {
-        pressure[use.link] = 0;
-      }
-    });
-    first = last;
+  const auto has_all_to_all = [](const Channel& channel) {
+    return std::ranges::any_of(channel.patterns, &Pattern::independent);
+  };
+  if (std::ranges::none_of(channels.all, has_all_to_all)) {
+    return;
   }
+  for_each_crowd(channels, [&](int channel, size_t pattern, const std::vector<Seconds>& crowded) {
+    using topology::LinkRole;
+    for (const LinkRole role : {LinkRole::ScaleUp, LinkRole::Nic, LinkRole::Fabric}) {
+      release(channels.all[channel].patterns[pattern], role, crowded, router);
+    }
+  });
 }
 
 Seconds rounded_start(Seconds start, Seconds duration, Seconds now) {

@@ -19,12 +19,10 @@ namespace lockstep::sim {
 constexpr double unshared_tail = 1.0 / 64;
 
 /// Those of one rank of each class.
-double steps_to_replay(const ReplaySetup& setup, const Folding& folding);
+double steps_to_replay(const ReplaySetup& setup, const Partition& ranks);
 
-/// About how long the exact replay would take: a second, a minute, or more.
-enum class ExactCost { Low, Bearable, High };
-
-ExactCost exact_cost(const ReplaySetup& setup, const Folding& folding);
+/// Whether the exact replay would take much more than a second.
+bool needs_approximation(const ReplaySetup& setup, const Folding& folding);
 
 void release_unlikely_links(Channels& channels, const topology::Router& router);
 

@@ -30,18 +30,18 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
       folding_(folding),
       round_starts_(approximate),
       flows_(approximate ? unshared_tail : 0),
-      sharing_(flows_, stages_of(folding.links, router), folding.channels.classes(), channels.pauses,
+      sharing_(flows_, stages_of(folding.links, router), folding.flows().classes(), channels.pauses,
                [this](int channel, Seconds arrival) { end_transfer(channel, arrival); }),
-      channels_(folding.channels.classes()) {
+      channels_(folding.flows().classes()) {
   for (const int link : folding.links.first_member) {
     // A link that is exactly as full as the one before it must pause nothing, so each stage is a shade wider.
     const double shade = channels.pauses ? 1e-7 * std::max(0, router.links()[link].stage) : 0;
     flows_.add_link(channels.capacities[link] * (1 + shade));
   }
-  const std::vector<std::vector<int>> members = members_of(folding.channels);
+  const std::vector<std::vector<int>> members = members_of(folding.flows());
   JointPatterns joint(channels);
-  for (int index = 0; index < folding.channels.classes(); ++index) {
-    const Channel& channel = channels.all[folding.channels.first_member[index]];
+  for (int index = 0; index < folding.flows().classes(); ++index) {
+    const Channel& channel = channels.all[folding.flows().first_member[index]];
     const JobTraffic& job = jobs[channels.algorithms_of(channel).job];
     for (size_t number = 0; number < channel.patterns.size(); ++number) {
       const Pattern& pattern = joint.of(members[index], number);
@@ -111,17 +111,11 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   ChannelClass& state = channels_[channel];
   Transfer& transfer = transfer_of(channel, exchange);
   const Seconds first_byte = start + transfer.delay;
-  if (rehearsed_pace_) {
-    const bool leaves_domain = state.routes[transfer.route].wire.nic.value > 0;
-    const Seconds mean = transfer.lone_time + transfer.held_up / std::max(1.0, transfer.times);
-    return first_byte + rehearsed_pace_({channel, leaves_domain, transfer.lone_time, mean});
-  }
   ++transfer.times;
   if (state.uncontended || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
   }
   if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {
-    transfer.held_up += *transfer.usual_time - transfer.lone_time;
     return first_byte + *transfer.usual_time;
   }
   const Seconds on_clock =
@@ -142,7 +136,6 @@ void FoldedNetwork::end_transfer(int channel, Seconds arrival) {
   ChannelClass& state = channels_[channel];
   const Seconds taken = arrival - state.on_clock;
   state.stretch = std::max(1.0, taken / (state.current->size / state.current->limit));
-  state.current->held_up += taken - state.current->lone_time;
   constexpr double weight_of_latest = 0.25;
   std::optional<Seconds>& usual = state.current->usual_time;
   usual = usual ? *usual + (taken - *usual) * weight_of_latest : taken;
@@ -180,7 +173,7 @@ std::vector<LinkUse> FoldedNetwork::link_use() const {
   const std::vector<int>& class_of = folding_.links.class_of;
   std::vector<LinkUse> links(class_of.size());
   for (size_t channel = 0; channel < laid_.all.size(); ++channel) {
-    const ChannelClass& state = channels_[folding_.channels.class_of[channel]];
+    const ChannelClass& state = channels_[folding_.flows().class_of[channel]];
     for (int index = 0; index < std::ssize(state.routes); ++index) {
       const Pattern& pattern = laid_.all[channel].patterns[index];
       Bytes carried;

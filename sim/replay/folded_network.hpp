@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sim/flows/flows.hpp"
+#include "sim/replay/carrier.hpp"
 #include "sim/replay/folding.hpp"
 #include "sim/replay/replay.hpp"
 #include "sim/replay/sampling.hpp"
@@ -14,7 +15,8 @@
 
 namespace lockstep::sim {
 
-class FoldedNetwork {
+/// Its classes of channels are those of Folding::flows.
+class FoldedNetwork final : public Carrier {
  public:
   /// Told the class of channels whose transfer has ended, and when.
   using Listener = std::function<void(int channel, Seconds end)>;
@@ -26,15 +28,11 @@ class FoldedNetwork {
                 const topology::Router& router, const Protocol& protocol, bool approximate)
       : FoldedNetwork(exchanges, channels, folding, router, std::array{JobTraffic{protocol}}, approximate) {}
 
-  /// Starts a transfer whose ranks are all ready at `start`. Returns its end if nothing can disturb it;
-  /// otherwise `run` reports it.
-  std::optional<Seconds> transfer(int channel, int exchange, Seconds start);
-
-  /// The time of each exchange on a class of channels, if nothing can disturb any of them.
-  std::vector<std::pair<int, Seconds>> undisturbed_times(int channel) const;
-  /// Counts the bytes of such transfers, which then need not be started.
-  void count(int channel, int exchange, double times) {
-    transfer_of(channel, exchange).times += rehearsed_pace_ ? 0 : times;
+  /// `run` reports the ends that this does not return.
+  std::optional<Seconds> transfer(int channel, int exchange, Seconds start) override;
+  std::vector<std::pair<int, Seconds>> undisturbed_times(int channel) const override;
+  void count(int channel, int exchange, double times) override {
+    transfer_of(channel, exchange).times += times;
   }
 
   /// Returns when no transfer is left, including those that the listener starts.
@@ -46,18 +44,6 @@ class FoldedNetwork {
   void solve_every(Seconds period) { flows_.solve_every(period); }
   /// Frequent transfers then reach SimGrid only in its windows.
   void sample(Sampling sampling) { sampling_ = std::move(sampling); }
-  /// What the bytes of a transfer would take, in a replay without the solver.
-  struct Estimate {
-    int channel = 0;
-    bool leaves_domain = false;
-    /// With the network to itself.
-    Seconds lone;
-    /// In the replays so far, or `lone` if there was none.
-    Seconds mean;
-  };
-  using Pace = std::function<Seconds(const Estimate&)>;
-  /// While `pace` is set, it gives the transfers their times, and none is carried out or counted.
-  void rehearse(Pace pace) { rehearsed_pace_ = std::move(pace); }
 
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
@@ -82,8 +68,6 @@ class FoldedNetwork {
     double times = 0;
     /// Of its bytes, when SimGrid has carried it out. Recent times count most.
     std::optional<Seconds> usual_time;
-    /// By how much its bytes have taken longer than `lone_time`, in all.
-    Seconds held_up;
   };
 
   struct ChannelClass {
@@ -111,7 +95,6 @@ class FoldedNetwork {
   const Channels& laid_;
   const Folding& folding_;
   bool round_starts_;
-  Pace rehearsed_pace_;
   std::optional<Sampling> sampling_;
   Flows flows_;
   Sharing sharing_;

@@ -66,6 +66,25 @@ Colouring colouring_of(size_t vertices, Colour colour) {
   return Colouring(std::move(colours));
 }
 
+/// Splits classes until the ranks of each are in alike channels, and the channels of each have alike ranks.
+void refine_by_membership(const workloads::Trace& trace, const Channels& channels, Colouring& of_ranks,
+                          Colouring& of_channels) {
+  for (int round = 0; round < most_refining_rounds; ++round) {
+    for_each_membership(trace, channels, [&](size_t channel, int rank, std::uint64_t label) {
+      of_channels.tell(channel, of_ranks[rank], label);
+    });
+    of_channels.split();
+    for_each_membership(trace, channels, [&](size_t channel, int rank, std::uint64_t label) {
+      of_ranks.tell(rank, of_channels[channel], label);
+    });
+    if (!of_ranks.split()) {
+      return;
+    }
+  }
+  of_ranks.shatter();
+  of_channels.shatter();
+}
+
 Partition singletons(size_t members) {
   std::vector<int> classes(members);
   std::iota(classes.begin(), classes.end(), 0);
@@ -96,24 +115,6 @@ std::vector<std::vector<int>> members_of(const Partition& partition) {
   return members;
 }
 
-void refine_by_membership(const workloads::Trace& trace, const Channels& channels, Colouring& of_ranks,
-                          Colouring& of_channels) {
-  for (int round = 0; round < most_refining_rounds; ++round) {
-    for_each_membership(trace, channels, [&](size_t channel, int rank, std::uint64_t label) {
-      of_channels.tell(channel, of_ranks[rank], label);
-    });
-    of_channels.split();
-    for_each_membership(trace, channels, [&](size_t channel, int rank, std::uint64_t label) {
-      of_ranks.tell(rank, of_channels[channel], label);
-    });
-    if (!of_ranks.split()) {
-      return;
-    }
-  }
-  of_ranks.shatter();
-  of_channels.shatter();
-}
-
 Folding fold(const workloads::Trace& trace, const Machine& machine, const Channels& channels) {
   const std::vector<topology::Link>& links = machine.router->links();
   Colouring of_ranks = colouring_of(
@@ -141,6 +142,16 @@ Folding fold(const workloads::Trace& trace, const Machine& machine, const Channe
     }
   }
   return unfolded(trace, channels);
+}
+
+Folding fold_by_membership(const workloads::Trace& trace, const Channels& channels,
+                           std::vector<std::uint64_t> colours) {
+  Colouring of_ranks(std::move(colours));
+  Colouring of_channels = colouring_of(channels.all.size(), [&](size_t channel) {
+    return mix(mix(channels.all[channel].communicator), channels.all[channel].repertoire);
+  });
+  refine_by_membership(trace, channels, of_ranks, of_channels);
+  return {partition_of(of_ranks.classes()), partition_of(of_channels.classes())};
 }
 
 Folding unfolded(const workloads::Trace& trace, const Channels& channels) {

@@ -29,20 +29,33 @@ Partition partition_of(std::span<const int> classes);
 /// By class.
 std::vector<std::vector<int>> members_of(const Partition& partition);
 
-/// Splits classes until the ranks of each are in alike channels, and the channels of each have alike ranks.
-void refine_by_membership(const workloads::Trace& trace, const Channels& channels, Colouring& of_ranks,
-                          Colouring& of_channels);
-
 struct Folding {
   Partition ranks;
   Partition channels;
   Partition links;
-  /// Under the approximation, the ranks that run at the pace of the slowest among them. Each class lies in
-  /// one.
-  std::optional<Partition> paces;
+
+  /// What the approximation needs beside those: see gangs.hpp.
+  struct Gangs {
+    Partition clocks;
+    Partition strands;
+    Partition flows;
+  };
+  std::optional<Gangs> gangs;
+
+  /// The ranks that run at the pace of the slowest among them.
+  const Partition& clocks() const { return gangs ? gangs->clocks : ranks; }
+  /// The channels whose transfers start and end together.
+  const Partition& strands() const { return gangs ? gangs->strands : channels; }
+  /// The channels that are one flow in the network. Each class is made of strands, and lies in one of
+  /// `channels`.
+  const Partition& flows() const { return gangs ? gangs->flows : channels; }
 };
 
 Folding fold(const workloads::Trace& trace, const Machine& machine, const Channels& channels);
+
+/// Leaves out the links. Ranks start with `colours`, and channels with their algorithms.
+Folding fold_by_membership(const workloads::Trace& trace, const Channels& channels,
+                           std::vector<std::uint64_t> colours);
 
 /// A class for each member.
 Folding unfolded(const workloads::Trace& trace, const Channels& channels);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
+#include <cmath>
+#include <limits>
 
 #include "common/random.hpp"
+#include "sim/replay/crowds.hpp"
 #include "sim/replay/joint_patterns.hpp"
 #include "sim/replay/refinement.hpp"
 
@@ -57,22 +60,18 @@ std::vector<std::uint64_t> gang_colours(const ReplaySetup& setup, const Partitio
   return colours;
 }
 
-/// Where a gang's members take turns to be the slowest, as they do with uneven experts, one can catch up
-/// while another is held. So those that are slowest under the same load are replayed apart from the rest.
-Partition split_by_heaviest_load(const ReplaySetup& setup, const Partition& gangs) {
-  std::vector<std::uint64_t> colours;
-  for (int rank = 0; rank < setup.trace.ranks(); ++rank) {
-    const auto factor = [&](int load) {
-      const bool is_used = setup.program_of(rank).kernel_time[load + 1].on_all_streams.value > 0;
-      return is_used ? setup.trace.loads[load].of_rank[rank] : 0;
-    };
-    int heaviest = 0;
-    for (int load = 1; load < std::ssize(setup.trace.loads); ++load) {
-      heaviest = factor(load) > factor(heaviest) ? load : heaviest;
+/// Equal for channels whose most crowded links are about equally so.
+std::vector<std::uint64_t> luck_of_channels(const Channels& channels) {
+  constexpr double grades_in_a_doubling = 4;
+  std::vector<std::uint64_t> luck(channels.all.size());
+  for_each_crowd(channels, [&](int channel, size_t pattern, const std::vector<Seconds>& crowded) {
+    double worst = std::numeric_limits<double>::min();
+    for (const Pattern::Use& use : channels.all[channel].patterns[pattern].uses) {
+      worst = std::max(worst, crowded[use.link].value);
     }
-    colours.push_back(mix(gangs.class_of[rank], heaviest));
-  }
-  return partition_of(Colouring(std::move(colours)).classes());
+    luck[channel] = mix(luck[channel], std::llround(std::log2(worst) * grades_in_a_doubling));
+  });
+  return luck;
 }
 
 Partition links_by_users(const ReplaySetup& setup, const Partition& channel_classes) {
@@ -99,18 +98,28 @@ Partition links_by_users(const ReplaySetup& setup, const Partition& channel_clas
 
 Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
   // Refinement splits a gang whose members do not have their peers in the same gangs.
-  Colouring of_ranks(gang_colours(setup, exact.ranks));
-  std::vector<std::uint64_t> colours;
-  for (const Channel& channel : setup.channels.all) {
-    colours.push_back(mix(mix(channel.communicator), channel.repertoire));
-  }
-  Colouring of_channels(std::move(colours));
-  refine_by_membership(setup.trace, setup.channels, of_ranks, of_channels);
-  Folding folding{split_by_heaviest_load(setup, partition_of(of_ranks.classes())),
-                  partition_of(of_channels.classes())};
-  folding.paces = folding.ranks;
+  Folding folding = fold_by_membership(setup.trace, setup.channels, gang_colours(setup, exact.ranks));
+  folding.gangs = {folding.ranks, folding.channels, folding.channels};
   folding.links = links_by_users(setup, folding.channels);
   return folding;
+}
+
+void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<Parting>& partings,
+                  Folding& folding) {
+  const std::vector<std::uint64_t> luck = luck_of_channels(setup.channels);
+  std::vector<std::uint64_t> colours(luck.size());
+  for (size_t channel = 0; const int joined : folding.channels.class_of) {
+    const int strand = exact.channels.class_of[channel];
+    // The channels of a strand are equally lucky, but for rounding.
+    const std::uint64_t own = luck[exact.channels.first_member[strand]];
+    const Parting parting = partings[joined];
+    colours[channel++] =
+        mix(mix(joined), parting == Parting::Wholly ? strand : (parting == Parting::ByLuck ? own : 0));
+  }
+  folding.gangs = {exact.ranks, exact.channels, partition_of(Colouring(std::move(colours)).classes())};
+  if (folding.flows().classes() > folding.channels.classes()) {
+    folding.links = links_by_users(setup, folding.flows());
+  }
 }
 
 std::vector<bool> unlike_routes(const Channels& channels, const Folding& folding) {

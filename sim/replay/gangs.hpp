@@ -1,5 +1,12 @@
 // Gangs: ranks that meet in collectives so often that none can get far ahead, such as a tensor-parallel
-// group. The approximation replays each gang as one rank, which is as slow as the slowest.
+// group. The approximation takes a gang through its program as one rank, and the channels between the same
+// gangs form one class.
+//
+// A tight gang has one clock, which keeps the pace of its slowest member, and each class of channels is one
+// flow. That is too slow where members take turns to be the slowest, or meet different rivals.
+//
+// In a loose gang, each member keeps its own clock, and each channel (a strand) starts when its own ranks are
+// ready. Strands either have flows of their own, or take as long as the one that they share.
 #pragma once
 
 #include "sim/replay/folding.hpp"
@@ -7,12 +14,19 @@
 
 namespace lockstep::sim {
 
-/// Joins the classes of `exact` that have members in one gang. The channels between the same gangs then form
-/// a class, and so do the links that the same classes load alike.
+/// Joins the classes of `exact` into tight gangs. The links that the same flows load alike form a class.
 Folding fold_gangs(const ReplaySetup& setup, const Folding& exact);
 
-/// For each class of channels, whether its members meet different rivals, as they do under ECMP. The lucky
-/// members then stay on their links for as long as the slowest, and may hold up others that they would not.
+/// Whether the strands of a class share one flow, share one with those whose links are about as crowded, or
+/// each have their own.
+enum class Parting { None, ByLuck, Wholly };
+
+/// `partings` is by class of channels.
+void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<Parting>& partings,
+                  Folding& folding);
+
+/// For each class of channels between tight gangs, whether its members meet different rivals, as they do
+/// under ECMP. In one flow, the lucky ones would stay on their links for as long as the slowest.
 std::vector<bool> unlike_routes(const Channels& channels, const Folding& folding);
 
 }  // namespace lockstep::sim

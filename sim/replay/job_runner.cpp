@@ -5,50 +5,10 @@
 
 namespace lockstep::sim {
 
-using workloads::Purpose;
-
-JobRunner::JobRunner(const ReplaySetup& setup, const Folding& folding, FoldedNetwork& network,
-                     const ReplayOptions& options, const workloads::TracePart& job)
-    : setup_(setup),
-      folding_(folding),
-      network_(network),
-      options_(options),
-      first_rank_(job.first_rank),
-      end_rank_(job.first_rank + job.ranks),
-      // Classes are numbered by their first members, and none reaches into another job.
-      first_class_(folding.ranks.class_of[first_rank_]),
-      log_(setup.channels, folding.channels, options.recorded_transfers) {
-  for (const int rank : folding.ranks.first_member) {
-    if (owns(rank)) {
-      add_rank(rank);
-    }
-  }
-  measure_scales();
-  count_meetings();
-  for (const int rank : options.recorded_ranks) {
-    for (int stream = 0; owns(rank) && stream < std::ssize(setup.program_of(rank).streams); ++stream) {
-      const int lane = ranks_[class_of(rank)].first_lane + stream;
-      lanes_[lane].recording = &recordings_[lane];
-    }
-  }
-  std::ranges::for_each(ranks_, [&](RankClass& rank) { abridge_main_stream(rank); });
-}
-
-Replay JobRunner::run() {
-  start_step({});
-  network_.run([this](int channel, Seconds end) { end_transfer(channel, end); });
-  require_finished();
-  Replay replay = result();
-  log_.move_to(replay);
-  return replay;
-}
-
 void JobRunner::start_step(Seconds time) {
   if (!has_finished()) {
-    signal_pool_ = {};
-    for (Meeting& meeting : meetings_) {
-      meeting = {.expected = meeting.expected, .crosses_sites = meeting.crosses_sites};
-    }
+    signal_pools_.clear();
+    std::ranges::for_each(meetings_.all, &Meeting::adjourn);
   }
   std::ranges::for_each(ranks_, [&](RankClass& rank) { start_lanes(rank, time); });
   for (auto& [lane, times] : recordings_) {
@@ -58,94 +18,19 @@ void JobRunner::start_step(Seconds time) {
   advance_ready_lanes();
 }
 
-void JobRunner::end_transfer(int channel, Seconds end) {
-  release_lanes(channel, end);
-  advance_ready_lanes();
-}
-
-void JobRunner::add_rank(int rank) {
-  const Program& program = setup_.program_of(rank);
-  RankClass state{rank, &program, static_cast<int>(lanes_.size())};
-  for (const int channel : setup_.channels.of_rank(rank)) {
-    state.channels.push_back(folding_.channels.class_of[channel]);
+void JobRunner::end_transfer(int flow, Seconds end) {
+  if (const auto [meeting, ended] = meetings_.flows[flow]; meeting->end(*ended, end)) {
+    release_lanes(*meeting);
+    advance_ready_lanes();
   }
-  state.scales.resize(program.kernel_time.size());
-  for (const Program::Stream& stream : program.streams) {
-    lanes_.push_back({.end_of_steps = stream.steps.data() + stream.steps.size(),
-                      .rank_class = static_cast<int>(ranks_.size()),
-                      .is_main = &stream == &program.streams.front()});
-    all_steps_ += stream.steps.size();
-  }
-  ranks_.push_back(std::move(state));
-}
-
-void JobRunner::measure_scales() {
-  const Partition& paces = folding_.paces ? *folding_.paces : folding_.ranks;
-  for (int load = none; load < std::ssize(setup_.trace.loads); ++load) {
-    std::vector<double> slowest(paces.classes());
-    for (int rank = first_rank_; rank < end_rank_; ++rank) {
-      slowest[paces.class_of[rank]] = std::max(slowest[paces.class_of[rank]], setup_.scale(rank, load));
-    }
-    for (int rank = first_rank_; rank < end_rank_; ++rank) {
-      Scale& scale = ranks_[class_of(rank)].scales[load + 1];
-      scale.slowest = slowest[paces.class_of[rank]];
-      scale.slack +=
-          (scale.slowest - setup_.scale(rank, load)) / folding_.ranks.size[folding_.ranks.class_of[rank]];
-    }
-  }
-}
-
-void JobRunner::count_meetings() {
-  meetings_.resize(folding_.channels.classes());
-  for (const RankClass& rank : ranks_) {
-    for (const int channel : rank.channels) {
-      ++meetings_[channel].expected;
-    }
-  }
-  for (int index = 0; index < std::ssize(meetings_); ++index) {
-    const int channel = folding_.channels.first_member[index];
-    const std::span<const int> members = setup_.channels.all[channel].ranks;
-    const auto uses = [&](int rank) {
-      return std::ranges::count(setup_.channels.of_rank(rank), channel) > 0;
-    };
-    meetings_[index].expected += std::ranges::all_of(members, uses) ? 0 : 1;
-    meetings_[index].crosses_sites =
-        std::ranges::any_of(setup_.channels.all[channel].patterns,
-                            [](const Pattern& pattern) { return pattern.wire.long_link.value > 0; });
-  }
-}
-
-void JobRunner::abridge_main_stream(RankClass& rank) {
-  Lane& lane = lanes_[rank.first_lane];
-  if (lane.recording != nullptr || options_.recorded_transfers > 0) {
-    return;
-  }
-  LoneTimes times;
-  for (int port = 0; port < std::ssize(rank.channels); ++port) {
-    if (const int channel = rank.channels[port]; meetings_[channel].expected == 1) {
-      for (const auto& [exchange, time] : network_.undisturbed_times(channel)) {
-        times[{port, exchange}] = time;
-      }
-    }
-  }
-  if (times.empty()) {
-    return;
-  }
-  const auto [known, is_new] = abridged_.try_emplace({setup_.exchanges.program_of_rank[rank.rank], times});
-  if (is_new) {
-    known->second = abridge(*rank.program, times);
-  }
-  rank.abridged = &known->second;
-  lane.end_of_steps = rank.abridged->steps.data() + rank.abridged->steps.size();
-  all_steps_ -= rank.program->streams.front().steps.size() - rank.abridged->steps.size();
 }
 
 void JobRunner::start_lanes(RankClass& rank, Seconds time) {
-  rank.signals = Signals(*rank.program, signal_pool_);
+  rank.signals = Signals(*rank.program, rank.clocks(), signal_pools_[rank.clocks()]);
   rank.breakdown = {};
   for (int index = rank.first_lane; const Program::Stream& stream : rank.program->streams) {
     lanes_[index].step = stream.steps.data();
-    lanes_[index].last = {time};
+    lanes_[index].last.assign(rank.clocks(), {time});
     lanes_[index].in_channel = false;
     ready_.push_back(index++);
   }
@@ -153,7 +38,7 @@ void JobRunner::start_lanes(RankClass& rank, Seconds time) {
     lanes_[rank.first_lane].step = rank.abridged->steps.data();
     rank.breakdown = rank.abridged->breakdown;
     for (const auto& [made, times] : rank.abridged->transfers) {
-      network_.count(rank.channels[made.first], made.second, times);
+      carrier_.count(rank.meetings[made.first]->flows.front().number, made.second, times);
     }
   }
 }
@@ -166,129 +51,133 @@ void JobRunner::advance_ready_lanes() {
   }
 }
 
-void JobRunner::advance(int index) {
-  Lane& lane = lanes_[index];
-  RankClass& rank = ranks_[lane.rank_class];
-  while (lane.step != lane.end_of_steps && await_signals(index, rank)) {
-    const Seconds start = lane.last.end;
-    if (lane.step->port == none) {
-      const Seconds kernels = lane.step->duration * rank.scales[lane.step->load + 1].slowest;
-      end_step(lane, start, start + kernels + lane.step->transfers);
-    } else if (!transfer(index, rank.channels[lane.step->port])) {
-      return;
-    }
-  }
-}
-
-bool JobRunner::await_signals(int index, RankClass& rank) {
-  Lane& lane = lanes_[index];
-  Completion latest = lane.last;
-  for (int wait = lane.step->first_wait; wait < lane.step->end_wait; ++wait) {
-    Signal& signal = rank.signals[rank.program->waits[wait]];
-    if (signal.end == Signal::not_yet) {
-      lane.next_waiting = std::exchange(signal.first_waiting, index);
-      return false;
-    }
-    if (signal.end > latest.end) {
-      latest = {signal.end, signal.busy, signal.purpose, signal.crosses_sites};
-    }
-  }
-  for (int wait = lane.step->first_wait; wait < lane.step->end_wait; ++wait) {
-    rank.signals.end_wait(rank.program->waits[wait]);
-  }
-  if (lane.is_main && latest.end > lane.last.end) {
-    charge_gap(rank.breakdown, lane.last.end, latest);
-  }
-  lane.last = latest;
-  return true;
-}
-
-bool JobRunner::transfer(int index, int channel) {
-  Lane& lane = lanes_[index];
-  if (meetings_[channel].expected > 1) {
-    arrive(index, channel);
-    return false;
-  }
-  const Seconds start = lane.last.end;
-  const std::optional<Seconds> end = network_.transfer(channel, lane.step->exchange, start);
-  if (end) {
-    log_.add(channel, lane.step->operation, start, *end);
-    end_communication(lane, start, *end, meetings_[channel].crosses_sites);
-  } else {
-    join(index, meetings_[channel]);
-  }
-  return end.has_value();
-}
-
-void JobRunner::join(int index, Meeting& meeting) {
-  Lane& lane = lanes_[index];
-  lane.in_channel = true;
-  lane.next_waiting = std::exchange(meeting.first_waiting, index);
-  meeting.start = std::max(meeting.start, lane.last.end);
-}
-
-void JobRunner::arrive(int index, int channel) {
-  Lane& lane = lanes_[index];
-  Meeting& meeting = meetings_[channel];
-  if (meeting.first_waiting != none && lanes_[meeting.first_waiting].step->exchange != lane.step->exchange) {
-    refuse_mismatch(setup_, arrival_of(lanes_[meeting.first_waiting]), arrival_of(lane));
-  }
-  join(index, meeting);
-  if (++meeting.arrived == meeting.expected) {
-    if (const std::optional<Seconds> end = network_.transfer(channel, lane.step->exchange, meeting.start)) {
-      release_lanes(channel, *end);
-    }
-  }
-}
-
-void JobRunner::release_lanes(int channel, Seconds end) {
-  Meeting& meeting = meetings_[channel];
-  const Seconds start = meeting.start;
-  const Lane& latest = lanes_[meeting.first_waiting];
-  log_.add(channel, (latest.step->receives ? lanes_[latest.next_waiting] : latest).step->operation, start,
-           end);
-  for (int index = meeting.first_waiting; index != none; index = lanes_[index].next_waiting) {
-    lanes_[index].in_channel = false;
-    end_communication(lanes_[index], start, end, meeting.crosses_sites);
-    ready_.push_back(index);
-  }
-  meeting = {.expected = meeting.expected, .crosses_sites = meeting.crosses_sites};
-}
-
-void JobRunner::end_communication(Lane& lane, Seconds start, Seconds end, bool crosses_sites) {
-  if (lane.is_main) {
-    Breakdown& breakdown = ranks_[lane.rank_class].breakdown;
-    idle_time(breakdown, lane.step->purpose) += start - lane.last.end;
-    breakdown[lane.step->purpose] += end - start;
-    breakdown.between_sites += crosses_sites ? end - start : Seconds{};
-  }
-  end_step(lane, start, end, crosses_sites);
-}
-
-void JobRunner::end_step(Lane& lane, Seconds start, Seconds end, bool crosses_sites) {
-  if (lane.recording != nullptr) {
-    lane.recording->push_back({lane.last.end, start, end});
-  }
+template <class Times>
+void JobRunner::end_step(Lane& lane, RankClass& rank, bool crosses_sites, Times times) {
   const Program::Step& step = *lane.step++;
+  Completion* raised = nullptr;
+  if (step.signal != none) {
+    const Signals::Signal signal = rank.signals[step.signal];
+    for (int index = std::exchange(signal.first_waiting, Signals::raised); index != none;
+         index = lanes_[index].next_waiting) {
+      ready_.push_back(index);
+    }
+    raised = signal.ends;
+  }
   // Earlier transfers count as part of this one, as the buckets of one reduction do, unless the rank then
   // sat waiting for a peer's data: a receive stands alone.
   const bool continues = !lane.is_main && !step.receives;
-  const Seconds earlier = continues ? lane.last.busy : Seconds{};
-  const bool is_mark = step.port == none && end <= start;
-  const Purpose purpose = is_mark ? lane.last.purpose : step.purpose;
-  lane.last = {end, lane.is_main ? Seconds{} : earlier + (end - start), purpose,
-               is_mark ? lane.last.crosses_sites : crosses_sites};
-  if (step.signal != none) {
-    Signal& signal = ranks_[lane.rank_class].signals[step.signal];
-    for (int index = signal.first_waiting; index != none; index = lanes_[index].next_waiting) {
-      ready_.push_back(index);
+  for (size_t clock = 0; Completion & last : lane.last) {
+    const auto [start, end] = times(clock, last.end);
+    if (lane.recording != nullptr) {
+      lane.recording->push_back({last.end, start, end});
     }
-    signal = {end, lane.last.busy, purpose, lane.last.crosses_sites};
+    const bool is_mark = step.port == none && end <= start;
+    const Completion next{end, lane.is_main ? Seconds{} : (continues ? last.busy : Seconds{}) + (end - start),
+                          is_mark ? last.purpose : step.purpose,
+                          is_mark ? last.crosses_sites : static_cast<int>(crosses_sites)};
+    last = next;
+    if (raised != nullptr) {
+      raised[clock] = next;
+    }
+    ++clock;
   }
   constexpr size_t steps_per_report = 1 << 16;
   if (++steps_done_ % steps_per_report == 0 && options_.progress) {
     options_.progress(static_cast<double>(steps_done_) / static_cast<double>(all_steps_));
   }
+}
+
+inline bool JobRunner::await_signals(int index, Lane& lane, RankClass& rank) {
+  const std::span waits(rank.program->waits.data() + lane.step->first_wait,
+                        rank.program->waits.data() + lane.step->end_wait);
+  boost::container::small_vector<const Completion*, 4> awaited;
+  for (const int wait : waits) {
+    const Signals::Signal signal = rank.signals[wait];
+    if (signal.first_waiting != Signals::raised) {
+      lane.next_waiting = std::exchange(signal.first_waiting, index);
+      return false;
+    }
+    awaited.push_back(signal.ends);
+  }
+  for (size_t clock = 0; Completion & last : lane.last) {
+    const Completion* latest = &last;
+    for (const Completion* ends : awaited) {
+      latest = ends[clock].end > latest->end ? &ends[clock] : latest;
+    }
+    if (latest != &last) {
+      if (lane.is_main) {
+        charge_gap(rank.breakdown, last.end, *latest, rank.shares[clock]);
+      }
+      last = *latest;
+    }
+    ++clock;
+  }
+  for (const int wait : waits) {
+    rank.signals.end_wait(wait);
+  }
+  return true;
+}
+
+void JobRunner::advance(int index) {
+  Lane& lane = lanes_[index];
+  RankClass& rank = ranks_[lane.rank_class];
+  while (lane.step != lane.end_of_steps) {
+    const Program::Step& step = *lane.step;
+    if (step.first_wait != step.end_wait && !await_signals(index, lane, rank)) {
+      return;
+    }
+    if (step.port != none) {
+      arrive(index, lane, rank);
+      return;
+    }
+    const double* scales = &rank.scales[(step.load + 1) * lane.last.size()];
+    end_step(lane, rank, false, [&](size_t clock, Seconds ready) {
+      return std::pair(ready, ready + step.duration * scales[clock] + step.transfers);
+    });
+  }
+}
+
+void JobRunner::arrive(int index, Lane& lane, const RankClass& rank) {
+  Meeting& meeting = *rank.meetings[lane.step->port];
+  if (meeting.first_waiting != none && lanes_[meeting.first_waiting].step->exchange != lane.step->exchange) {
+    refuse_mismatch(setup_, arrival_of(lanes_[meeting.first_waiting]), arrival_of(lane));
+  }
+  lane.in_channel = true;
+  lane.next_waiting = std::exchange(meeting.first_waiting, index);
+  for (Strand* const* strand = &rank.strands[lane.step->port * lane.last.size()];
+       const Completion& last : lane.last) {
+    (*strand)->start = std::max((*strand)->start, last.end);
+    ++strand;
+  }
+  if (++meeting.arrived == meeting.expected && meeting.start(carrier_, lane.step->exchange)) {
+    release_lanes(meeting);
+  }
+}
+
+void JobRunner::release_lanes(Meeting& meeting) {
+  if (log_.is_open()) {
+    const Lane& latest = lanes_[meeting.first_waiting];
+    log_.add(meeting, (latest.step->receives ? lanes_[latest.next_waiting] : latest).step->operation);
+  }
+  for (int index = meeting.first_waiting; index != none; index = lanes_[index].next_waiting) {
+    Lane& lane = lanes_[index];
+    RankClass& rank = ranks_[lane.rank_class];
+    const Program::Step& step = *lane.step;
+    Strand* const* strands = &rank.strands[step.port * lane.last.size()];
+    for (size_t clock = 0; lane.is_main && clock < lane.last.size(); ++clock) {
+      const Strand& strand = *strands[clock];
+      const Seconds taken = (strand.end - strand.start) * rank.shares[clock];
+      idle_time(rank.breakdown, step.purpose) += (strand.start - lane.last[clock].end) * rank.shares[clock];
+      rank.breakdown[step.purpose] += taken;
+      rank.breakdown.between_sites += meeting.crosses_sites ? taken : Seconds{};
+    }
+    end_step(lane, rank, meeting.crosses_sites, [&](size_t clock, Seconds /*ready*/) {
+      return std::pair(strands[clock]->start, strands[clock]->end);
+    });
+    lane.in_channel = false;
+    ready_.push_back(index);
+  }
+  meeting.adjourn();
 }
 
 }  // namespace lockstep::sim

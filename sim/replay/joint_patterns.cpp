@@ -16,10 +16,7 @@ const Pattern& JointPatterns::of(std::span<const int> members, size_t pattern) {
   joint_.uses.clear();
   for (const int member : members) {
     const Pattern& own = channels_.all[member].patterns[pattern];
-    joint_.wire = {std::max(joint_.wire.scale_up, own.wire.scale_up), std::max(joint_.wire.nic, own.wire.nic),
-                   std::max(joint_.wire.latency, own.wire.latency),
-                   std::max(joint_.wire.long_link, own.wire.long_link),
-                   std::max(joint_.wire.long_latency, own.wire.long_latency)};
+    joint_.wire = slower_of(joint_.wire, own.wire);
     const double factor = own.flow_per_byte / first.flow_per_byte;
     for (const Pattern::Use& use : own.uses) {
       if (position_[use.link] < 0) {

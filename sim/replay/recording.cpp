@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "sim/replay/meetings.hpp"
+
 namespace lockstep::sim {
 
 void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream,
@@ -23,17 +25,20 @@ void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream
   }
 }
 
-TransferLog::TransferLog(const Channels& channels, const Partition& classes, size_t most)
+TransferLog::TransferLog(const Channels& channels, const Partition& strands, size_t most)
     : channels_(channels), most_(most) {
   if (most > 0) {
-    members_ = members_of(classes);
+    members_ = members_of(strands);
   }
 }
 
-void TransferLog::record(int channel_class, const workloads::Operation* operation, Seconds start,
-                         Seconds end) {
-  for (const int channel : members_[channel_class]) {
-    records_.push_back({operation, channels_.all[channel].ranks, start, end});
+void TransferLog::add(const Meeting& meeting, const workloads::Operation* operation) {
+  for (const Meeting::Flow& flow : meeting.flows) {
+    for (const Strand& strand : flow.strands) {
+      for (const int channel : members_[strand.number]) {
+        records_.push_back({operation, channels_.all[channel].ranks, strand.start, strand.end});
+      }
+    }
   }
   overflowed_ = records_.size() > most_;
 }

@@ -10,6 +10,8 @@
 
 namespace lockstep::sim {
 
+struct Meeting;
+
 struct StepTimes {
   Seconds ready;
   Seconds start;
@@ -23,19 +25,14 @@ void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream
 class TransferLog {
  public:
   /// Keeps up to `most` records. `channels` must outlive it.
-  TransferLog(const Channels& channels, const Partition& classes, size_t most);
+  TransferLog(const Channels& channels, const Partition& strands, size_t most);
 
-  /// Records a transfer for every channel of the class.
-  void add(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end) {
-    if (most_ > 0 && !overflowed_) {
-      record(channel_class, operation, start, end);
-    }
-  }
+  bool is_open() const { return most_ > 0 && !overflowed_; }
+  /// Records the transfer that has just ended, for every channel of the class. The log must be open.
+  void add(const Meeting& meeting, const workloads::Operation* operation);
   void move_to(Replay& replay);
 
  private:
-  void record(int channel_class, const workloads::Operation* operation, Seconds start, Seconds end);
-
   const Channels& channels_;
   size_t most_;
   std::vector<std::vector<int>> members_;

@@ -1,9 +1,9 @@
 // Decides how much of a job is replayed: folded or not, and exactly or approximately.
 #pragma once
 
-#include "sim/replay/approximation.hpp"
 #include "sim/replay/folding.hpp"
 #include "sim/replay/replay.hpp"
+#include "sim/replay/sampling.hpp"
 #include "sim/replay/setup.hpp"
 
 namespace lockstep::sim {
@@ -11,12 +11,12 @@ namespace lockstep::sim {
 struct Reduction {
   Folding folding;
   bool approximate = false;
-  /// Known only if the options left the choice open.
-  std::optional<ExactCost> exact_cost;
+  std::optional<Sampling> sampling;
 };
 
 /// `channels` are those of the setup, and the approximation changes them. Throws InputError if the replay
 /// would still be too long.
-Reduction reduce(const ReplaySetup& setup, Channels& channels, const ReplayOptions& options);
+Reduction reduce(const ReplaySetup& setup, Channels& channels, std::span<const JobTraffic> jobs,
+                 const ReplayOptions& options);
 
 }  // namespace lockstep::sim

@@ -3,45 +3,99 @@
 #include <algorithm>
 #include <utility>
 
-#include "sim/replay/gangs.hpp"
-#include "sim/replay/ranks.hpp"
+#include "sim/replay/crowds.hpp"
+#include "sim/replay/job_runner.hpp"
+#include "sim/replay/pricing.hpp"
 
 namespace lockstep::sim {
+namespace {
 
-using Estimate = FoldedNetwork::Estimate;
-
-Seconds Rehearsal::lone_step() {
-  if (!lone_step_) {
-    lone_step_ = step_at([](const Estimate& time) { return time.lone; });
+class Timetable final : public Carrier {
+ public:
+  std::optional<Seconds> transfer(int flow, int exchange, Seconds start) override {
+    return start + std::ranges::lower_bound(times[flow], exchange, {}, &Entry::first)->second;
   }
-  return *lone_step_;
+  std::vector<std::pair<int, Seconds>> undisturbed_times(int /*flow*/) const override { return {}; }
+  void count(int /*flow*/, int /*exchange*/, double /*times*/) override {}
+
+  using Entry = std::pair<int, Seconds>;
+  /// By flow, sorted by exchange.
+  std::vector<std::vector<Entry>> times;
+};
+
+}  // namespace
+
+Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
+    : setup_(setup), jobs_(jobs) {
+  const std::vector<int>& programs = setup.exchanges.program_of_rank;
+  folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
+  measure_extremes();
 }
 
-double Rehearsal::exposure() {
-  return step_at([](const Estimate& time) { return time.lone * (time.leaves_domain ? 2 : 1); }) /
-             lone_step() -
-         1;
+void Rehearsal::measure_extremes() {
+  const Channels& channels = setup_.channels;
+  for (const int channel : folding_.channels.first_member) {
+    extremes_.emplace_back();
+    for (const Pattern& pattern : channels.all[channel].patterns) {
+      extremes_.back().push_back({pattern.wire, pattern.wire});
+    }
+  }
+  for_each_crowd(channels, [&](int channel, size_t number, const std::vector<Seconds>& crowded) {
+    const Pattern& pattern = channels.all[channel].patterns[number];
+    Extremes& extremes = extremes_[folding_.channels.class_of[channel]][number];
+    extremes.best = pattern.wire.nic < extremes.best.nic ? pattern.wire : extremes.best;
+    extremes.worst = slower_of(extremes.worst, pattern.wire);
+    for (const Pattern::Use& use : pattern.uses) {
+      const Bytes bytes{use.weight * pattern.flow_per_byte};
+      extremes.alone = std::max(extremes.alone, bytes / channels.capacities[use.link]);
+      extremes.crowded = std::max(extremes.crowded, crowded[use.link]);
+    }
+  });
 }
 
-bool Rehearsal::casts_doubt_on(Seconds step) {
-  // The step's error reached a quarter of this congestion's share in the jobs that were compared.
-  constexpr double most_congestion = 0.04;
-  const Seconds least_trusted = step * (1 - most_congestion);
-  if (lone_step_ >= least_trusted) {
-    return false;
-  }
-  const std::vector<bool> is_unlike = unlike_routes(setup_.channels, folding_);
-  const auto uncongested = [&](const Estimate& time) {
-    return is_unlike[time.channel] ? time.lone : time.mean;
+double Rehearsal::exposure() const {
+  const auto step = [&](double stretch) {
+    return step_under([&](int /*channel_class*/, const Extremes& extremes) {
+      return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? stretch : 1};
+    });
   };
-  return std::ranges::count(is_unlike, true) > 0 && step_at(uncongested) < least_trusted;
+  return step(2) / step(1) - 1;
 }
 
-Seconds Rehearsal::step_at(FoldedNetwork::Pace pace) {
-  network_.rehearse(std::move(pace));
-  const Seconds step = run_ranks(setup_, folding_, network_, {}).time;
-  network_.rehearse(nullptr);
-  return step;
+double Rehearsal::cost_of_bad_luck(const std::vector<bool>& is_meant) const {
+  std::vector<bool> is_varied(folding_.channels.classes());
+  for (int channel = 0; const int channel_class : folding_.channels.class_of) {
+    is_varied[channel_class] = is_meant[channel++] || is_varied[channel_class];
+  }
+  const auto step = [&](bool has_luck) {
+    return step_under([&](int channel_class, const Extremes& extremes) {
+      return has_luck && is_varied[channel_class] ? Conditions{extremes.best}
+                                                  : Conditions{extremes.worst, extremes.crowded};
+    });
+  };
+  return step(false) / step(true) - 1;
+}
+
+Seconds Rehearsal::step_under(
+    const std::function<Conditions(int channel_class, const Extremes&)>& conditions) const {
+  Timetable table;
+  for (int index = 0; index < folding_.channels.classes(); ++index) {
+    const Channel& channel = setup_.channels.all[folding_.channels.first_member[index]];
+    const AlgorithmTable& algorithms = setup_.channels.algorithms_of(channel);
+    table.times.emplace_back();
+    for (const AlgorithmTable::Entry& entry : algorithms.entries) {
+      const Exchange& exchange = setup_.exchanges.all[entry.exchange];
+      const auto [wire, tightest, stretch] = conditions(index, extremes_[index][entry.pattern]);
+      const Timing timing = timing_of(exchange, entry.choice, channel, wire, jobs_[algorithms.job].protocol);
+      const Seconds bytes =
+          std::max(timing.streaming, tightest * exchange.bytes.value * entry.choice.schedule.volume);
+      table.times.back().emplace_back(entry.exchange, timing.delay + bytes * stretch);
+    }
+  }
+  const ReplayOptions options;
+  JobRunner runner(setup_, folding_, table, options, whole_of(setup_.trace));
+  runner.start_step({});
+  return runner.end();
 }
 
 }  // namespace lockstep::sim

@@ -11,7 +11,6 @@
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 #include "sim/replay/reduction.hpp"
-#include "sim/replay/rehearsal.hpp"
 
 namespace lockstep::sim {
 
@@ -43,44 +42,6 @@ void note_algorithms(const ReplaySetup& setup, Replay& result) {
     }
   }
   result.algorithms = {used.begin(), used.end()};
-}
-
-/// Nothing if it chose the approximation, found it doubtful, and can afford to do without.
-std::optional<Replay> attempt_replay(const workloads::Trace& trace, Machine& machine,
-                                     const ReplayOptions& options) {
-  const platforms::Tuning tuning = tuning_of(machine, options.in_job);
-  const Protocol protocol(machine.cluster, tuning);
-
-  const Exchanges exchanges(trace);
-  Channels channels = lay_channels(trace, exchanges, machine, protocol,
-                                   {options.algorithm, options.background_per_nic, options.progress});
-  const std::vector<Program> programs =
-      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
-  const ReplaySetup setup{trace,    machine,  exchanges,
-                          channels, programs, slowdowns_beyond_pace(machine, trace)};
-
-  const auto [folding, approximate, exact_cost] = reduce(setup, channels, options);
-  // Under uneven loads, the members of a gang take turns to be the slowest.
-  const bool is_uneven = !trace.loads.empty();
-  if (is_uneven && exact_cost == ExactCost::Bearable) {
-    return std::nullopt;
-  }
-  FoldedNetwork network(exchanges, channels, folding, *machine.router, protocol, approximate);
-  Rehearsal rehearsal(setup, folding, network);
-  std::optional<Sampling> sampling = approximate ? plan_sampling(setup, folding.channels) : std::nullopt;
-  if (sampling && rehearsal.exposure() <= most_sampled_exposure) {
-    network.sample(std::move(*sampling));
-  }
-  Replay result = run_ranks(setup, folding, network, options);
-  result.links = network.link_use();
-  note_algorithms(setup, result);
-  result.approximate = approximate;
-
-  result.is_doubtful = approximate && exact_cost && (is_uneven || rehearsal.casts_doubt_on(result.time));
-  if (result.is_doubtful && exact_cost == ExactCost::Bearable) {
-    return std::nullopt;
-  }
-  return result;
 }
 
 }  // namespace
@@ -126,12 +87,27 @@ std::vector<double> slowdowns_beyond_pace(const Machine& machine, const workload
 Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptions& options) {
   workloads::check(trace);
   check_ranks(trace, machine, options);
-  if (std::optional<Replay> result = attempt_replay(trace, machine, options)) {
-    return std::move(*result);
+  const platforms::Tuning tuning = tuning_of(machine, options.in_job);
+  const std::array job = {JobTraffic{Protocol(machine.cluster, tuning), machine.algorithms}};
+
+  const Exchanges exchanges(trace);
+  Channels channels = lay_channels(trace, exchanges, machine, job,
+                                   {options.algorithm, options.background_per_nic, options.progress});
+  const std::vector<Program> programs =
+      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
+  const ReplaySetup setup{trace,    machine,  exchanges,
+                          channels, programs, slowdowns_beyond_pace(machine, trace)};
+
+  auto [folding, approximate, sampling] = reduce(setup, channels, job, options);
+  FoldedNetwork network(exchanges, channels, folding, *machine.router, job, approximate);
+  if (sampling) {
+    network.sample(std::move(*sampling));
   }
-  ReplayOptions exactly = options;
-  exactly.approximate = false;
-  return *attempt_replay(trace, machine, exactly);
+  Replay result = run_ranks(setup, folding, network, options);
+  result.links = network.link_use();
+  note_algorithms(setup, result);
+  result.approximate = approximate;
+  return result;
 }
 
 }  // namespace lockstep::sim

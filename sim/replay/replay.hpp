@@ -20,7 +20,7 @@ struct ReplayOptions {
   /// Replay one rank of each class that provably behaves alike. The answer is the same.
   bool fold = true;
   /// Whether to use the approximation of replay/approximation.hpp. If unset, it is used only where the
-  /// exact replay would be slow, and is then checked.
+  /// exact replay would be slow.
   std::optional<bool> approximate;
   Algorithm algorithm = Algorithm::Auto;
   /// False replays as nccl-tests measures: without the costs that a framework adds.
@@ -113,9 +113,6 @@ struct Replay {
   /// There were more than ReplayOptions::recorded_transfers.
   bool transfers_left_out = false;
   std::set<AlgorithmUse> algorithm_uses;
-  /// Congestion or uneven loads may put the approximation off by more than 1%, and the step is too large to
-  /// be replayed exactly unasked.
-  bool is_doubtful = false;
 };
 
 /// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds

@@ -64,7 +64,7 @@ TEST_CASE("the approximation stays near the exact replay", "[random][approximati
     const Step approximate = step_of(settings, {.approximate = true});
     ganged += approximate.classes < exact.classes ? 1 : 0;
     errors.push_back(std::abs(approximate.time / exact.time - 1));
-    CHECK(errors.back() < 0.05);
+    CHECK(errors.back() < 0.02);
     Seconds total;
     for (const auto& part : analysis::parts_of(approximate.breakdown)) {
       total += part.second;
@@ -72,7 +72,7 @@ TEST_CASE("the approximation stays near the exact replay", "[random][approximati
     CHECK_THAT(total.value, near(approximate.time.value));
   }
   CHECK(ganged > 20);
-  CHECK(std::ranges::count_if(errors, [](double error) { return error > 0.01; }) <= 7);
+  CHECK(std::ranges::count_if(errors, [](double error) { return error > 0.01; }) <= 1);
 }
 
 TEST_CASE("a tensor-parallel group with jitter is replayed as one rank, at its slowest GPU's pace",
@@ -88,23 +88,39 @@ TEST_CASE("a tensor-parallel group with jitter is replayed as one rank, at its s
   CHECK_THAT(compute(approximate), near(compute(exact)));
 }
 
-TEST_CASE("a congested step under ECMP is replayed exactly, or else comes with a warning",
-          "[approximation]") {
+TEST_CASE("under uneven experts, each member of a gang keeps its own time", "[approximation]") {
+  const Settings job = {"cluster.gpus=32",
+                        "training.global_batch=128",
+                        "model.experts=16",
+                        "model.top_k=2",
+                        "plan.ep=8",
+                        "plan.expert_overlap=true",
+                        "plan.dp_overlap=false",
+                        "training.expert_imbalance=0.5",
+                        "degraded.jitter=0.02"};
+  const Step exact = step_of(job, {.approximate = false, .recorded_ranks = {5}});
+  const Step approximate = step_of(job, {.approximate = true, .recorded_ranks = {5}});
+  CHECK(exact.classes == 32);
+  CHECK(approximate.classes == 4);
+  CHECK_THAT(approximate.time.value, near(exact.time.value, 0.002));
+  CHECK_THAT(approximate.breakdown.wait.value, near(exact.breakdown.wait.value, 0.02));
+  REQUIRE(approximate.spans.size() == exact.spans.size());
+  for (size_t span = 0; span < exact.spans.size(); ++span) {
+    REQUIRE(std::abs((approximate.spans[span].ready - exact.spans[span].ready) / exact.time) < 0.002);
+  }
+}
+
+TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approximation]") {
   const Settings job = {"model=llama3.1-70b",
-                        R"(cluster={"gpu": "h100-sxm", "gpus": 2048, "nic_bandwidth": "200Gb/s",
+                        R"(cluster={"gpu": "h100-sxm", "gpus": 4096, "nic_bandwidth": "200Gb/s",
                             "fabric": {"kind": "rail-optimized", "oversubscription": 8, "routing": "ecmp"}})",
                         "cluster.gpu.memory=1TB",
                         R"(plan={"tp": 8, "pp": 4, "zero": 1})",
-                        R"(training={"global_batch": 1024, "seq_len": 4096})",
-                        "degraded.jitter=0.05"};
-  CHECK_FALSE(step_of(job).approximate);
-  // Adaptive routing gives the members of a gang the same rivals.
-  CHECK(step_of(with(job, {"cluster.fabric.routing=adaptive"})).approximate);
-
-  const analysis::RunResult longer = analysis::run(
-      small_scenario(with(job, {"training.global_batch=8192", "cluster.nic_bandwidth=25Gb/s"})));
-  CHECK(longer.step->approximate);
-  CHECK_THAT(join(longer.warnings, " "), contains("off by more than 1%, because the fabric is congested"));
+                        R"(training={"global_batch": 2048, "seq_len": 4096})",
+                        "degraded.jitter=0.01"};
+  const Step approximate = step_of(job);
+  CHECK(approximate.classes == 4096 / 8);
+  CHECK_THAT(approximate.time.value, near(step_of(job, {.approximate = false}).time.value, 0.01));
 }
 
 TEST_CASE("the replay stays near a literal one with a flow for every edge and step", "[random]") {

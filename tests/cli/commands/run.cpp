@@ -142,14 +142,6 @@ TEST_CASE("the summary names the tier that was thinned, and links are counted as
         4 * 8 * 2);
 }
 
-TEST_CASE("a large job with uneven experts says that its approximation is doubtful") {
-  const Json result = json_from({"run", project_file("examples/deepseek-v3-2k.json"), "--set",
-                                 "cluster.gpus=4096", "--set", "training.global_batch=30720", "--set",
-                                 "cluster.fabric.routing=ecmp", "--set", "training.balanced_routing=false"});
-  CHECK(result["simulation"]["approximation"] == "sparse-contention");
-  CHECK_THAT(result["warnings"].dump(), contains("off by more than 1%, because the ranks' loads are uneven"));
-}
-
 TEST_CASE("the headline example fits in memory", "[run]") {
   const Outcome outcome = run_lockstep({"run", project_file("examples/llama3-405b-16k.json"), "--json"});
   CHECK(parse_json(outcome.out, "output")["memory"]["fits"] == true);
