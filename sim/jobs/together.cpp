@@ -92,7 +92,10 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
                           programs,
                           all.machine.slowdown_of_rank,
                           steps_of_each_rank(jobs, all)};
-  const Reduction reduction = reduce(setup, channels, all.traffic, options);
+  Reduction reduction = reduce(setup, channels, all.traffic, options.approximate);
+  if (!options.fold) {
+    unfold(setup, reduction);
+  }
   const Folding& folding = reduction.folding;
   FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.traffic,
                         reduction.approximate);

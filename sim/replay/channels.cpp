@@ -67,6 +67,9 @@ class ChannelBuilder {
     channels_.all.push_back(std::move(channel));
   }
 
+  /// The rails have then proved not to be copies, and the channels are of no use.
+  bool tells_rails_apart() const { return tells_rails_apart_; }
+
  private:
   const Protocol& protocol() const { return jobs_[job_].protocol; }
 
@@ -184,6 +187,7 @@ class ChannelBuilder {
       }
     }
     pattern.flow_per_byte = on_nic > 0 ? on_nic : on_any;
+    tells_rails_apart_ = !channels_.rails.add_copies(ranks, taken_.loads) || tells_rails_apart_;
     pattern.uses.reserve(traffic.loads.size());
     for (const auto& [link, weight] : traffic.loads) {
       pattern.uses.push_back({link, links[link].can_limit, weight / pattern.flow_per_byte});
@@ -199,6 +203,7 @@ class ChannelBuilder {
   Algorithm wanted_;
   Channels& channels_;
   TrafficBuilder traffic_;
+  bool tells_rails_apart_ = false;
   /// Scratch space.
   Group group_;
   Traffic taken_;
@@ -233,6 +238,10 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
                       std::span<const JobTraffic> jobs, const LayingOptions& options) {
   Channels channels{.first_port = {0},
                     .pauses = machine.cluster.fabric.flow_control == topology::FlowControl::Pfc};
+  // Where a pattern backs up depends on its own weights, without those of its copies.
+  if (options.folds_rails && !channels.pauses) {
+    channels.rails = Rails(trace, machine);
+  }
   const ByteRate background = options.background / ports_of_nic(machine.cluster.fabric);
   channels.capacities.reserve(machine.router->links().size());
   for (const topology::Link& link : machine.router->links()) {
@@ -246,8 +255,8 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
   size_t groups = 0;
   size_t places = 0;
   for (const workloads::Communicator& communicator : trace.communicators) {
-    groups += communicator.groups.size();
     for (const std::vector<int>& ranks : communicator.groups) {
+      groups += channels.rails.is_left_out(ranks) ? 0 : 1;
       places += ranks.size();
     }
   }
@@ -259,13 +268,23 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
   size_t laid = 0;
   for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
     for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {
-      if (!options.first_ranks_only || std::ranges::any_of(ranks, is_first)) {
+      if (options.first_ranks_only ? std::ranges::any_of(ranks, is_first)
+                                   : !channels.rails.is_left_out(ranks)) {
         builder.lay(communicator, ranks);
+      }
+      if (builder.tells_rails_apart()) {
+        return lay_channels(trace, exchanges, machine, jobs,
+                            {options.wanted, options.background, options.progress});
       }
       laid += ranks.size();
       if (laid % places_per_report < ranks.size() && options.progress) {
         options.progress(static_cast<double>(laid) / static_cast<double>(places));
       }
+    }
+  }
+  for (int rank = 0; rank < trace.ranks(); ++rank) {
+    if (const int stand_in = channels.rails.stand_in(rank); stand_in != rank) {
+      std::ranges::copy(channels.of_rank(stand_in), channels.behind_ports.data() + channels.first_port[rank]);
     }
   }
   if (!options.first_ranks_only) {

@@ -9,6 +9,7 @@
 #include "sim/collectives/choice.hpp"
 #include "sim/machine/machine.hpp"
 #include "sim/replay/exchanges.hpp"
+#include "sim/replay/rails.hpp"
 
 namespace lockstep::sim {
 
@@ -81,6 +82,9 @@ struct Channels {
   std::vector<size_t> first_port;
   /// Whether a full link pauses those before it.
   bool pauses = false;
+  /// A channel also stands for its copies on the rails that are left out, whose ranks have it behind their
+  /// ports.
+  Rails rails;
 };
 
 /// One job's way of communicating. It owns the trace's communicators from its first up to the next job's.
@@ -100,6 +104,8 @@ struct LayingOptions {
   std::function<void(double)> progress;
   /// Leaves out the groups that hold no program's first rank.
   bool first_ranks_only = false;
+  /// Leaves out the rails that are copies of others. It is for a single job.
+  bool folds_rails = false;
 };
 
 /// Throws InputError for a rank that uses a communicator without being in it.

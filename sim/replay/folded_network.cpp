@@ -197,6 +197,7 @@ std::vector<LinkUse> FoldedNetwork::link_use() const {
       links[link].peak = peak_of_class[class_of[link]] * (links[link].bytes / most[class_of[link]]);
     }
   }
+  laid_.rails.copy_to_twins(links);
   return links;
 }
 

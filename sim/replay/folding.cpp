@@ -85,6 +85,12 @@ void refine_by_membership(const workloads::Trace& trace, const Channels& channel
   of_channels.shatter();
 }
 
+/// A rank that was left out has heard from none of its rail's channels, and joins its stand-in.
+Partition partition_of_ranks(const Colouring& of_ranks, const Channels& channels) {
+  const auto colour = [&](size_t rank) { return of_ranks[channels.rails.stand_in(static_cast<int>(rank))]; };
+  return partition_of(colouring_of(of_ranks.classes().size(), colour).classes());
+}
+
 Partition singletons(size_t members) {
   std::vector<int> classes(members);
   std::iota(classes.begin(), classes.end(), 0);
@@ -137,7 +143,7 @@ Folding fold(const workloads::Trace& trace, const Machine& machine, const Channe
       });
     }
     if (!of_channels.split()) {
-      return {partition_of(of_ranks.classes()), partition_of(of_channels.classes()),
+      return {partition_of_ranks(of_ranks, channels), partition_of(of_channels.classes()),
               partition_of(of_links.classes())};
     }
   }
@@ -151,7 +157,7 @@ Folding fold_by_membership(const workloads::Trace& trace, const Channels& channe
     return mix(mix(channels.all[channel].communicator), channels.all[channel].repertoire);
   });
   refine_by_membership(trace, channels, of_ranks, of_channels);
-  return {partition_of(of_ranks.classes()), partition_of(of_channels.classes())};
+  return {partition_of_ranks(of_ranks, channels), partition_of(of_channels.classes())};
 }
 
 Folding unfolded(const workloads::Trace& trace, const Channels& channels) {

@@ -15,7 +15,7 @@ JobRunner::JobRunner(const ReplaySetup& setup, const Folding& folding, Carrier& 
       end_rank_(job.first_rank + job.ranks),
       // Classes are numbered by their first members, and none reaches into another job.
       first_class_(folding.ranks.class_of[first_rank_]),
-      log_(setup.channels, folding.strands(), options.recorded_transfers),
+      log_(setup, folding.strands(), options.recorded_transfers),
       meetings_(setup.channels, folding),
       place_of_clock_(folding.clocks().classes()) {
   for (const int rank : folding.ranks.first_member) {

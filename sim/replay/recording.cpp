@@ -25,18 +25,23 @@ void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream
   }
 }
 
-TransferLog::TransferLog(const Channels& channels, const Partition& strands, size_t most)
-    : channels_(channels), most_(most) {
-  if (most > 0) {
-    members_ = members_of(strands);
+TransferLog::TransferLog(const ReplaySetup& setup, const Partition& strands, size_t most)
+    : most_(most), groups_(most > 0 ? strands.classes() : 0) {
+  for (int communicator = 0; most > 0 && communicator < std::ssize(setup.trace.communicators);
+       ++communicator) {
+    for (const std::vector<int>& group : setup.trace.communicators[communicator].groups) {
+      if (const std::optional<int> port = setup.exchanges.of_rank(group.front()).find({communicator})) {
+        groups_[strands.class_of[setup.channels.of_rank(group.front())[*port]]].emplace_back(group);
+      }
+    }
   }
 }
 
 void TransferLog::add(const Meeting& meeting, const workloads::Operation* operation) {
   for (const Meeting::Flow& flow : meeting.flows) {
     for (const Strand& strand : flow.strands) {
-      for (const int channel : members_[strand.number]) {
-        records_.push_back({operation, channels_.all[channel].ranks, strand.start, strand.end});
+      for (const std::span<const int> group : groups_[strand.number]) {
+        records_.push_back({operation, group, strand.start, strand.end});
       }
     }
   }

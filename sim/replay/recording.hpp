@@ -24,8 +24,8 @@ void add_spans(const ReplaySetup& setup, int rank, const Program::Stream& stream
 
 class TransferLog {
  public:
-  /// Keeps up to `most` records. `channels` must outlive it.
-  TransferLog(const Channels& channels, const Partition& strands, size_t most);
+  /// Keeps up to `most` records. The trace must outlive it.
+  TransferLog(const ReplaySetup& setup, const Partition& strands, size_t most);
 
   bool is_open() const { return most_ > 0 && !overflowed_; }
   /// Records the transfer that has just ended, for every channel of the class. The log must be open.
@@ -33,9 +33,9 @@ class TransferLog {
   void move_to(Replay& replay);
 
  private:
-  const Channels& channels_;
   size_t most_;
-  std::vector<std::vector<int>> members_;
+  /// By strand.
+  std::vector<std::vector<std::span<const int>>> groups_;
   std::vector<TransferRecord> records_;
   bool overflowed_ = false;
 };

@@ -78,20 +78,23 @@ Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::spa
 }  // namespace
 
 Reduction reduce(const ReplaySetup& setup, Channels& channels, std::span<const JobTraffic> jobs,
-                 const ReplayOptions& options) {
-  // The folded size decides even for a replay that does not fold, so that both give one answer.
+                 std::optional<bool> approximate) {
   Reduction reduction{fold(setup.trace, setup.machine, channels)};
-  if (options.approximate ? *options.approximate : needs_approximation(setup, reduction.folding)) {
+  if (approximate ? *approximate : needs_approximation(setup, reduction.folding)) {
     release_unlikely_links(channels, *setup.machine.router);
     reduction = approximately(setup, reduction.folding, jobs);
   }
-  if (!options.fold && reduction.approximate) {
-    reduction.folding.ranks = unfolded(setup.trace, channels).ranks;
-  } else if (!options.fold) {
-    reduction.folding = unfolded(setup.trace, channels);
-  }
   check_size(setup, reduction.folding);
   return reduction;
+}
+
+void unfold(const ReplaySetup& setup, Reduction& reduction) {
+  if (reduction.approximate) {
+    reduction.folding.ranks = unfolded(setup.trace, setup.channels).ranks;
+  } else {
+    reduction.folding = unfolded(setup.trace, setup.channels);
+  }
+  check_size(setup, reduction.folding);
 }
 
 }  // namespace lockstep::sim

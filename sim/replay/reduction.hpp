@@ -2,7 +2,6 @@
 #pragma once
 
 #include "sim/replay/folding.hpp"
-#include "sim/replay/replay.hpp"
 #include "sim/replay/sampling.hpp"
 #include "sim/replay/setup.hpp"
 
@@ -17,6 +16,10 @@ struct Reduction {
 /// `channels` are those of the setup, and the approximation changes them. Throws InputError if the replay
 /// would still be too long.
 Reduction reduce(const ReplaySetup& setup, Channels& channels, std::span<const JobTraffic> jobs,
-                 const ReplayOptions& options);
+                 std::optional<bool> approximate);
+
+/// Gives each rank a class of its own, and in an exact replay each channel and link. The choice of the
+/// approximation stays, so that both replays give one answer. Throws as `reduce` does.
+void unfold(const ReplaySetup& setup, Reduction& reduction);
 
 }  // namespace lockstep::sim

@@ -91,14 +91,27 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   const std::array job = {JobTraffic{Protocol(machine.cluster, tuning), machine.algorithms}};
 
   const Exchanges exchanges(trace);
-  Channels channels = lay_channels(trace, exchanges, machine, job,
-                                   {options.algorithm, options.background_per_nic, options.progress});
+  const auto lay = [&](bool folds_rails) {
+    return lay_channels(trace, exchanges, machine, job,
+                        {.wanted = options.algorithm,
+                         .background = options.background_per_nic,
+                         .progress = options.progress,
+                         .folds_rails = folds_rails});
+  };
+  Channels channels = lay(true);
   const std::vector<Program> programs =
       compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
   const ReplaySetup setup{trace,    machine,  exchanges,
                           channels, programs, slowdowns_beyond_pace(machine, trace)};
 
-  auto [folding, approximate, sampling] = reduce(setup, channels, job, options);
+  Reduction reduction = reduce(setup, channels, job, options.approximate);
+  auto& [folding, approximate, sampling] = reduction;
+  if (!options.fold) {
+    if (!approximate && channels.rails.has_copies()) {
+      channels = lay(false);
+    }
+    unfold(setup, reduction);
+  }
   FoldedNetwork network(exchanges, channels, folding, *machine.router, job, approximate);
   if (sampling) {
     network.sample(std::move(*sampling));

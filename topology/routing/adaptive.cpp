@@ -1,5 +1,6 @@
 // The routings that spread traffic over every shortest path: adaptive routing in proportion to what is alive,
 // and spraying evenly. Non-minimal routing adds detours to adaptive routing.
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -68,6 +69,30 @@ class Adaptive final : public Switching {
     const bool backward = LinkTable::runs_backward(link);
     return pools_.name(backward ? bundle.b : bundle.a, network_) + " -> " +
            pools_.name(backward ? bundle.a : bundle.b, network_);
+  }
+
+  /// Twin leaves must have their bundles to the same pools, and those pools no twins.
+  bool add_twins(std::span<const DeviceId> leaves, int rails, std::vector<LinkId>& links) const override {
+    std::vector<bool> has_twins(paths_.graph().vertices());
+    std::ranges::for_each(leaves, [&](DeviceId leaf) { has_twins[leaf] = true; });
+    for (; !leaves.empty(); leaves = leaves.subspan(rails)) {
+      const std::span<const Graph::Arc> first = paths_.graph().arcs(leaves.front());
+      const auto is_like_first = [&](DeviceId leaf) {
+        return std::ranges::equal(paths_.graph().arcs(leaf), first, {}, &Graph::Arc::to, &Graph::Arc::to);
+      };
+      if (!std::ranges::all_of(leaves.first(rails), is_like_first) ||
+          std::ranges::any_of(first, [&](const Graph::Arc& arc) { return has_twins[arc.to]; })) {
+        return false;
+      }
+      for (size_t arc = 0; arc < first.size(); ++arc) {
+        for (const int backward : {0, 1}) {
+          for (const DeviceId leaf : leaves.first(rails)) {
+            links.push_back(paths_.graph().arcs(leaf)[arc].link ^ backward);
+          }
+        }
+      }
+    }
+    return !detours_;
   }
 
  private:

@@ -12,6 +12,7 @@
 #include "topology/routing/link_table.hpp"
 #include "topology/routing/site_routes.hpp"
 #include "topology/routing/switching.hpp"
+#include "topology/routing/twins.hpp"
 
 namespace lockstep::topology {
 namespace {
@@ -120,6 +121,10 @@ class NetworkRouter final : public Router {
     collect(parts);
     sum_.move_to(loads);
     return slowest;
+  }
+
+  std::vector<LinkId> twin_links(int rails) const override {
+    return find_twin_links(network_, table_, gateways_, *switching_, rails);
   }
 
  private:

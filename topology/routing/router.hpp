@@ -38,6 +38,8 @@ struct Link {
   /// The stage of a link that neither rises nor falls.
   static constexpr int across = 16;
   bool leaves_nic() const { return stage == 0; }
+
+  bool operator==(const Link&) const = default;
 };
 
 /// The bytes that cross a link for each byte of some transfer. A link may appear in a list many times.
@@ -79,6 +81,11 @@ class Router {
   /// visiting each pair where the routing allows. Returns the slowest path.
   virtual Path route_all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
                                std::span<const double> received, std::vector<LinkLoad>& loads) = 0;
+
+  /// Take the GPUs in runs of `rails`, and call those at one place of all runs a rail. If the rails are
+  /// copies of each other, routes and all, this lists the links that have copies, in rows with one for each
+  /// rail. All rails share the other links. It is empty if they are not copies, or not known to be.
+  virtual std::vector<LinkId> twin_links(int /*rails*/) const { return {}; }
 };
 
 }  // namespace lockstep::topology

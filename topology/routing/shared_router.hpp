@@ -29,6 +29,8 @@ class SharedRouter final : public Router {
     return router_->route_all_pairs(gpus, sent, received, loads);
   }
 
+  std::vector<LinkId> twin_links(int rails) const override { return router_->twin_links(rails); }
+
  private:
   std::shared_ptr<Router> router_;
 };

@@ -37,6 +37,12 @@ class Switching {
                         std::vector<LinkLoad>& loads) = 0;
 
   virtual std::string link_name(LinkId link) const = 0;
+
+  /// Appends the fabric's rows of Router::twin_links, given rows of leaves. Returns false if it cannot.
+  virtual bool add_twins(std::span<const DeviceId> /*leaves*/, int /*rails*/,
+                         std::vector<LinkId>& /*links*/) const {
+    return false;
+  }
 };
 
 /// These add the fabric's links to `table`. It and the network must outlive them.
