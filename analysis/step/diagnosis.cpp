@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <ranges>
 
 #include "common/input/table.hpp"
 #include "common/names.hpp"
@@ -25,7 +26,7 @@ constexpr double exposed_share = 0.05;
 
 /// Coarse enough that ties stay ties whatever the order of additions, so that the lowest number wins them.
 double rounded_share(Seconds part, Seconds step) {
-  return std::round(part / step * 1e7);
+  return std::floor(part / step * 1e7 + 0.5);
 }
 
 Seconds busy_time(const sim::Replay& replay, const topology::Router& router, LinkId link) {
@@ -49,6 +50,7 @@ LinkReport report(const sim::Replay& replay, const topology::Router& router, Lin
 
 std::vector<LinkId> used_links(const sim::Replay& replay) {
   std::vector<LinkId> used;
+  used.reserve(replay.links.size());
   for (LinkId link = 0; link < std::ssize(replay.links); ++link) {
     if (replay.links[link].bytes.value > 0 && replay.time.value > 0) {
       used.push_back(link);
@@ -78,16 +80,14 @@ std::vector<TierReport> report_tiers(const sim::Replay& replay, const topology::
 template <class Score>
 std::vector<int> highest(const std::vector<int>& items, size_t count, Score score) {
   std::vector<std::pair<double, int>> ranked;
-  ranked.reserve(items.size());
   for (const int item : items) {
-    ranked.emplace_back(-score(item), item);
+    if (const std::pair entry(-score(item), item); ranked.size() < count || entry < ranked.back()) {
+      ranked.insert(std::ranges::upper_bound(ranked, entry), entry);
+      ranked.resize(std::min(ranked.size(), count));
+    }
   }
-  count = std::min(count, ranked.size());
-  std::partial_sort(ranked.begin(), ranked.begin() + static_cast<std::ptrdiff_t>(count), ranked.end());
   std::vector<int> best;
-  for (size_t index = 0; index < count; ++index) {
-    best.push_back(ranked[index].second);
-  }
+  std::ranges::copy(std::views::values(ranked), std::back_inserter(best));
   return best;
 }
 

@@ -68,6 +68,17 @@ int switches_over(const FabricSpec& spec, int fan_in, int uplinks, int next_upli
   return fewest;
 }
 
+/// The ends of cables that are dealt out in turn to the switches of both sides, in a Network's order.
+std::vector<std::pair<int, int>> wiring_of(int cables, int lower_switches, int upper_switches) {
+  check_cable_count(cables);
+  std::vector<std::pair<int, int>> ends(cables);
+  for (int cable = 0; cable < cables; ++cable) {
+    ends[cable] = {cable % lower_switches, cable % upper_switches};
+  }
+  std::ranges::sort(ends);
+  return ends;
+}
+
 }  // namespace
 
 Leaves add_node_leaves(Fabric& fabric, FabricSpec& spec, const Nodes& nodes) {
@@ -147,14 +158,17 @@ std::vector<Block> add_tier(Fabric& fabric, const FabricSpec& spec, const std::v
   const int level = fabric.switches[blocks.front().first].level + 1;
   const int switches = switches_over(spec, fan_in, uplinks.cables, next_uplinks);
   std::vector<Block> parents;
+  std::vector<std::pair<int, int>> wiring;
   for (size_t index = 0; index < blocks.size(); ++index) {
     if (index % fan_in == 0) {
       parents.push_back({fabric.add_switches(level, switches), switches});
     }
     const Block& block = blocks[index];
-    for (int cable = 0; cable < uplinks.cables; ++cable) {
-      fabric.connect(block.first + cable % block.switches, parents.back().first + cable % switches,
-                     uplinks.rate);
+    if (index == 0 || block.switches != blocks[index - 1].switches) {
+      wiring = wiring_of(uplinks.cables, block.switches, switches);
+    }
+    for (const auto& [lower, upper] : wiring) {
+      fabric.connect(block.first + lower, parents.back().first + upper, uplinks.rate);
     }
   }
   return parents;
@@ -175,6 +189,8 @@ void join_leaves(Fabric& fabric, FabricSpec& spec, const Leaves& leaves, ByteRat
   const auto uplinks = [&](int tier) { return tier < tiers ? trunks[tier].cables : 0; };
 
   std::vector<Block> blocks = leaf_blocks(spec, leaves, uplinks(0));
+  // No tier has more cables than the leaves have ports. A Network adds those of the NICs and the GPUs.
+  fabric.cables.reserve(fabric.cables.size() + (tiers + 2) * blocks.size() * leaves.nics);
   for (int tier = 0; tier < tiers; ++tier) {
     blocks = add_tier(fabric, spec, blocks, fan_ins[tier], trunks[tier], uplinks(tier + 1));
   }

@@ -1,5 +1,6 @@
 #include "topology/graph/graph.hpp"
 
+#include <algorithm>
 #include <boost/graph/breadth_first_search.hpp>
 #include <boost/graph/compressed_sparse_row_graph.hpp>
 #include <boost/pending/queue.hpp>
@@ -39,15 +40,21 @@ void search(const Rows& rows, std::span<const int> sources, std::vector<boost::d
 
 struct Graph::Storage {
   Rows rows;
+  LinkId first_link = 0;
 };
 
 Graph::Graph(int vertices, const std::vector<Edge>& edges)
-    : storage_(new Storage{rows_of(vertices, edges)}) {}
+    : storage_(new Storage{rows_of(vertices, edges),
+                           edges.empty() ? 0 : std::ranges::min(edges, {}, &Edge::link).link}) {}
 Graph::Graph(Graph&&) noexcept = default;
 Graph::~Graph() = default;
 
 int Graph::vertices() const {
   return static_cast<int>(num_vertices(storage_->rows));
+}
+
+LinkId Graph::first_link() const {
+  return storage_->first_link;
 }
 
 std::span<const Graph::Arc> Graph::arcs(int from) const {

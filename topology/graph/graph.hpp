@@ -35,6 +35,8 @@ class Graph {
   ~Graph();
 
   int vertices() const;
+  /// The lowest that an edge has.
+  LinkId first_link() const;
   std::span<const Arc> arcs(int from) const;
 
   /// The edges between each vertex and the nearest of `sources`, or `unreachable`.

@@ -34,7 +34,12 @@ DeviceId Fabric::add_switches(int level, int count) {
 
 void Fabric::connect(DeviceId a, DeviceId b, ByteRate rate, int count) {
   check_cable_count(cables.size() + count);
-  cables.insert(cables.end(), count, {std::min(a, b), std::max(a, b), rate});
+  for (int added = 0; added < count; ++added) {
+    Cable& cable = cables.emplace_back();
+    cable.a = std::min(a, b);
+    cable.b = std::max(a, b);
+    cable.rate = rate;
+  }
 }
 
 void check_cable_count(size_t cables) {

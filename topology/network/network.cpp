@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
-#include <tuple>
 #include <utility>
 
 namespace lockstep::topology {
@@ -44,9 +43,10 @@ Network::Network(const Nodes& nodes, Fabric fabric)
   first_scale_up_switch_ = first_gpu_device_ + nodes.all_gpus();
   devices_ = first_scale_up_switch_;
 
-  std::stable_sort(cables_.begin(), cables_.end(), [](const Cable& one, const Cable& other) {
-    return std::tie(one.a, one.b) < std::tie(other.a, other.b);
-  });
+  const auto ends_of = [](const Cable& cable) { return std::pair(cable.a, cable.b); };
+  if (!std::ranges::is_sorted(cables_, {}, ends_of)) {
+    std::ranges::stable_sort(cables_, {}, ends_of);
+  }
   first_nic_cable_ = static_cast<CableId>(cables_.size());
   cables_.reserve(cables_.size() + nics() + nodes.all_gpus());
   int nic = 0;
@@ -107,13 +107,6 @@ void Network::add_scale_up_cables() {
   }
 }
 
-DeviceKind Network::kind_of(DeviceId device) const {
-  if (device < first_gpu_device_) {
-    return device < first_nic_device_ ? DeviceKind::Switch : DeviceKind::Nic;
-  }
-  return device < first_scale_up_switch_ ? DeviceKind::Gpu : DeviceKind::ScaleUpSwitch;
-}
-
 int Network::node_of_nic(int nic) const {
   const std::vector<int>& first = fabric_.first_nic;
   return static_cast<int>(std::upper_bound(first.begin(), first.end(), nic) - first.begin()) - 1;
@@ -126,13 +119,6 @@ GpuId Network::gpu_of(int nic) const {
   const std::int64_t slots = std::int64_t{nodes_.gpus} * slots_each;
   const std::int64_t first_slot = ((nic - first_nic(node)) / planes() * slots + node_nics - 1) / node_nics;
   return node * nodes_.gpus + static_cast<int>(std::min(first_slot, slots - 1) / slots_each);
-}
-
-std::optional<CableId> Network::port_cable(GpuId gpu) const {
-  if (devices_ == first_scale_up_switch_) {
-    return std::nullopt;
-  }
-  return first_port_cable_ + gpu;
 }
 
 std::optional<CableId> Network::direct_cable(GpuId one, GpuId other) const {

@@ -43,7 +43,12 @@ class Network {
   const std::vector<Cable>& site_cables() const { return fabric_.site_cables; }
 
   int devices() const { return devices_; }
-  DeviceKind kind_of(DeviceId device) const;
+  DeviceKind kind_of(DeviceId device) const {
+    if (device < first_gpu_device_) {
+      return device < first_nic_device_ ? DeviceKind::Switch : DeviceKind::Nic;
+    }
+    return device < first_scale_up_switch_ ? DeviceKind::Gpu : DeviceKind::ScaleUpSwitch;
+  }
   DeviceId nic_device(int nic) const { return first_nic_device_ + nic; }
   DeviceId gpu_device(GpuId gpu) const { return first_gpu_device_ + gpu; }
 
@@ -68,7 +73,9 @@ class Network {
   /// From the NIC to its leaf.
   CableId nic_cable(int nic) const { return first_nic_cable_ + nic; }
   /// From the GPU to the switch of its domain, if it has one.
-  std::optional<CableId> port_cable(GpuId gpu) const;
+  std::optional<CableId> port_cable(GpuId gpu) const {
+    return devices_ == first_scale_up_switch_ ? std::nullopt : std::optional(first_port_cable_ + gpu);
+  }
   /// From the lower-numbered GPU to the other, if a mesh or a bridge joins them.
   std::optional<CableId> direct_cable(GpuId one, GpuId other) const;
   /// The GPUs in a run that direct cables join: a mesh, a bridged pair, or 1.

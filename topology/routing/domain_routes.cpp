@@ -23,6 +23,9 @@ DomainRoutes::DomainRoutes(const Network& network, LinkTable& table) : network_(
 }
 
 LinkId DomainRoutes::direct_link(GpuId from, GpuId to) const {
+  if (network_.clique_gpus() == 1) {
+    return LinkTable::none;
+  }
   const std::optional<CableId> cable = network_.direct_cable(from, to);
   const LinkId forward = cable ? table_.link_of(*cable) : LinkTable::none;
   return forward == LinkTable::none || from < to ? forward : forward + 1;

@@ -17,12 +17,32 @@ LinkTable::LinkTable(const Network& network, const Background& background)
     : network_(network), background_(background), link_of_cable_(network.cables().size(), none) {
   // Pools leave much of this untouched, which costs nothing.
   links_.reserve(2 * network.cables().size());
+  cable_of_pair_.reserve(network.cables().size());
 }
 
 void LinkTable::add_cable(CableId cable) {
-  if (network_.cables()[cable].alive()) {
-    link_of_cable_[cable] = add_pool(cable, network_.cables()[cable].capacity(), true);
+  if (!network_.cables()[cable].alive()) {
+    return;
   }
+  if (cable == 0 || link_of_cable_[cable - 1] == none || !is_like_previous(cable)) {
+    link_of_cable_[cable] = add_pool(cable, network_.cables()[cable].capacity(), true);
+    return;
+  }
+  link_of_cable_[cable] = static_cast<LinkId>(links_.size());
+  links_.push_back(links_[link_of_cable_[cable - 1]]);
+  links_.push_back(links_[link_of_cable_[cable - 1] + 1]);
+  cable_of_pair_.push_back(cable);
+}
+
+bool LinkTable::is_like_previous(CableId cable) const {
+  const auto level_of = [&](DeviceId device) {
+    const DeviceKind kind = network_.kind_of(device);
+    return std::pair(kind, kind == DeviceKind::Switch ? network_.switches()[device].level : 0);
+  };
+  const Cable& one = network_.cables()[cable];
+  const Cable& other = network_.cables()[cable - 1];
+  return one.capacity() == other.capacity() && level_of(one.a) == level_of(other.a) &&
+         level_of(one.b) == level_of(other.b);
 }
 
 LinkId LinkTable::add_pool(CableId member, ByteRate capacity, bool can_limit, int cables, double efficiency) {
@@ -90,7 +110,7 @@ int LinkTable::tier_named(const std::string& name) {
 
 void LoadSum::move_to(std::vector<LinkLoad>& loads, double factor) {
   for (const LinkId link : touched_) {
-    loads.push_back({link, rounded(std::exchange(weights_[link], 0)) * factor});
+    loads.push_back({link, rounded(std::exchange(weights_[link - first_], 0)) * factor});
   }
   touched_.clear();
 }

@@ -39,6 +39,7 @@ class LinkTable {
   static bool runs_backward(LinkId link) { return link % 2 == 1; }
 
  private:
+  bool is_like_previous(CableId cable) const;
   LinkId add_pair(Link link, double background, CableId member);
   double background_on(CableId cable) const;
   int tier_named(const std::string& name);
@@ -55,20 +56,25 @@ class LinkTable {
 /// Adds up loads, at a cost that depends only on the links touched.
 class LoadSum {
  public:
+  /// No link before `first` may be added.
+  explicit LoadSum(LinkId first = 0) : first_(first) {}
+
   void add(LinkId link, double weight) {
-    if (static_cast<size_t>(link) >= weights_.size()) {
-      weights_.resize(link + 1);
+    const auto place = static_cast<size_t>(link - first_);
+    if (place >= weights_.size()) {
+      weights_.resize(place + 1);
     }
-    if (weights_[link] == 0 && weight != 0) {
+    if (weights_[place] == 0 && weight != 0) {
       touched_.push_back(link);
     }
-    weights_[link] += weight;
+    weights_[place] += weight;
   }
 
   /// Appends each link once, with its rounded sum times `factor`, and starts afresh.
   void move_to(std::vector<LinkLoad>& loads, double factor = 1);
 
  private:
+  LinkId first_;
   std::vector<double> weights_;
   std::vector<LinkId> touched_;
 };

@@ -67,6 +67,8 @@ std::vector<Pools::Bundle> bundle_cables(const Network& network, const std::vect
   std::vector<Pools::Bundle> bundles;
   std::vector<std::vector<double>> rates;
   std::map<std::pair<int, int>, size_t> bundle_between;
+  // Most cables belong to the same bundle as the one before.
+  auto entry = bundle_between.end();
   const std::span<const Cable> cables = network.fabric_cables();
   for (CableId id = 0; id < static_cast<CableId>(cables.size()); ++id) {
     const int a = pool_of[cables[id].a];
@@ -74,8 +76,10 @@ std::vector<Pools::Bundle> bundle_cables(const Network& network, const std::vect
     if (a == b || !cables[id].alive()) {
       continue;
     }
-    const auto [entry, is_new] = bundle_between.try_emplace(std::minmax(a, b), bundles.size());
-    if (is_new) {
+    if (entry == bundle_between.end() || entry->first != std::pair<int, int>(std::minmax(a, b))) {
+      entry = bundle_between.try_emplace(std::minmax(a, b), bundles.size()).first;
+    }
+    if (entry->second == bundles.size()) {
       bundles.push_back({a, b, id});
       rates.emplace_back();
     }

@@ -17,7 +17,7 @@ constexpr double negligible = 1e-12;
 }  // namespace
 
 Spreader::Spreader(ShortestPaths& paths, std::optional<Scatter> scatter)
-    : paths_(paths), scatter_(scatter), held_(paths.graph().vertices()) {}
+    : paths_(paths), scatter_(scatter), held_(paths.graph().vertices()), sum_(paths.graph().first_link()) {}
 
 int Spreader::spread(DeviceId from, DeviceId to, std::vector<LinkLoad>& loads) {
   paths_.aim_at(to);

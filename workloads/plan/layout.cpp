@@ -67,6 +67,7 @@ Groups neighbouring_stages(const Plan& plan, bool forward) {
   const int hops =
       plan.virtual_stages > 1 && shape_of(plan.schedule) == PipelineShape::Loop ? plan.pp : plan.pp - 1;
   Groups pairs;
+  pairs.reserve(plan.ranks());
   for (const std::vector<int>& pipeline : groups_along(plan, {Axis::Pp})) {
     for (int stage = 0; stage < hops; ++stage) {
       const int earlier = pipeline[stage];

@@ -73,6 +73,7 @@ class BlockBuilder {
              std::string_view event = {});
   /// Holds the main stream until the latest signal of `event`.
   void wait(std::string_view event);
+  void reserve(size_t operations) { block_.operations.reserve(operations); }
   /// Adds another block's operations as they are.
   void copy(std::span<const Operation> operations);
 

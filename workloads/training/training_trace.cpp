@@ -1,6 +1,6 @@
 // Assembles a training step: one program for each pipeline stage, which calls a block for each pass through
 // a chunk, which calls a block for each part.
-#include <fmt/core.h>
+#include <fmt/compile.h>
 
 #include <map>
 #include <tuple>
@@ -29,6 +29,8 @@ class StageWriter {
   /// with what is left of the previous step.
   int write_program() {
     BlockBuilder program(trace_, fmt::format("stage {}", stage_));
+    // The step's beginning and end seldom have more operations than it has tasks.
+    program.reserve(2 * tasks_.size());
     const size_t cut = tasks_.size() - tasks_carried_over(job_.plan.schedule, job_.pipeline, stage_);
     if (cut < tasks_.size()) {
       write_tasks(program, cut, tasks_.size());
@@ -64,8 +66,10 @@ class StageWriter {
 
   std::string title_of(size_t index) const {
     const Task& task = tasks_[index];
-    const std::string title = fmt::format("{} {}", name_of(task.pass), task.micro_batch);
-    return job_.chunks(stage_).size() > 1 ? fmt::format("{}, chunk {}", title, task.chunk) : title;
+    const char* pass = names(task.pass)[static_cast<size_t>(task.pass)];
+    return job_.chunks(stage_).size() > 1
+               ? fmt::format(FMT_COMPILE("{} {}, chunk {}"), pass, task.micro_batch, task.chunk)
+               : fmt::format(FMT_COMPILE("{} {}"), pass, task.micro_batch);
   }
 
   Key key_of(size_t task) const { return {tasks_[task].chunk, tasks_[task].pass, duties_[task]}; }
