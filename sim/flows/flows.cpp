@@ -6,14 +6,16 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <deque>
-#include <queue>
+#include <optional>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "common/random.hpp"
 #include "sim/flows/agenda.hpp"
+#include "sim/flows/earliest.hpp"
 #include "sim/flows/engine.hpp"
 #include "sim/flows/known_rates.hpp"
 #include "sim/flows/shares.hpp"
@@ -42,8 +44,9 @@ class Flows::Flow : public Seat {
   double left = 0;
   double since = 0;
   double pace = 0;
-  /// Counts the times that it has been given an end, in this transfer and in those that it served before.
-  unsigned plans = 0;
+  /// These two are kept only with a solving period.
+  double lone_pace = 0;
+  std::optional<double>* usual_share = nullptr;
 };
 
 class Flows::Model : public simgrid::kernel::resource::Model {
@@ -66,11 +69,13 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     flow.pace = 0;
     flow.position = running_.size();
     running_.push_back(&flow);
-    if (solving_period > 0) {
-      unpaced_.push_back(&flow);
-    }
     // A route without an identity makes every set that it is in a new one.
     flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
+    if (solving_period > 0) {
+      unpaced_.push_back(&flow);
+      flow.lone_pace = lone_pace(flow);
+      flow.usual_share = &usual_share_[flow.route.identity];
+    }
     take_share(flow, std::move(share));
     return flow;
   }
@@ -100,13 +105,12 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     } else if (std::exchange(has_changed_, false)) {
       set_paces();
     }
-    drop_stale_ends();
-    if (ends_.empty() && agenda.empty()) {
+    if (running_.empty() && agenda.empty()) {
       solve();
       return -1;
     }
-    const bool ends_first = agenda.empty() || (!ends_.empty() && ends_.top().time < agenda.next_time());
-    const double next = std::max(0.0, (ends_first ? ends_.top().time : agenda.next_time()) - now);
+    const double next =
+        std::max(0.0, std::min(ends_.time(), agenda.empty() ? Earliest::never : agenda.next_time()) - now);
     return has_changed_ ? std::min(next, until_solution) : next;
   }
 
@@ -117,13 +121,13 @@ class Flows::Model : public simgrid::kernel::resource::Model {
       remember();
     }
     const double due = now + std::max(1e-13, now * 1e-15);
-    for (; !ends_.empty(); drop_stale_ends()) {
-      const End next = ends_.top();
-      if (next.time > due + last_share_ * (now - next.flow->start)) {
+    while (ends_.time() != Earliest::never) {
+      Flow& flow = *running_[ends_.place()];
+      if (ends_.time() > due + last_share_ * (now - flow.start)) {
         break;
       }
-      arrival = next.time <= due ? now : next.time;
-      end(*next.flow);
+      arrival = ends_.time() <= due ? now : ends_.time();
+      end(flow);
     }
     while (!agenda.empty() && agenda.next_time() <= due) {
       agenda.take_next()();
@@ -139,14 +143,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
  private:
   static constexpr double weight_of_latest_share = 0.25;
-
-  struct End {
-    double time = 0;
-    Flow* flow = nullptr;
-    unsigned plan = 0;
-
-    bool operator>(const End& other) const { return time > other.time; }
-  };
 
   /// Seats that have not yet lasted must not be left as they are, or they would count toward the peaks.
   void set_paces() {
@@ -174,8 +170,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   void guess_paces() {
     for (Flow* flow : unpaced_) {
-      const auto known = usual_share_.find(flow->route.identity);
-      set_pace(*flow, lone_pace(*flow) * (known != usual_share_.end() ? known->second : 1));
+      set_pace(*flow, flow->lone_pace * flow->usual_share->value_or(1));
     }
     unpaced_.clear();
   }
@@ -185,9 +180,8 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     solve();
     unpaced_.clear();
     for (const Flow* flow : running_) {
-      const double share = flow->pace / lone_pace(*flow);
-      double& usual = usual_share_.try_emplace(flow->route.identity, share).first->second;
-      usual += (share - usual) * weight_of_latest_share;
+      const double share = flow->pace / flow->lone_pace;
+      *flow->usual_share = std::lerp(flow->usual_share->value_or(share), share, weight_of_latest_share);
     }
   }
 
@@ -237,23 +231,18 @@ class Flows::Model : public simgrid::kernel::resource::Model {
       flow.left = std::max(0.0, flow.left - flow.pace * (now - flow.since));
       flow.since = now;
       flow.pace = pace;
-      ends_.push({now + flow.left / pace, &flow, ++flow.plans});
-    }
-  }
-
-  void drop_stale_ends() {
-    while (!ends_.empty() && ends_.top().plan != ends_.top().flow->plans) {
-      ends_.pop();
+      ends_.set(flow.position, now + flow.left / pace);
     }
   }
 
   void end(Flow& flow) {
-    ++flow.plans;
     set_ -= flow.key;
     has_changed_ = true;
     running_.back()->position = flow.position;
     running_[flow.position] = running_.back();
     running_.pop_back();
+    ends_.set(flow.position, ends_.at(running_.size()));
+    ends_.set(running_.size(), Earliest::never);
     if (std::exchange(flow.unsettled, false)) {
       unsettled_[flow.position_unsettled] = nullptr;
     }
@@ -269,11 +258,12 @@ class Flows::Model : public simgrid::kernel::resource::Model {
   std::vector<Flow*> unsettled_;
   /// With a solving period: the flows that have just started, and each route's share of its lone pace.
   std::vector<Flow*> unpaced_;
-  std::unordered_map<std::uint64_t, double> usual_share_;
+  std::unordered_map<std::uint64_t, std::optional<double>> usual_share_;
   /// They have ended, but are still seated.
   std::vector<Flow*> departed_;
   std::vector<Flow*> unused_;
-  std::priority_queue<End, std::vector<End>, std::greater<>> ends_;
+  /// By place in `running_`.
+  Earliest ends_;
 
   KnownRates known_;
   /// The sum of the running flows' keys.

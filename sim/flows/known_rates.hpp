@@ -29,7 +29,12 @@ class KnownRates {
   }
 
   static double rate_of(std::uint64_t flow, std::span<const Rate> rates) {
-    return std::ranges::lower_bound(rates, flow, {}, &Rate::flow)->rate;
+    // There are few, and a search without branches is much the quickest.
+    size_t place = 0;
+    for (const Rate& rate : rates) {
+      place += rate.flow < flow ? 1 : 0;
+    }
+    return rates[place].rate;
   }
 
   /// False once too few of the sets have come back, or too much memory is in use.

@@ -18,7 +18,6 @@ struct ExactLimits {
 };
 
 constexpr ExactLimits usual_limits = {5e8, 1e7};
-/// The approximation is less accurate for NCCL's all-to-all between domains.
 constexpr ExactLimits limits_for_all_to_all = {5e10, 3e7};
 /// Of each role: as many as a node of eight GPUs has, counting both directions.
 constexpr size_t links_held = 16;
@@ -57,18 +56,24 @@ double steps_to_replay(const ReplaySetup& setup, const Partition& ranks) {
   return steps;
 }
 
+bool has_all_to_all_between_domains(const Channels& channels) {
+  return std::ranges::any_of(channels.all, [](const Channel& channel) {
+    return std::ranges::any_of(channel.patterns, [](const Pattern& pattern) {
+      return pattern.independent && pattern.wire.nic.value > 0;
+    });
+  });
+}
+
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
   double coupled = 0;
   std::vector<int> last_user(folding.links.classes(), -1);
-  bool has_wide_all_to_all = false;
   for (const int index : folding.channels.first_member) {
     const Channel& channel = setup.channels.all[index];
     int links = 0;
     bool leaves_domain = false;
     for (const Pattern& pattern : channel.patterns) {
       leaves_domain = leaves_domain || pattern.wire.nic.value > 0;
-      has_wide_all_to_all = has_wide_all_to_all || (pattern.independent && pattern.wire.nic.value > 0);
       for (const Pattern::Use& use : pattern.uses) {
         if (use.held && !pattern.independent) {
           links += std::exchange(last_user[folding.links.class_of[use.link]], index) != index ? 1 : 0;
@@ -82,7 +87,8 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
     }
   }
-  const ExactLimits most = has_wide_all_to_all ? limits_for_all_to_all : usual_limits;
+  const ExactLimits most =
+      has_all_to_all_between_domains(setup.channels) ? limits_for_all_to_all : usual_limits;
   return flows * coupled > most.work || steps_to_replay(setup, folding.ranks) > most.steps;
 }
 

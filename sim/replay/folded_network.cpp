@@ -28,7 +28,7 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
                              bool approximate)
     : laid_(channels),
       folding_(folding),
-      round_starts_(approximate),
+      is_approximate_(approximate),
       flows_(approximate ? unshared_tail : 0),
       sharing_(flows_, stages_of(folding.links, router), folding.flows().classes(), channels.pauses,
                [this](int channel, Seconds arrival) { end_transfer(channel, arrival); }),
@@ -119,8 +119,9 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
     return first_byte + *transfer.usual_time;
   }
   const Seconds on_clock =
-      round_starts_ ? rounded_start(first_byte, transfer.size / transfer.limit * state.stretch, flows_.now())
-                    : first_byte;
+      is_approximate_
+          ? rounded_start(first_byte, transfer.size / transfer.limit * state.stretch, flows_.now())
+          : first_byte;
   ++under_way_;
   state.current = &transfer;
   state.on_clock = on_clock;
@@ -155,13 +156,15 @@ std::vector<ByteRate> FoldedNetwork::peaks() const {
   }
   for (const ChannelClass& channel : channels_) {
     for (const Transfer& transfer : channel.transfers) {
-      if (!channel.uncontended || transfer.times * transfer.size.value == 0) {
+      // The solver never sees an uncontended transfer, nor one that falls between two of its solutions.
+      const std::optional<Seconds> time = channel.uncontended ? transfer.lone_time : transfer.usual_time;
+      if (!(channel.uncontended || is_approximate_) || !time || transfer.times * transfer.size.value == 0) {
         continue;
       }
       for (const auto* uses :
            {&channel.routes[transfer.route].held, &channel.routes[transfer.route].watched}) {
         for (const auto& [link, weight] : *uses) {
-          peaks[link] = std::max(peaks[link], transfer.size / transfer.lone_time * weight);
+          peaks[link] = std::max(peaks[link], transfer.size / *time * weight);
         }
       }
     }

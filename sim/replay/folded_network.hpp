@@ -94,7 +94,7 @@ class FoldedNetwork final : public Carrier {
 
   const Channels& laid_;
   const Folding& folding_;
-  bool round_starts_;
+  bool is_approximate_;
   std::optional<Sampling> sampling_;
   Flows flows_;
   Sharing sharing_;

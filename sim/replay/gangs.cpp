@@ -104,17 +104,16 @@ Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
   return folding;
 }
 
-void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<Parting>& partings,
+void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<bool>& is_unlike,
                   Folding& folding) {
   const std::vector<std::uint64_t> luck = luck_of_channels(setup.channels);
   std::vector<std::uint64_t> colours(luck.size());
   for (size_t channel = 0; const int joined : folding.channels.class_of) {
     const int strand = exact.channels.class_of[channel];
+    const bool is_pair = setup.trace.communicators[setup.channels.all[channel].communicator].pairs;
     // The channels of a strand are equally lucky, but for rounding.
-    const std::uint64_t own = luck[exact.channels.first_member[strand]];
-    const Parting parting = partings[joined];
-    colours[channel++] =
-        mix(mix(joined), parting == Parting::Wholly ? strand : (parting == Parting::ByLuck ? own : 0));
+    const std::uint64_t own = is_pair ? luck[exact.channels.first_member[strand]] : strand;
+    colours[channel++] = mix(mix(joined), is_unlike[joined] ? own : 0);
   }
   folding.gangs = {exact.ranks, exact.channels, partition_of(Colouring(std::move(colours)).classes())};
   if (folding.flows().classes() > folding.channels.classes()) {

@@ -17,16 +17,13 @@ namespace lockstep::sim {
 /// Joins the classes of `exact` into tight gangs. The links that the same flows load alike form a class.
 Folding fold_gangs(const ReplaySetup& setup, const Folding& exact);
 
-/// Whether the strands of a class share one flow, share one with those whose links are about as crowded, or
-/// each have their own.
-enum class Parting { None, ByLuck, Wholly };
-
-/// `partings` is by class of channels.
-void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<Parting>& partings,
-                  Folding& folding);
-
 /// For each class of channels between tight gangs, whether its members meet different rivals, as they do
 /// under ECMP. In one flow, the lucky ones would stay on their links for as long as the slowest.
 std::vector<bool> unlike_routes(const Channels& channels, const Folding& folding);
+
+/// Where routes are unlike, each group gets a flow of its own. Sends are too many for that, so pairs share
+/// one if their links are about equally crowded.
+void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<bool>& is_unlike,
+                  Folding& folding);
 
 }  // namespace lockstep::sim

@@ -13,9 +13,10 @@
 namespace lockstep::sim {
 namespace {
 
-/// As Rehearsal::cost_of_bad_luck gives it. Tight gangs were off by up to a tenth of that in the jobs that
-/// were compared.
-constexpr double most_bad_luck = 0.05;
+/// As Rehearsal::cost_of_bad_luck gives it. In the jobs that were compared, tight gangs were off by up to a
+/// tenth of that cost for groups, and a third for pairs.
+constexpr double most_bad_luck_of_groups = 0.05;
+constexpr double most_bad_luck_of_pairs = 0.02;
 
 /// A step takes about a tenth of a microsecond, and a tenth of that for each further clock of a gang.
 void check_size(const ReplaySetup& setup, const Folding& folding) {
@@ -31,46 +32,35 @@ void check_size(const ReplaySetup& setup, const Folding& folding) {
   }
 }
 
-/// Nothing if tight gangs will do.
-std::optional<std::vector<Parting>> plan_partings(const ReplaySetup& setup, const Folding& tight,
-                                                  const Rehearsal& rehearsal, bool has_one_job) {
-  const std::vector<bool> is_unlike = unlike_routes(setup.channels, tight);
-  const auto is_pair = [&](int channel) {
-    return setup.trace.communicators[setup.channels.all[channel].communicator].pairs;
-  };
-  const auto luck_matters = [&](bool of_pairs) {
+/// `is_unlike` is by class of channels.
+bool luck_matters(const ReplaySetup& setup, const Partition& classes, const std::vector<bool>& is_unlike,
+                  const Rehearsal& rehearsal) {
+  const auto cost_for = [&](bool pairs) {
     std::vector<bool> is_meant;
-    for (int channel = 0; const int joined : tight.channels.class_of) {
-      is_meant.push_back(is_pair(channel++) == of_pairs && is_unlike[joined]);
+    for (size_t index = 0; const Channel& channel : setup.channels.all) {
+      is_meant.push_back(is_unlike[classes.class_of[index++]] &&
+                         setup.trace.communicators[channel.communicator].pairs == pairs);
     }
-    // A rehearsal cannot tell how jobs will meet.
-    return std::ranges::count(is_meant, true) > 0 &&
-           (!has_one_job || rehearsal.cost_of_bad_luck(is_meant) > most_bad_luck);
+    return std::ranges::count(is_meant, true) > 0 ? rehearsal.cost_of_bad_luck(is_meant) : 0;
   };
-  const bool parts_groups = luck_matters(false);
-  // Under uneven loads, the members of a gang take turns to be the slowest.
-  if (!parts_groups && setup.trace.loads.empty() && !luck_matters(true)) {
-    return std::nullopt;
-  }
-  std::vector<Parting> partings;
-  for (int joined = 0; const int channel : tight.channels.first_member) {
-    // Sends are too many for each to have a flow.
-    const Parting parting =
-        is_pair(channel) ? Parting::ByLuck : (parts_groups ? Parting::Wholly : Parting::None);
-    partings.push_back(is_unlike[joined++] ? parting : Parting::None);
-  }
-  return partings;
+  return cost_for(false) > most_bad_luck_of_groups || cost_for(true) > most_bad_luck_of_pairs;
 }
 
 Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::span<const JobTraffic> jobs) {
   Reduction reduction{fold_gangs(setup, exact), true};
   Folding& folding = reduction.folding;
   const Rehearsal rehearsal(setup, jobs);
-  if (const auto partings = plan_partings(setup, folding, rehearsal, jobs.size() == 1)) {
-    loosen_gangs(setup, exact, *partings, folding);
+  const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
+  // Under uneven loads, the members of a gang take turns to be the slowest. And no rehearsal can tell how
+  // jobs will meet.
+  if (!setup.trace.loads.empty() || (jobs.size() > 1 && std::ranges::count(is_unlike, true) > 0) ||
+      luck_matters(setup, folding.channels, is_unlike, rehearsal)) {
+    loosen_gangs(setup, exact, is_unlike, folding);
   }
-  if (jobs.size() == 1 && rehearsal.exposure() <= most_sampled_exposure) {
-    reduction.sampling = plan_sampling(setup, folding.flows());
+  reduction.solving_period = rehearsal.lone_step() / solutions_in_a_step;
+  reduction.sampling = jobs.size() == 1 ? plan_sampling(setup, folding.flows()) : std::nullopt;
+  if (reduction.sampling && rehearsal.exposure() > most_sampled_exposure) {
+    reduction.sampling.reset();
   }
   return reduction;
 }
@@ -80,7 +70,7 @@ Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::spa
 Reduction reduce(const ReplaySetup& setup, Channels& channels, std::span<const JobTraffic> jobs,
                  std::optional<bool> approximate) {
   Reduction reduction{fold(setup.trace, setup.machine, channels)};
-  if (approximate ? *approximate : needs_approximation(setup, reduction.folding)) {
+  if (approximate ? *approximate : getenv("F") || needs_approximation(setup, reduction.folding)) {
     release_unlikely_links(channels, *setup.machine.router);
     reduction = approximately(setup, reduction.folding, jobs);
   }

@@ -10,6 +10,8 @@ namespace lockstep::sim {
 struct Reduction {
   Folding folding;
   bool approximate = false;
+  /// These two are for a single job. The period is zero in an exact replay.
+  Seconds solving_period;
   std::optional<Sampling> sampling;
 };
 

@@ -30,6 +30,7 @@ Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
+  lone_step_ = step_stretched_by(1);
 }
 
 void Rehearsal::measure_extremes() {
@@ -53,13 +54,14 @@ void Rehearsal::measure_extremes() {
   });
 }
 
+Seconds Rehearsal::step_stretched_by(double factor) const {
+  return step_under([&](int /*channel_class*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? factor : 1};
+  });
+}
+
 double Rehearsal::exposure() const {
-  const auto step = [&](double stretch) {
-    return step_under([&](int /*channel_class*/, const Extremes& extremes) {
-      return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? stretch : 1};
-    });
-  };
-  return step(2) / step(1) - 1;
+  return step_stretched_by(2) / lone_step_ - 1;
 }
 
 double Rehearsal::cost_of_bad_luck(const std::vector<bool>& is_meant) const {

@@ -17,7 +17,10 @@ class Rehearsal {
   /// Both must outlive it.
   Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs);
 
-  /// By what share the step would grow if the transfers between domains took twice as long.
+  /// If each transfer had the network to itself.
+  Seconds lone_step() const { return lone_step_; }
+
+  /// By what share that step would grow if the transfers between domains took twice as long.
   double exposure() const;
 
   /// By what share the step grows if some channels take as long as the unluckiest of their kind, when all
@@ -42,6 +45,7 @@ class Rehearsal {
   };
 
   void measure_extremes();
+  Seconds step_stretched_by(double factor) const;
   Seconds step_under(const std::function<Conditions(int channel_class, const Extremes&)>& conditions) const;
 
   const ReplaySetup& setup_;
@@ -50,6 +54,7 @@ class Rehearsal {
   Folding folding_;
   /// By class of channels, and then by pattern.
   std::vector<std::vector<Extremes>> extremes_;
+  Seconds lone_step_;
 };
 
 }  // namespace lockstep::sim

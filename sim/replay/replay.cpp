@@ -8,6 +8,7 @@
 
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
+#include "sim/replay/approximation.hpp"
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 #include "sim/replay/reduction.hpp"
@@ -105,7 +106,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
                           channels, programs, slowdowns_beyond_pace(machine, trace)};
 
   Reduction reduction = reduce(setup, channels, job, options.approximate);
-  auto& [folding, approximate, sampling] = reduction;
+  auto& [folding, approximate, solving_period, sampling] = reduction;
   if (!options.fold) {
     if (!approximate && channels.rails.has_copies()) {
       channels = lay(false);
@@ -113,6 +114,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
     unfold(setup, reduction);
   }
   FoldedNetwork network(exchanges, channels, folding, *machine.router, job, approximate);
+  network.solve_every(solving_period);
   if (sampling) {
     network.sample(std::move(*sampling));
   }
@@ -120,6 +122,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   result.links = network.link_use();
   note_algorithms(setup, result);
   result.approximate = approximate;
+  result.is_rough = approximate && has_all_to_all_between_domains(channels);
   return result;
 }
 

@@ -113,6 +113,8 @@ struct Replay {
   /// There were more than ReplayOptions::recorded_transfers.
   bool transfers_left_out = false;
   std::set<AlgorithmUse> algorithm_uses;
+  /// The approximation was used on traffic for which it may be off by more than 1%.
+  bool is_rough = false;
 };
 
 /// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds

@@ -110,6 +110,23 @@ TEST_CASE("under uneven experts, each member of a gang keeps its own time", "[ap
   }
 }
 
+TEST_CASE("an approximated all-to-all between domains comes with a warning", "[approximation]") {
+  const auto warnings_with = [](const char* setting, bool approximate) {
+    const Settings job = {"cluster.gpus=16",
+                          "training.global_batch=16",
+                          "model.experts=16",
+                          "model.top_k=2",
+                          "plan.ep=16",
+                          "plan.expert_dispatch=all-to-all",
+                          setting};
+    return join(analysis::run(small_scenario(job), {.approximate = approximate}).warnings);
+  };
+  CHECK_THAT(warnings_with("plan.ep=16", true), contains("off by a few percent"));
+  CHECK_THAT(warnings_with("plan.ep=16", false), !contains("off by"));
+  CHECK_THAT(warnings_with("plan.ep=8", true), !contains("off by"));
+  CHECK_THAT(warnings_with("plan.expert_dispatch=deepep", true), !contains("off by"));
+}
+
 TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approximation]") {
   const Settings job = {"model=llama3.1-70b",
                         R"(cluster={"gpu": "h100-sxm", "gpus": 4096, "nic_bandwidth": "200Gb/s",
