@@ -164,6 +164,7 @@ std::string read_bytes(const std::string& path, std::int64_t limit) {
     throw too_large();
   }
   std::string bytes;
+  bytes.reserve(status.st_size);
   std::array<char, 1 << 16> buffer{};
   while (const ssize_t count = read(descriptor, buffer.data(), buffer.size())) {
     if (count < 0 && errno != EINTR) {

@@ -125,13 +125,13 @@ void read_attribute(const wire::Attribute& attribute, Node& node) {
 
 /// The node keeps its storage, as a trace has millions of them.
 void read_node(const wire::Node& message, Node& node) {
-  if (message.type() < 0 || message.type() > static_cast<int>(NodeType::Collective)) {
-    throw InputError(fmt::format("its type is {}, but Chakra's types are 0 to 7", message.type()));
-  }
   static const Node blank;
   node = blank;
   node.id = message.id();
   node.name = message.name();
+  if (message.type() < 0 || message.type() > static_cast<int>(NodeType::Collective)) {
+    throw InputError(fmt::format("its type is {}, but Chakra's types are 0 to 7", message.type()));
+  }
   node.type = static_cast<NodeType>(message.type());
   node.ctrl_deps.assign(message.control_dependencies().begin(), message.control_dependencies().end());
   node.data_deps.assign(message.data_dependencies().begin(), message.data_dependencies().end());
@@ -207,6 +207,12 @@ void write_number(double number, wire::Attribute::ValueCase type, wire::Attribut
 
 Header decode(std::string_view bytes, const std::string& source,
               const std::function<void(const Node&)>& visit) {
+  DecodedNodes decoded;
+  return decode(bytes, source, decoded, [&](const Node& node, bool /*is_same*/) { visit(node); });
+}
+
+Header decode(std::string_view bytes, const std::string& source, DecodedNodes& decoded,
+              const std::function<void(const Node&, bool is_same)>& visit) {
   const bool gzipped = bytes.starts_with("\x1f\x8b");
   const std::string unpacked = gzipped ? gunzip(bytes, source) : "";
   if (gzipped) {
@@ -215,22 +221,33 @@ Header decode(std::string_view bytes, const std::string& source,
 
   size_t position = 0;
   wire::Node message;
-  Node node;
-  bool in_node = false;
+  const Node* current = nullptr;
   try {
     wire::Header header_message;
     position = read_message(bytes, header_message);
     const Header header = read_header(header_message);
-    double nodes = 0;
+    size_t nodes = 0;
     for (; position < bytes.size(); ++nodes) {
-      const size_t size = read_message(bytes.substr(position), message);
-      in_node = true;
-      read_node(message, node);
-      visit(node);
-      in_node = false;
-      position += size;
+      if (nodes == decoded.nodes.size()) {
+        decoded.nodes.emplace_back();
+        decoded.messages.emplace_back();
+      }
+      std::string& known = decoded.messages[nodes];
+      const bool is_same = !known.empty() && bytes.substr(position).starts_with(known);
+      if (!is_same) {
+        known = bytes.substr(position, read_message(bytes.substr(position), message));
+      }
+      current = &decoded.nodes[nodes];
+      if (!is_same) {
+        read_node(message, decoded.nodes[nodes]);
+      }
+      visit(*current, is_same);
+      current = nullptr;
+      position += known.size();
     }
-    if (header.lockstep_nodes.value_or(nodes) > nodes) {
+    decoded.nodes.resize(nodes);
+    decoded.messages.resize(nodes);
+    if (header.lockstep_nodes > static_cast<double>(nodes)) {
       throw InputError(
           fmt::format("the file ends after {} of its {} nodes, so it is truncated (if nodes were "
                       "removed on purpose, remove lockstep_nodes from its header)",
@@ -238,7 +255,8 @@ Header decode(std::string_view bytes, const std::string& source,
     }
     return header;
   } catch (const InputError& error) {
-    const std::string named = in_node ? fmt::format(", node {} {}", message.id(), quote(message.name())) : "";
+    const std::string named =
+        current != nullptr ? fmt::format(", node {} {}", current->id, quote(current->name)) : "";
     throw InputError(fmt::format("{}, {}byte {}{}: {}", source, gzipped ? "unpacked " : "", position, named,
                                  error.what()));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <optional>
 #include <string>
@@ -74,6 +75,17 @@ struct Header {
 /// position if the file is cut short or corrupt; an InputError from `visit` gets the same prefix.
 Header decode(std::string_view bytes, const std::string& source,
               const std::function<void(const Node&)>& visit);
+
+/// The nodes of the file that was decoded last. The next rank's are mostly the same, and need not be parsed.
+struct DecodedNodes {
+  std::deque<Node> nodes;
+  /// The bytes of each. Whoever changes a node must clear them.
+  std::vector<std::string> messages;
+};
+
+/// As above. It also replaces the nodes of `decoded`, and tells `visit` whether each has stayed the same.
+Header decode(std::string_view bytes, const std::string& source, DecodedNodes& decoded,
+              const std::function<void(const Node&, bool is_same)>& visit);
 
 /// A file is its header and then its nodes.
 void append(const Header& header, std::string& bytes);

@@ -36,8 +36,14 @@ class GraphReader {
     const std::string& file = files_.of_rank[rank()];
     read_nodes(file);
     try {
-      std::ranges::for_each(of_rank_, [&](Node& node) { infer_peer(node); });
-      graph_.ranks.push_back(tasks_of(of_rank_));
+      for (size_t position = 0; Node & node : of_rank_.nodes) {
+        if (infer_peer(node)) {
+          of_rank_.messages[position].clear();
+          operation_of_node_[position].reset();
+        }
+        ++position;
+      }
+      graph_.ranks.push_back(tasks_of(of_rank_.nodes));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{} (rank {}): {}", file, rank(), error.what()));
     }
@@ -60,7 +66,7 @@ class GraphReader {
 
   void read_nodes(const std::string& file) {
     size_t count = 0;
-    const Header header = decode(read_bytes(file, limits::trace_file_bytes), file, [&](const Node& node) {
+    const auto visit = [&](const Node& node, bool is_same) {
       if (++nodes_ > most_nodes || static_cast<double>(count) >= most_nodes_in_a_file) {
         throw InputError(
             fmt::format("the trace goes past the limit of {} nodes, or {} in a file; trace one step",
@@ -69,10 +75,13 @@ class GraphReader {
       if (ranks_ > 1 && !node.inputs.empty()) {
         listed_by_pytorch_.merge(pytorch_groups(node.inputs, ranks_));
       }
-      (count < of_rank_.size() ? of_rank_[count] : of_rank_.emplace_back()) = node;
+      if (!is_same) {
+        operation_of_node_.resize(std::max(operation_of_node_.size(), count + 1));
+        operation_of_node_[count].reset();
+      }
       ++count;
-    });
-    of_rank_.resize(count);
+    };
+    const Header header = decode(read_bytes(file, limits::trace_file_bytes), file, of_rank_, visit);
     if (header.lockstep_ranks.value_or(ranks_) != ranks_) {
       throw InputError(
           fmt::format("{}: it is one of {} ranks, but the folder has files for {}; copy the trace again",
@@ -80,12 +89,12 @@ class GraphReader {
     }
   }
 
-  /// Chakra's converter gives sends and receives a group, but no peer.
-  void infer_peer(Node& node) {
+  /// Chakra's converter gives sends and receives a group, but no peer. Returns whether it found one.
+  bool infer_peer(Node& node) {
     std::optional<double>& peer = node.type == NodeType::Send ? node.comm_dst : node.comm_src;
     if ((node.type != NodeType::Send && node.type != NodeType::Receive) || node.is_cpu_op || peer ||
         ranks_ == 1) {
-      return;
+      return false;
     }
     const auto listed = listed_by_pytorch_.find(node.pg_name);
     const std::vector<int> members = ranks_ == 2                          ? std::vector{0, 1}
@@ -96,6 +105,7 @@ class GraphReader {
       translator_.note(
           "a send or a receive that names no peer, which was taken to be the only other rank of its group");
     }
+    return peer.has_value();
   }
 
   RankGraph tasks_of(const std::deque<Node>& nodes) {
@@ -114,7 +124,7 @@ class GraphReader {
         dependencies.push_back(task_of_node[dependency]);
       }
       const Node& node = nodes[position];
-      Task task = task_of(node);
+      Task task = task_of(node, operation_of_node_[position]);
       // In ASTRA-sim a message leaves whether or not its receiver is ready, and traces written for it rely
       // on that. So the receive is posted from the start, and a mark waits for it and for its dependencies.
       if (node.type == NodeType::Receive && task.channel && node.lockstep_op.empty()) {
@@ -131,9 +141,10 @@ class GraphReader {
 
   Task mark_for(const Node& node) { return {node.id, translator_.translate({.name = node.name})}; }
 
-  Task task_of(const Node& node) {
+  Task task_of(const Node& node, std::optional<int>& operation) {
     try {
-      Task task{node.id, translator_.translate(node)};
+      operation = translator_.translate(node, operation);
+      Task task{node.id, *operation};
       const auto meet = Overloaded{
           [&](const Compute& compute) { set_load(compute.load, node.lockstep_load); },
           [&](const Collective& collective) { join_collective(node, collective, task); },
@@ -261,8 +272,10 @@ class GraphReader {
   Translator translator_;
   Graph graph_;
   double nodes_ = 0;
-  /// The nodes of the rank being read. Those of the next take over their storage.
-  std::deque<Node> of_rank_;
+  /// Of the rank being read.
+  DecodedNodes of_rank_;
+  /// Kept for as long as the node at each position stays the same.
+  std::vector<std::optional<int>> operation_of_node_;
   /// By all that a collective's channel depends on: its group, its kind and its size.
   std::map<std::tuple<int, CollectiveKind, double>, int> channel_of_collective_;
   ProcessGroups listed_by_pytorch_;

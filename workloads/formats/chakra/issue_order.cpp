@@ -57,6 +57,7 @@ struct Lane {
   /// By the lowest index among their tasks.
   std::multimap<int, Match> waiting;
   bool was_used = false;
+  bool has_changed = false;
 };
 
 struct RankState {
@@ -163,12 +164,20 @@ class Scheduler {
     const auto by_index = [](TaskId a, TaskId b) { return a.index < b.index; };
     const int priority = std::min_element(match.begin(), match.end(), by_index)->index;
     lanes_[lane].waiting.emplace(priority, std::move(match));
-    changed_lanes_.insert(lane);
+    note_change(lane);
+  }
+
+  void note_change(int lane) {
+    if (!std::exchange(lanes_[lane].has_changed, true)) {
+      changed_lanes_.push_back(lane);
+    }
   }
 
   void start_idle_lanes() {
+    std::ranges::sort(changed_lanes_);
     for (const int index : changed_lanes_) {
       Lane& lane = lanes_[index];
+      lane.has_changed = false;
       if (!lane.running.empty() || lane.waiting.empty()) {
         continue;
       }
@@ -196,7 +205,7 @@ class Scheduler {
         release_dependents(id);
       }
       lanes_[lane].running.clear();
-      changed_lanes_.insert(lane);
+      note_change(lane);
     }
     return true;
   }
@@ -252,7 +261,7 @@ class Scheduler {
   std::vector<RankState> ranks_;
   /// Those of the groups come first, with the groups' indices.
   std::vector<Lane> lanes_;
-  std::set<int> changed_lanes_;
+  std::vector<int> changed_lanes_;
   LeastFirst<TaskId> ready_;
   /// By channel, and by how many came before on it.
   std::map<std::pair<int, int>, Match> incomplete_;

@@ -103,6 +103,13 @@ int Translator::translate(const Node& node) {
   return known->second;
 }
 
+int Translator::translate(const Node& node, std::optional<int> known) {
+  if (known && node.lockstep_op.empty()) {
+    note_assumptions(node);
+  }
+  return known ? *known : translate(node);
+}
+
 Operation Translator::exported_operation(const Node& node) {
   Problems problems;
   const Json line = parse_json(node.lockstep_op, "lockstep_op");

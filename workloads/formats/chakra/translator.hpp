@@ -21,6 +21,8 @@ class Translator {
   /// The position in `operations` of what the node does, apart from its peers and size. Throws InputError
   /// if an attribute is missing.
   int translate(const Node& node);
+  /// `known` is what it has returned for an equal node, if anything.
+  int translate(const Node& node, std::optional<int> known);
 
   /// Counts a node for which something had to be assumed. `what` follows "12 Chakra nodes: ".
   void note(const std::string& what, double nodes = 1) { notes_[what] += nodes; }
