@@ -35,6 +35,7 @@ std::vector<Program> compile_programs(const workloads::Trace& trace,
   for (const int rank : recorded_ranks) {
     recorded[exchanges.program_of_rank[rank]] = true;
   }
+  const Program none;
   std::vector<Program> programs;
   for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
     Pricing pricing = pricing_of(exchanges.programs[index].first_rank);
@@ -43,7 +44,8 @@ std::vector<Program> compile_programs(const workloads::Trace& trace,
       const AlgorithmTable::Entry* entry = channels.algorithms_of(channel).find(exchange);
       return entry != nullptr && channel.ranks.size() > 1 ? entry->choice.estimate : Seconds{};
     };
-    programs.push_back(compile(trace, exchanges, index, pricing, recorded[index]));
+    programs.push_back(
+        compile(trace, exchanges, index, pricing, recorded[index], index > 0 ? programs.back() : none));
   }
   return programs;
 }

@@ -73,10 +73,12 @@ class Compiler {
         last_on_port_(source_.ports.size()) {
     program_.kernel_time.resize(trace.loads.size() + 1);
     program_.steps_on_port.resize(source_.ports.size());
-    stream_of(main_stream);
   }
 
-  Program compile() {
+  Program compile(const Program& similar) {
+    similar_ = &similar;
+    program_.waits.reserve(with_margin(similar.waits.size()));
+    stream_of(main_stream);
     issue_block(source_.block, nullptr);
     return std::move(program_);
   }
@@ -107,10 +109,14 @@ class Compiler {
     Moment* signals = nullptr;
   };
 
+  static size_t with_margin(size_t size) { return size + size / 4; }
+
   int stream_of(int stream_in_trace) {
     const auto [entry, is_new] = streams_.try_emplace(stream_in_trace, static_cast<int>(streams_.size()));
     if (is_new) {
-      program_.streams.emplace_back();
+      const size_t index = program_.streams.size();
+      program_.streams.emplace_back().steps.reserve(
+          index < similar_->streams.size() ? with_margin(similar_->streams[index].steps.size()) : 0);
       can_extend_.push_back(false);
     }
     return entry->second;
@@ -255,6 +261,7 @@ class Compiler {
   const Pricing& pricing_;
   bool recorded_;
 
+  const Program* similar_ = nullptr;
   Program program_;
   Overlap overlap_;
   HostQueue host_;
@@ -270,8 +277,8 @@ class Compiler {
 }  // namespace
 
 Program compile(const workloads::Trace& trace, const Exchanges& exchanges, int program,
-                const Pricing& pricing, bool recorded) {
-  return Compiler(trace, exchanges, program, pricing, recorded).compile();
+                const Pricing& pricing, bool recorded, const Program& similar) {
+  return Compiler(trace, exchanges, program, pricing, recorded).compile(similar);
 }
 
 }  // namespace lockstep::sim

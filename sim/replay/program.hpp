@@ -79,8 +79,14 @@ struct Pricing {
   std::function<Seconds(int port, int exchange)> estimate;
 };
 
-/// Throws InputError for an operation that waits for an event which no earlier one signals.
+/// Throws InputError for an operation that waits for an event which no earlier one signals. It reserves as
+/// much room as `similar` has needed.
 Program compile(const workloads::Trace& trace, const Exchanges& exchanges, int program,
-                const Pricing& pricing, bool recorded);
+                const Pricing& pricing, bool recorded, const Program& similar);
+
+inline Program compile(const workloads::Trace& trace, const Exchanges& exchanges, int program,
+                       const Pricing& pricing, bool recorded) {
+  return compile(trace, exchanges, program, pricing, recorded, {});
+}
 
 }  // namespace lockstep::sim
