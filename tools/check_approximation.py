@@ -14,7 +14,7 @@ LAYERS = 80
 
 
 def random_job(seed: int) -> list[str]:
-    """Llama 3.1 70B with jitter, on enough GPUs that little folds."""
+    """Llama 3.1 70B or a mixture of experts, with jitter, on enough GPUs that little folds."""
     pick = random.Random(seed).choice
     gpus, tp, pp, cp = pick([2048, 2048, 4096]), pick([4, 8, 8]), pick([4, 8, 16]), pick([1, 1, 2])
     settings = {
@@ -34,8 +34,23 @@ def random_job(seed: int) -> list[str]:
         "degraded.jitter": pick([0.01, 0.02, 0.05]),
         "cluster.nic_bandwidth": pick(["200Gb/s", "400Gb/s"]),
         "cluster.fabric.kind": pick(["fat-tree", "rail-optimized"]),
+        "cluster.nics_per_node": pick([8, 8, 4]),
+        "degraded.slow_gpus": pick(["[]", "[]", '[{"rank": 77, "slowdown": 1.5}]']),
         "seed": seed,
     }
+    if pick([False, False, True]):
+        settings |= {
+            "model": pick(["mixtral-8x22b", "qwen3-30b-a3b"]),
+            "plan.tp": pick([1, 2]),
+            "plan.pp": pick([4, 8]),
+            "plan.cp": 1,
+            "plan.virtual_stages": 1,
+            "plan.zero": 1,
+            "plan.expert_dispatch": pick(["all-to-all", "deepep", "deepep"]),
+            "training.balanced_routing": pick(["true", "false"]),
+            "training.global_batch": gpus * pick([1, 2]),
+        }
+        settings["plan.ep"] = 8 if settings["model"] == "mixtral-8x22b" else pick([16, 32])
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
@@ -64,7 +79,7 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=400, help="the first seed")
+    parser.add_argument("--first", type=int, default=1000, help="the first seed")
     parser.add_argument("--jobs", type=int, default=60, help="how many jobs to draw")
     parser.add_argument("--seconds", type=float, default=40, help="the time limit of each replay")
     arguments = parser.parse_args()

@@ -248,6 +248,27 @@ Settings random_job(std::uint64_t seed) {
   return draw.settings;
 }
 
+Settings random_job_on_like_rails(std::uint64_t seed) {
+  Draw draw(seed, "rails",
+            only(random_job(seed), {"plan.", "model.", "training.", "software", "seed", "cluster.gpus="}));
+  const int per_node = draw.set("cluster.gpus_per_node", {2, 4, 8});
+  draw.set("cluster.installed_gpus", {40 * per_node});
+  draw.set("cluster.nics_per_node", {per_node, per_node, 2 * per_node});
+  draw.set("cluster.domain_gpus", {per_node, 2 * per_node});
+  draw.set("cluster.nic_bandwidth", {"25Gb/s", "200Gb/s"});
+  draw.set("cluster.fabric.kind", {"fat-tree", "rail-optimized", "rail-optimized"});
+  draw.set("cluster.fabric.nodes_per_leaf", {1, 2});
+  draw.set("cluster.fabric.oversubscription", {1, 2, 4});
+  draw.set("cluster.fabric.routing", {"adaptive", "spray"});
+  draw.set("cluster.fabric.planes", {1, 1, 2});
+  draw.set("cluster.fabric.sharp", {false, true});
+  draw.set("cluster.pxn", {false, true});
+  draw.set("cluster.placement", {"packed", "random"});
+  draw.set("degraded.slow_gpus",
+           {"[]", R"([{"rank": 0, "slowdown": 1.5}])", R"([{"rank": 1, "slowdown": 2}])"});
+  return draw.settings;
+}
+
 Settings random_sites(std::uint64_t seed) {
   const workloads::Plan plan = small_scenario(random_plan(seed)).plan;
   Draw draw(seed, "sites", random_plan(seed));

@@ -21,6 +21,9 @@ Settings random_plan(std::uint64_t seed);
 /// Settings that also mix fabrics, nodes, routing, placement, degraded parts and software.
 Settings random_job(std::uint64_t seed);
 
+/// The same job on a healthy fabric, whose rails are copies of each other.
+Settings random_job_on_like_rails(std::uint64_t seed);
+
 /// A random plan on two or three sites of any kind of fabric, some with a background load.
 Settings random_sites(std::uint64_t seed);
 

@@ -1,12 +1,14 @@
 // What must hold for any scenario, checked on seeded random ones.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "analysis/run.hpp"
 #include "analysis/scenarios.hpp"
 #include "analysis/step/literal_replay.hpp"
 #include "common/text.hpp"
+#include "sim/replay/rails.hpp"
 #include "support/test.hpp"
 
 namespace lockstep::test {
@@ -24,14 +26,17 @@ Settings with(Settings settings, const Settings& more) {
 }
 
 TEST_CASE("folded and unfolded replays agree", "[random]") {
+  const auto draw = GENERATE(&random_job, &random_job_on_like_rails);
   int folded_somewhere = 0;
+  int folded_rails = 0;
   for (int seed = 0; seed < 150; ++seed) {
-    const Settings settings = random_job(seed);
+    const Settings settings = draw(seed);
     INFO(join(settings, " "));
     const bool approximate = seed % 5 == 0;
     const Step folded = step_of(settings, {.approximate = approximate});
     const Step whole = step_of(settings, {.fold = false, .approximate = approximate});
     folded_somewhere += folded.classes < whole.classes ? 1 : 0;
+    folded_rails += sim::Rails(*folded.trace, *folded.machine).has_copies() ? 1 : 0;
     REQUIRE(whole.classes == whole.trace->ranks());
     REQUIRE_THAT(folded.time.value, near(whole.time.value, 1e-6));
 
@@ -50,6 +55,28 @@ TEST_CASE("folded and unfolded replays agree", "[random]") {
     REQUIRE(worst_link <= 1e-6);
   }
   CHECK(folded_somewhere > 50);
+  CHECK((draw == &random_job || folded_rails > 40));
+}
+
+TEST_CASE("rails that are left out have their transfers and their peaks", "[random]") {
+  for (int seed = 0; seed < 30; ++seed) {
+    const Settings settings = random_job_on_like_rails(seed);
+    INFO(join(settings, " "));
+    const Step folded = step_of(settings, {.recorded_transfers = 1 << 20});
+    const Step whole = step_of(settings, {.fold = false, .recorded_transfers = 1 << 20});
+    const auto transfers_by_rank = [](const Step& step) {
+      std::map<int, int> counts;
+      std::ranges::for_each(step.transfers, [&](const auto& transfer) { ++counts[transfer.ranks.back()]; });
+      return counts;
+    };
+    REQUIRE(transfers_by_rank(folded) == transfers_by_rank(whole));
+    double worst = 0;
+    for (size_t link = 0; link < whole.links.size(); ++link) {
+      const ByteRate difference = folded.links[link].peak - whole.links[link].peak;
+      worst = std::max(worst, std::abs(difference / whole.machine->router->links()[link].capacity));
+    }
+    REQUIRE(worst <= 1e-6);
+  }
 }
 
 // These jobs are far smaller than any that would be approximated, and much of their time is outside the
