@@ -4,6 +4,8 @@
 #pragma once
 
 #include <boost/container/small_vector.hpp>
+#include <optional>
+#include <utility>
 #include <vector>
 
 #include "sim/replay/carrier.hpp"
@@ -35,7 +37,8 @@ struct Meeting {
   bool crosses_sites = false;
   boost::container::small_vector<Flow, 1> flows;
 
-  /// Once all have arrived. Returns whether the strands already have their ends.
+  /// Once all have arrived. A flow starts at the mean of its strands' times. Returns whether the strands
+  /// already have their ends.
   bool start(Carrier& carrier, int exchange) {
     flows_left = static_cast<int>(flows.size());
     for (Flow& flow : flows) {
@@ -71,9 +74,11 @@ struct Meeting {
   }
 };
 
-/// Its parts point at each other, so it must not be copied.
+/// Its parts point at each other.
 struct Meetings {
   Meetings(const Channels& channels, const Folding& folding);
+  Meetings(const Meetings&) = delete;
+  Meetings& operator=(const Meetings&) = delete;
 
   /// By class of channels.
   std::vector<Meeting> all;

@@ -70,7 +70,7 @@ Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::spa
 Reduction reduce(const ReplaySetup& setup, Channels& channels, std::span<const JobTraffic> jobs,
                  std::optional<bool> approximate) {
   Reduction reduction{fold(setup.trace, setup.machine, channels)};
-  if (approximate ? *approximate : getenv("F") || needs_approximation(setup, reduction.folding)) {
+  if (approximate ? *approximate : needs_approximation(setup, reduction.folding)) {
     release_unlikely_links(channels, *setup.machine.router);
     reduction = approximately(setup, reduction.folding, jobs);
   }

@@ -23,8 +23,9 @@ class Rehearsal {
   /// By what share that step would grow if the transfers between domains took twice as long.
   double exposure() const;
 
-  /// By what share the step grows if some channels take as long as the unluckiest of their kind, when all
-  /// the groups of its communicator send at once, instead of having the best wires to themselves.
+  /// By what share the step is longer if some channels have bad luck than if they have good luck. With bad
+  /// luck, each is as slow as the worst of its kind when its whole communicator sends at once. With good
+  /// luck, each has the best wires of its kind, and the fabric never slows it. `is_meant` is by channel.
   double cost_of_bad_luck(const std::vector<bool>& is_meant) const;
 
  private:
@@ -36,11 +37,12 @@ class Rehearsal {
     Seconds alone;
     Seconds crowded;
   };
-  /// Given the class, and its extremes for an exchange: the wire, the time on the tightest link, and a factor
-  /// on the time of the bytes.
+  /// Under which a pattern's transfers run.
   struct Conditions {
     Wire wire;
+    /// The time on the tightest link, for each byte of volume.
     Seconds tightest;
+    /// A factor on the time of the bytes.
     double stretch = 1;
   };
 
