@@ -42,10 +42,10 @@ def random_job(seed: int) -> list[str]:
         settings |= {
             "model": pick(["mixtral-8x22b", "qwen3-30b-a3b"]),
             "plan.tp": pick([1, 2]),
-            "plan.pp": pick([4, 8]),
+            "plan.pp": pick([1, 4, 8]),
             "plan.cp": 1,
             "plan.virtual_stages": 1,
-            "plan.zero": 1,
+            "plan.zero": pick([1, 1, 2, 3]),
             "plan.expert_dispatch": pick(["all-to-all", "deepep", "deepep"]),
             "training.balanced_routing": pick(["true", "false"]),
             "training.global_batch": gpus * pick([1, 2]),
@@ -79,7 +79,7 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=1000, help="the first seed")
+    parser.add_argument("--first", type=int, default=2000, help="the first seed")
     parser.add_argument("--jobs", type=int, default=60, help="how many jobs to draw")
     parser.add_argument("--seconds", type=float, default=40, help="the time limit of each replay")
     arguments = parser.parse_args()

@@ -7,7 +7,7 @@
 // 3. A flow starts at a nearby point of a coarse grid, so that one solution serves many flows. Its duration
 //    is measured there and added to its true start, so the rounding changes only whom it meets.
 // 4. A flow that has nearly ended leaves its links along with others, and does the rest at its last rate.
-// 5. Bandwidth is shared out only a few thousand times in a step: see Flows::solve_every.
+// 5. Where short transfers matter little, bandwidth is shared out only periodically: see Flows::solve_every.
 // 6. Short sends that keep coming back are carried out only now and then: see sampling.hpp.
 #pragma once
 
@@ -18,9 +18,6 @@ namespace lockstep::sim {
 
 /// The share of a flow's time that it may spend off its links.
 constexpr double unshared_tail = 1.0 / 64;
-
-/// At most, in a step that nothing holds up.
-constexpr double solutions_in_a_step = 12000;
 
 /// Those of one rank of each class.
 double steps_to_replay(const ReplaySetup& setup, const Partition& ranks);

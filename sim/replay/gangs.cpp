@@ -4,6 +4,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 #include <cmath>
 #include <limits>
+#include <unordered_map>
 
 #include "common/random.hpp"
 #include "sim/replay/crowds.hpp"
@@ -61,17 +62,17 @@ std::vector<std::uint64_t> gang_colours(const ReplaySetup& setup, const Partitio
 }
 
 /// Equal for channels whose most crowded links are about equally so.
-std::vector<std::uint64_t> luck_of_channels(const Channels& channels) {
+std::vector<std::uint64_t> grades_of_crowding(const Channels& channels) {
   constexpr double grades_in_a_doubling = 4;
-  std::vector<std::uint64_t> luck(channels.all.size());
+  std::vector<std::uint64_t> grades(channels.all.size());
   for_each_crowd(channels, [&](int channel, size_t pattern, const std::vector<Seconds>& crowded) {
     double worst = std::numeric_limits<double>::min();
     for (const Pattern::Use& use : channels.all[channel].patterns[pattern].uses) {
       worst = std::max(worst, crowded[use.link].value);
     }
-    luck[channel] = mix(luck[channel], std::llround(std::log2(worst) * grades_in_a_doubling));
+    grades[channel] = mix(grades[channel], std::llround(std::log2(worst) * grades_in_a_doubling));
   });
-  return luck;
+  return grades;
 }
 
 Partition links_by_users(const ReplaySetup& setup, const Partition& channel_classes) {
@@ -106,14 +107,21 @@ Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
 
 void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<bool>& is_unlike,
                   Folding& folding) {
-  const std::vector<std::uint64_t> luck = luck_of_channels(setup.channels);
-  std::vector<std::uint64_t> colours(luck.size());
-  for (size_t channel = 0; const int joined : folding.channels.class_of) {
-    const int strand = exact.channels.class_of[channel];
+  // A flow ends with the unluckiest of its strands, which overstates more the more it has.
+  constexpr int most_in_a_flow = 16;
+  const std::vector<std::uint64_t> crowding = grades_of_crowding(setup.channels);
+  std::unordered_map<std::uint64_t, int> strands_of_colour;
+  std::vector<std::uint64_t> colour_of_strand;
+  for (const int channel : exact.channels.first_member) {
+    const int joined = folding.channels.class_of[channel];
     const bool is_pair = setup.trace.communicators[setup.channels.all[channel].communicator].pairs;
-    // The channels of a strand are equally lucky, but for rounding.
-    const std::uint64_t own = is_pair ? luck[exact.channels.first_member[strand]] : strand;
-    colours[channel++] = mix(mix(joined), is_unlike[joined] ? own : 0);
+    const std::uint64_t colour = mix(mix(joined), is_pair ? crowding[channel] : channel);
+    colour_of_strand.push_back(is_unlike[joined] ? mix(colour, strands_of_colour[colour]++ / most_in_a_flow)
+                                                 : mix(joined));
+  }
+  std::vector<std::uint64_t> colours;
+  for (const int strand : exact.channels.class_of) {
+    colours.push_back(colour_of_strand[strand]);
   }
   folding.gangs = {exact.ranks, exact.channels, partition_of(Colouring(std::move(colours)).classes())};
   if (folding.flows().classes() > folding.channels.classes()) {

@@ -50,7 +50,8 @@ void TransferLog::add(const Meeting& meeting, const workloads::Operation* operat
 
 void TransferLog::move_to(Replay& replay) {
   std::ranges::stable_sort(records_, {}, [](const TransferRecord& record) {
-    return std::tuple(record.end, record.ranks.front(), record.ranks.back());
+    return std::tuple(record.end, record.ranks.front(), record.ranks.back(),
+                      communication_of(*record.operation)->port.communicator);
   });
   records_.resize(std::min(records_.size(), most_));
   replay.transfers = std::move(records_);

@@ -17,6 +17,8 @@ namespace {
 /// tenth of that cost for groups, and a third for pairs.
 constexpr double most_bad_luck_of_groups = 0.05;
 constexpr double most_bad_luck_of_pairs = 0.02;
+/// As Rehearsal::cost_of_delay gives it. Periodic solving put a step off by up to a fifth of that.
+constexpr double most_cost_of_delay = 0.025;
 
 /// A step takes about a tenth of a microsecond, and a tenth of that for each further clock of a gang.
 void check_size(const ReplaySetup& setup, const Folding& folding) {
@@ -36,14 +38,25 @@ void check_size(const ReplaySetup& setup, const Folding& folding) {
 bool luck_matters(const ReplaySetup& setup, const Partition& classes, const std::vector<bool>& is_unlike,
                   const Rehearsal& rehearsal) {
   const auto cost_for = [&](bool pairs) {
-    std::vector<bool> is_meant;
+    std::vector<bool> is_chosen;
     for (size_t index = 0; const Channel& channel : setup.channels.all) {
-      is_meant.push_back(is_unlike[classes.class_of[index++]] &&
-                         setup.trace.communicators[channel.communicator].pairs == pairs);
+      is_chosen.push_back(is_unlike[classes.class_of[index++]] &&
+                          setup.trace.communicators[channel.communicator].pairs == pairs);
     }
-    return std::ranges::count(is_meant, true) > 0 ? rehearsal.cost_of_bad_luck(is_meant) : 0;
+    return std::ranges::count(is_chosen, true) > 0 ? rehearsal.cost_of_bad_luck(is_chosen) : 0;
   };
   return cost_for(false) > most_bad_luck_of_groups || cost_for(true) > most_bad_luck_of_pairs;
+}
+
+/// A transfer may be off by up to a period. It is zero if even a short period would matter.
+Seconds solving_period(const Rehearsal& rehearsal) {
+  for (const double solutions_in_a_step : {12e3, 48e3}) {
+    const Seconds period = rehearsal.lone_step() / solutions_in_a_step;
+    if (rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
+      return period;
+    }
+  }
+  return {};
 }
 
 Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::span<const JobTraffic> jobs) {
@@ -57,8 +70,11 @@ Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::spa
       luck_matters(setup, folding.channels, is_unlike, rehearsal)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
-  reduction.solving_period = rehearsal.lone_step() / solutions_in_a_step;
-  reduction.sampling = jobs.size() == 1 ? plan_sampling(setup, folding.flows()) : std::nullopt;
+  if (jobs.size() > 1) {
+    return reduction;
+  }
+  reduction.solving_period = solving_period(rehearsal);
+  reduction.sampling = plan_sampling(setup, folding.flows());
   if (reduction.sampling && rehearsal.exposure() > most_sampled_exposure) {
     reduction.sampling.reset();
   }

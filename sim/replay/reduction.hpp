@@ -10,7 +10,7 @@ namespace lockstep::sim {
 struct Reduction {
   Folding folding;
   bool approximate = false;
-  /// These two are for a single job. The period is zero in an exact replay.
+  /// These two are for a single job. A period of zero has every change solved.
   Seconds solving_period;
   std::optional<Sampling> sampling;
 };

@@ -23,6 +23,23 @@ class Timetable final : public Carrier {
   std::vector<std::vector<Entry>> times;
 };
 
+/// By link: whether several communicators cross it.
+std::vector<bool> common_links(const Channels& channels) {
+  std::vector<int> last_user(channels.capacities.size(), -1);
+  std::vector<bool> is_common(last_user.size());
+  for (const Channel& channel : channels.all) {
+    for (const Pattern& pattern : channel.patterns) {
+      for (const Pattern::Use& use : pattern.uses) {
+        if (const int user = std::exchange(last_user[use.link], channel.communicator);
+            user >= 0 && user != channel.communicator) {
+          is_common[use.link] = true;
+        }
+      }
+    }
+  }
+  return is_common;
+}
+
 }  // namespace
 
 Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
@@ -30,7 +47,9 @@ Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
-  lone_step_ = step_stretched_by(1);
+  lone_step_ = step_under([](int /*channel_class*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.alone};
+  });
 }
 
 void Rehearsal::measure_extremes() {
@@ -41,6 +60,7 @@ void Rehearsal::measure_extremes() {
       extremes_.back().push_back({pattern.wire, pattern.wire});
     }
   }
+  const std::vector<bool> is_common = common_links(channels);
   for_each_crowd(channels, [&](int channel, size_t number, const std::vector<Seconds>& crowded) {
     const Pattern& pattern = channels.all[channel].patterns[number];
     Extremes& extremes = extremes_[folding_.channels.class_of[channel]][number];
@@ -50,24 +70,29 @@ void Rehearsal::measure_extremes() {
       const Bytes bytes{use.weight * pattern.flow_per_byte};
       extremes.alone = std::max(extremes.alone, bytes / channels.capacities[use.link]);
       extremes.crowded = std::max(extremes.crowded, crowded[use.link]);
+      extremes.can_meet = extremes.can_meet || pattern.wire.nic.value > 0 || is_common[use.link];
     }
   });
 }
 
-Seconds Rehearsal::step_stretched_by(double factor) const {
-  return step_under([&](int /*channel_class*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? factor : 1};
-  });
-}
-
 double Rehearsal::exposure() const {
-  return step_stretched_by(2) / lone_step_ - 1;
+  const Seconds step = step_under([&](int /*channel_class*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? lone_step_ : Seconds{}};
+  });
+  return step / lone_step_ - 1;
 }
 
-double Rehearsal::cost_of_bad_luck(const std::vector<bool>& is_meant) const {
+double Rehearsal::cost_of_delay(Seconds delay) const {
+  const Seconds step = step_under([&](int /*channel_class*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.alone, extremes.can_meet ? delay : Seconds{}};
+  });
+  return step / lone_step_ - 1;
+}
+
+double Rehearsal::cost_of_bad_luck(const std::vector<bool>& is_chosen) const {
   std::vector<bool> is_varied(folding_.channels.classes());
   for (int channel = 0; const int channel_class : folding_.channels.class_of) {
-    is_varied[channel_class] = is_meant[channel++] || is_varied[channel_class];
+    is_varied[channel_class] = is_chosen[channel++] || is_varied[channel_class];
   }
   const auto step = [&](bool has_luck) {
     return step_under([&](int channel_class, const Extremes& extremes) {
@@ -87,11 +112,11 @@ Seconds Rehearsal::step_under(
     table.times.emplace_back();
     for (const AlgorithmTable::Entry& entry : algorithms.entries) {
       const Exchange& exchange = setup_.exchanges.all[entry.exchange];
-      const auto [wire, tightest, stretch] = conditions(index, extremes_[index][entry.pattern]);
+      const auto [wire, tightest, most_delay] = conditions(index, extremes_[index][entry.pattern]);
       const Timing timing = timing_of(exchange, entry.choice, channel, wire, jobs_[algorithms.job].protocol);
       const Seconds bytes =
           std::max(timing.streaming, tightest * exchange.bytes.value * entry.choice.schedule.volume);
-      table.times.back().emplace_back(entry.exchange, timing.delay + bytes * stretch);
+      table.times.back().emplace_back(entry.exchange, timing.delay + bytes + std::min(bytes, most_delay));
     }
   }
   const ReplayOptions options;

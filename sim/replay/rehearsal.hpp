@@ -23,10 +23,13 @@ class Rehearsal {
   /// By what share that step would grow if the transfers between domains took twice as long.
   double exposure() const;
 
+  /// The same if each transfer that can meet others were late by `delay`, or by its own time if that is less.
+  double cost_of_delay(Seconds delay) const;
+
   /// By what share the step is longer if some channels have bad luck than if they have good luck. With bad
   /// luck, each is as slow as the worst of its kind when its whole communicator sends at once. With good
-  /// luck, each has the best wires of its kind, and the fabric never slows it. `is_meant` is by channel.
-  double cost_of_bad_luck(const std::vector<bool>& is_meant) const;
+  /// luck, each has the best wires of its kind, and the fabric never slows it. `is_chosen` is by channel.
+  double cost_of_bad_luck(const std::vector<bool>& is_chosen) const;
 
  private:
   /// The extremes of one pattern, over the channels of a class. Times are for each byte of volume.
@@ -36,18 +39,19 @@ class Rehearsal {
     /// On the tightest link.
     Seconds alone;
     Seconds crowded;
+    /// It leaves its domain, or has a link in common with another communicator.
+    bool can_meet = false;
   };
-  /// Under which a pattern's transfers run.
+  /// What a rehearsal assumes about the transfers of one pattern.
   struct Conditions {
     Wire wire;
     /// The time on the tightest link, for each byte of volume.
     Seconds tightest;
-    /// A factor on the time of the bytes.
-    double stretch = 1;
+    /// The bytes take twice their time, but at most this much longer.
+    Seconds most_delay;
   };
 
   void measure_extremes();
-  Seconds step_stretched_by(double factor) const;
   Seconds step_under(const std::function<Conditions(int channel_class, const Extremes&)>& conditions) const;
 
   const ReplaySetup& setup_;

@@ -15,6 +15,14 @@ sim::Machine thin_leaves() {
       "fabric": {"nodes_per_leaf": 8, "spreading_efficiency": 1, "oversubscription": 8})");
 }
 
+workloads::Trace repeated(workloads::Trace trace, int rounds) {
+  for (int& program : trace.program_of_rank) {
+    trace.blocks.push_back({"rounds", {{"round", workloads::Call{program, rounds}}}});
+    program = static_cast<int>(trace.blocks.size()) - 1;
+  }
+  return trace;
+}
+
 /// In each round, two ranks compute for a second and then send across, for `lone_s` each if they were alone.
 workloads::Trace rounds_of_sends(int rounds, double lone_s) {
   TraceBuilder job(16);
@@ -22,11 +30,7 @@ workloads::Trace rounds_of_sends(int rounds, double lone_s) {
       .compute(1, Seconds{1})
       .send(0, 8, lone_s * nic_rate)
       .send(1, 9, lone_s * nic_rate);
-  for (int& program : job.trace.program_of_rank) {
-    job.trace.blocks.push_back({"rounds", {{"round", workloads::Call{program, rounds}}}});
-    program = static_cast<int>(job.trace.blocks.size()) - 1;
-  }
-  return job.trace;
+  return repeated(job.trace, rounds);
 }
 
 /// Asks `question` of the trace's setup on thin leaves, and of its classes when nothing is folded.
@@ -77,6 +81,20 @@ TEST_CASE("only sends that are many, short and seldom met are sampled", "[approx
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(50, 0.05)));
   // Each has the uplink for a fifth of the time, so at random they would meet for 2 / 25 of it.
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(400, 0.2)));
+}
+
+TEST_CASE("short transfers that make up a step are each shared out", "[approximation]") {
+  // In each round, two sends share the uplink, and then one has it alone. That takes three times as long.
+  constexpr int rounds = 30000;
+  constexpr double lone_s = 0.001;
+  TraceBuilder job(16);
+  job.send(0, 8, lone_s * nic_rate).send(1, 9, lone_s * nic_rate);
+  job.trace.blocks[0].operations.push_back(job.trace.blocks[0].operations.front());
+  job.trace.blocks[8].operations.push_back(job.trace.blocks[8].operations.front());
+  job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1});
+  sim::Machine machine = thin_leaves();
+  CHECK_THAT(sim::replay(repeated(job.trace, rounds), machine, {.approximate = true}).time.value,
+             near(rounds * 3 * lone_s, 0.01));
 }
 
 TEST_CASE("a send that is left out is as slow as those that met their rivals", "[approximation]") {
