@@ -84,11 +84,12 @@ TEST_CASE("only sends that are many, short and seldom met are sampled", "[approx
 }
 
 TEST_CASE("short transfers that make up a step are each shared out", "[approximation]") {
-  // In each round, two sends share the uplink, and then one has it alone. That takes three times as long.
+  // In each round, two sends share the uplink. When both have ended, one has it alone.
   constexpr int rounds = 30000;
   constexpr double lone_s = 0.001;
   TraceBuilder job(16);
   job.send(0, 8, lone_s * nic_rate).send(1, 9, lone_s * nic_rate);
+  job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1});
   job.trace.blocks[0].operations.push_back(job.trace.blocks[0].operations.front());
   job.trace.blocks[8].operations.push_back(job.trace.blocks[8].operations.front());
   job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1});
