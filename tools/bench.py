@@ -102,10 +102,10 @@ APPROXIMATION = [
          f"{on_gpus(4096)} --set cluster.placement=random --set cluster.fabric.oversubscription=16"),
         ("DeepSeek-V3, ECMP", f"{DEEPSEEK} {ECMP}"),
         ("DeepSeek-V3, 4,096 GPUs, ECMP", f"{DEEPSEEK} {ECMP} {DOUBLED}"),
-        ("the same on NVL72", f"{DEEPSEEK} {ECMP} {DOUBLED} --set cluster.gpu=gb200"),
-        ("on H800s, with a real router", f"{DEEPSEEK} {ECMP} {DOUBLED} --set training.balanced_routing=false"),
-        ("on H800s, with very uneven experts",
+        ("the same with a real router", f"{DEEPSEEK} {ECMP} {DOUBLED} --set training.balanced_routing=false"),
+        ("the same with very uneven experts",
          f"{DEEPSEEK} {ECMP} {DOUBLED} --set training.expert_imbalance=0.5"),
+        ("DeepSeek-V3 on NVL72, 4,096 GPUs", f"{DEEPSEEK} {ECMP} {DOUBLED} --set cluster.gpu=gb200"),
     ]
 ]
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <ranges>
 
 #include "common/input/table.hpp"
 #include "common/names.hpp"
@@ -87,7 +86,7 @@ std::vector<int> highest(const std::vector<int>& items, size_t count, Score scor
     }
   }
   std::vector<int> best;
-  std::ranges::copy(std::views::values(ranked), std::back_inserter(best));
+  std::ranges::transform(ranked, std::back_inserter(best), &std::pair<double, int>::second);
   return best;
 }
 
