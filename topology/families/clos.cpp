@@ -190,7 +190,8 @@ void join_leaves(Fabric& fabric, FabricSpec& spec, const Leaves& leaves, ByteRat
 
   std::vector<Block> blocks = leaf_blocks(spec, leaves, uplinks(0));
   // No tier has more cables than the leaves have ports. A Network adds those of the NICs and the GPUs.
-  fabric.cables.reserve(fabric.cables.size() + (tiers + 2) * blocks.size() * leaves.nics);
+  constexpr size_t most_reserved = 1 << 23;
+  fabric.cables.reserve(std::min((tiers + 2) * blocks.size() * leaves.nics, most_reserved));
   for (int tier = 0; tier < tiers; ++tier) {
     blocks = add_tier(fabric, spec, blocks, fan_ins[tier], trunks[tier], uplinks(tier + 1));
   }
