@@ -25,7 +25,7 @@ constexpr double exposed_share = 0.05;
 
 /// Coarse enough that ties stay ties whatever the order of additions, so that the lowest number wins them.
 double rounded_share(Seconds part, Seconds step) {
-  return std::floor(part / step * 1e7 + 0.5);
+  return std::round(part / step * 1e7);
 }
 
 Seconds busy_time(const sim::Replay& replay, const topology::Router& router, LinkId link) {

@@ -3,7 +3,7 @@
 // gangs form one class.
 //
 // A tight gang has one clock, which keeps the pace of its slowest member, and each class of channels is one
-// flow. That is too slow where members take turns to be the slowest, or meet different rivals.
+// flow. That overstates a step where members take turns to be the slowest, or meet different rivals.
 //
 // In a loose gang, each member keeps its own clock, and each channel (a strand) starts when its own ranks are
 // ready. Strands either have flows of their own, or take as long as the one that they share.

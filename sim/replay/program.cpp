@@ -63,22 +63,22 @@ class Overlap {
 class Compiler {
  public:
   Compiler(const workloads::Trace& trace, const Exchanges& exchanges, int program, const Pricing& pricing,
-           bool recorded)
+           bool recorded, const Program& similar)
       : trace_(trace),
         exchanges_(exchanges),
         source_(exchanges.programs[program]),
         pricing_(pricing),
         recorded_(recorded),
+        similar_(similar),
         host_(pricing.tuning.host_time),
         last_on_port_(source_.ports.size()) {
     program_.kernel_time.resize(trace.loads.size() + 1);
     program_.steps_on_port.resize(source_.ports.size());
-  }
-
-  Program compile(const Program& similar) {
-    similar_ = &similar;
     program_.waits.reserve(with_margin(similar.waits.size()));
     stream_of(main_stream);
+  }
+
+  Program compile() {
     issue_block(source_.block, nullptr);
     return std::move(program_);
   }
@@ -116,7 +116,7 @@ class Compiler {
     if (is_new) {
       const size_t index = program_.streams.size();
       program_.streams.emplace_back().steps.reserve(
-          index < similar_->streams.size() ? with_margin(similar_->streams[index].steps.size()) : 0);
+          index < similar_.streams.size() ? with_margin(similar_.streams[index].steps.size()) : 0);
       can_extend_.push_back(false);
     }
     return entry->second;
@@ -260,8 +260,8 @@ class Compiler {
   const Exchanges::Program& source_;
   const Pricing& pricing_;
   bool recorded_;
+  const Program& similar_;
 
-  const Program* similar_ = nullptr;
   Program program_;
   Overlap overlap_;
   HostQueue host_;
@@ -278,7 +278,7 @@ class Compiler {
 
 Program compile(const workloads::Trace& trace, const Exchanges& exchanges, int program,
                 const Pricing& pricing, bool recorded, const Program& similar) {
-  return Compiler(trace, exchanges, program, pricing, recorded).compile(similar);
+  return Compiler(trace, exchanges, program, pricing, recorded, similar).compile();
 }
 
 }  // namespace lockstep::sim

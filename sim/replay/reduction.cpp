@@ -62,16 +62,19 @@ Seconds solving_period(const Rehearsal& rehearsal) {
 Reduction approximately(const ReplaySetup& setup, const Folding& exact, std::span<const JobTraffic> jobs) {
   Reduction reduction{fold_gangs(setup, exact), true};
   Folding& folding = reduction.folding;
-  const Rehearsal rehearsal(setup, jobs);
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
-  // Under uneven loads, the members of a gang take turns to be the slowest. And no rehearsal can tell how
-  // jobs will meet.
-  if (!setup.trace.loads.empty() || (jobs.size() > 1 && std::ranges::count(is_unlike, true) > 0) ||
-      luck_matters(setup, folding.channels, is_unlike, rehearsal)) {
-    loosen_gangs(setup, exact, is_unlike, folding);
-  }
+  // Under uneven loads, the members of a gang take turns to be the slowest.
+  const bool is_uneven = !setup.trace.loads.empty();
+  // No rehearsal can tell how jobs will meet.
   if (jobs.size() > 1) {
+    if (is_uneven || std::ranges::count(is_unlike, true) > 0) {
+      loosen_gangs(setup, exact, is_unlike, folding);
+    }
     return reduction;
+  }
+  const Rehearsal rehearsal(setup, jobs.front().protocol);
+  if (is_uneven || luck_matters(setup, folding.channels, is_unlike, rehearsal)) {
+    loosen_gangs(setup, exact, is_unlike, folding);
   }
   reduction.solving_period = solving_period(rehearsal);
   reduction.sampling = plan_sampling(setup, folding.flows());

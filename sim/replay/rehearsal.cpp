@@ -42,8 +42,8 @@ std::vector<bool> common_links(const Channels& channels) {
 
 }  // namespace
 
-Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
-    : setup_(setup), jobs_(jobs) {
+Rehearsal::Rehearsal(const ReplaySetup& setup, const Protocol& protocol)
+    : setup_(setup), protocol_(protocol) {
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
@@ -108,12 +108,11 @@ Seconds Rehearsal::step_under(
   Timetable table;
   for (int index = 0; index < folding_.channels.classes(); ++index) {
     const Channel& channel = setup_.channels.all[folding_.channels.first_member[index]];
-    const AlgorithmTable& algorithms = setup_.channels.algorithms_of(channel);
     table.times.emplace_back();
-    for (const AlgorithmTable::Entry& entry : algorithms.entries) {
+    for (const AlgorithmTable::Entry& entry : setup_.channels.algorithms_of(channel).entries) {
       const Exchange& exchange = setup_.exchanges.all[entry.exchange];
       const auto [wire, tightest, most_delay] = conditions(index, extremes_[index][entry.pattern]);
-      const Timing timing = timing_of(exchange, entry.choice, channel, wire, jobs_[algorithms.job].protocol);
+      const Timing timing = timing_of(exchange, entry.choice, channel, wire, protocol_);
       const Seconds bytes =
           std::max(timing.streaming, tightest * exchange.bytes.value * entry.choice.schedule.volume);
       table.times.back().emplace_back(entry.exchange, timing.delay + bytes + std::min(bytes, most_delay));

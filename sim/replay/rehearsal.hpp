@@ -4,7 +4,6 @@
 #pragma once
 
 #include <functional>
-#include <span>
 #include <vector>
 
 #include "sim/replay/folding.hpp"
@@ -15,7 +14,7 @@ namespace lockstep::sim {
 class Rehearsal {
  public:
   /// Both must outlive it.
-  Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs);
+  Rehearsal(const ReplaySetup& setup, const Protocol& protocol);
 
   /// If each transfer had the network to itself.
   Seconds lone_step() const { return lone_step_; }
@@ -55,7 +54,7 @@ class Rehearsal {
   Seconds step_under(const std::function<Conditions(int channel_class, const Extremes&)>& conditions) const;
 
   const ReplaySetup& setup_;
-  std::span<const JobTraffic> jobs_;
+  const Protocol& protocol_;
   /// It has no classes of links.
   Folding folding_;
   /// By class of channels, and then by pattern.

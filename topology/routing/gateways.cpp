@@ -1,26 +1,23 @@
 #include "topology/routing/gateways.hpp"
 
 #include <algorithm>
-#include <boost/pending/disjoint_sets.hpp>
+
+#include "topology/graph/graph.hpp"
 
 namespace lockstep::topology {
 
 Gateways::Gateways(const Network& network, bool pxn) : network_(network), pxn_(pxn) {
-  boost::disjoint_sets_with_storage<> islands(network.switches().size());
+  std::vector<Graph::Edge> edges;
   for (const Cable& cable : network.fabric_cables()) {
-    if (cable.alive()) {
-      islands.union_set(cable.a, cable.b);
+    const bool repeats = !edges.empty() && edges.back().a == cable.a && edges.back().b == cable.b;
+    if (cable.alive() && !repeats) {
+      edges.push_back({cable.a, cable.b});
     }
   }
-  // An island has the number of its first switch.
-  std::vector<int> number(network.switches().size());
-  for (int device = static_cast<int>(number.size()); device-- > 0;) {
-    number[islands.find_set(device)] = device;
-  }
-  island_of_nic_.resize(network.nics());
+  const std::vector<int> components = Graph(static_cast<int>(network.switches().size()), edges).components();
   for (int nic = 0; nic < network.nics(); ++nic) {
     const bool alive = network.cables()[network.nic_cable(nic)].alive();
-    island_of_nic_[nic] = alive ? number[islands.find_set(network.leaf_of(nic))] : network.nic_device(nic);
+    island_of_nic_.push_back(alive ? components[network.leaf_of(nic)] : network.nic_device(nic));
   }
 }
 

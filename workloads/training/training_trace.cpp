@@ -66,7 +66,7 @@ class StageWriter {
 
   std::string title_of(size_t index) const {
     const Task& task = tasks_[index];
-    const char* pass = names(task.pass)[static_cast<size_t>(task.pass)];
+    const std::string pass = name_of(task.pass);
     return job_.chunks(stage_).size() > 1
                ? fmt::format(FMT_COMPILE("{} {}, chunk {}"), pass, task.micro_batch, task.chunk)
                : fmt::format(FMT_COMPILE("{} {}"), pass, task.micro_batch);

@@ -54,9 +54,8 @@ bool has_sends_left_out(const workloads::Trace& trace) {
 
 TEST_CASE("a rehearsal tells how much a step depends on its sends", "[approximation]") {
   ask(rounds_of_sends(10, 0.25), [](const sim::ReplaySetup& setup, const sim::Folding& /*folding*/) {
-    const std::array job = {
-        sim::JobTraffic{sim::Protocol(setup.machine.cluster, tuning_of(setup.machine, true))}};
-    const sim::Rehearsal rehearsal(setup, job);
+    const sim::Protocol protocol(setup.machine.cluster, tuning_of(setup.machine, true));
+    const sim::Rehearsal rehearsal(setup, protocol);
     CHECK_THAT(rehearsal.exposure(), near(0.25 / 1.25, 1e-3));
     CHECK(rehearsal.cost_of_bad_luck({false, false}) == 0);
   });
@@ -68,9 +67,8 @@ TEST_CASE("a rehearsal lets the pairs of one communicator crowd each other", "[a
   trace.program_of_rank[1] = trace.program_of_rank[0];
   trace.program_of_rank[9] = trace.program_of_rank[8];
   ask(trace, [](const sim::ReplaySetup& setup, const sim::Folding& /*folding*/) {
-    const std::array job = {
-        sim::JobTraffic{sim::Protocol(setup.machine.cluster, tuning_of(setup.machine, true))}};
-    CHECK_THAT(sim::Rehearsal(setup, job).cost_of_bad_luck({true, true}), near(1.5 / 1.25 - 1, 1e-3));
+    const sim::Protocol protocol(setup.machine.cluster, tuning_of(setup.machine, true));
+    CHECK_THAT(sim::Rehearsal(setup, protocol).cost_of_bad_luck({true, true}), near(1.5 / 1.25 - 1, 1e-3));
   });
 }
 
