@@ -18,9 +18,10 @@ double demand_of(const Presence& presence) {
   return presence.kind == Presence::Kind::Held ? presence.weight * presence.occupant->lone_rate : 0;
 }
 
+/// A link that pauses others does so as soon as it is full.
 bool exceeds(double rate, const OccupiedLink& link) {
   constexpr double rounding = 1e-11;
-  return rate > link.capacity * (1 + rounding);
+  return rate > link.capacity * (link.paused > 0 ? 1 - rounding : 1 + rounding);
 }
 
 bool is_overloaded(const OccupiedLink& link) {
@@ -45,9 +46,8 @@ void Occupancy::enter(Presence& presence, double now) {
   link.paused += presence.kind == Presence::Kind::Paused ? 1 : 0;
   if (link.enforced) {
     hold(presence);
-  } else if (link.paused > 0) {
-    // It pauses as soon as it is full, with no overload to show for it.
-    enforce(link);
+  } else if (presence.kind == Presence::Kind::Paused) {
+    check_load(link);
   }
 }
 
@@ -71,7 +71,7 @@ void Occupancy::leave(Presence& presence, double now) {
   if (link.enforced) {
     std::erase(presence.occupant->enforced, &presence);
     // The solver may keep it until they are next outdated, since it holds nobody back.
-    if (link.paused == 0 && !exceeds(link.demand, link)) {
+    if (!exceeds(link.demand, link)) {
       link.enforced = false;
       for (const Presence& other : link.present) {
         std::erase(other.occupant->enforced, &other);
@@ -92,9 +92,13 @@ void Occupancy::run_at(Occupant& occupant, double rate, double now) {
     OccupiedLink& link = *presence.link;
     note_peak(link.peak, link.rate, link.rate_since, now);
     link.rate += presence.weight * change;
-    if (is_overloaded(link) && !std::exchange(link.suspect, true)) {
-      suspects_.push_back(&link);
-    }
+    check_load(link);
+  }
+}
+
+void Occupancy::check_load(OccupiedLink& link) {
+  if (is_overloaded(link) && !std::exchange(link.suspect, true)) {
+    suspects_.push_back(&link);
   }
 }
 

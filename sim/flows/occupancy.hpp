@@ -95,6 +95,7 @@ class Occupancy {
   std::vector<Occupant*> moved;
 
  private:
+  void check_load(OccupiedLink& link);
   void enforce(OccupiedLink& link);
   void hold(Presence& presence);
 

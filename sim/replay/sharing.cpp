@@ -1,8 +1,8 @@
 #include "sim/replay/sharing.hpp"
 
 #include <algorithm>
+#include <boost/container/flat_map.hpp>
 #include <cmath>
-#include <map>
 #include <utility>
 
 #include "topology/routing/router.hpp"
@@ -15,7 +15,8 @@ Sharing::Sharing(Flows& flows, std::vector<int> stages, int channels, bool pause
       pauses_(pauses),
       listener_(std::move(listener)),
       transfers_(channels),
-      crowds_(stages_.size()) {
+      crowds_(stages_.size()),
+      found_in_search_(pauses ? stages_.size() : 0) {
   flows_.before_moving_on([this] { settle(); });
 }
 
@@ -100,8 +101,8 @@ void Sharing::share_out(int channel) {
 }
 
 /// The bottlenecks that lie ahead of the traffic which queues on these links.
-std::vector<int> Sharing::pausers_of(int channel, std::span<const Flows::Use> uses) const {
-  std::map<int, int> earliest_meeting;
+std::vector<int> Sharing::pausers_of(int channel, std::span<const Flows::Use> uses) {
+  boost::container::flat_map<int, int> earliest_meeting;
   for (const Flows::Use& use : uses) {
     for (const Crowd::Member& other : crowds_[use.link].members) {
       // A flow over all of a transfer's links is already held by their bottlenecks.
@@ -112,15 +113,14 @@ std::vector<int> Sharing::pausers_of(int channel, std::span<const Flows::Use> us
     }
   }
   std::vector<int> links;
+  ++searches_;
   for (const auto& [other, stage] : earliest_meeting) {
     for (const int link : transfers_[other].footprint->bottlenecks) {
-      if (stages_[link] > stage) {
+      if (stages_[link] > stage && std::exchange(found_in_search_[link], searches_) != searches_) {
         links.push_back(link);
       }
     }
   }
-  std::sort(links.begin(), links.end());
-  links.erase(std::unique(links.begin(), links.end()), links.end());
   return links;
 }
 

@@ -80,7 +80,7 @@ class Sharing {
   void outdate(int channel);
   void settle();
   void share_out(int channel);
-  std::vector<int> pausers_of(int channel, std::span<const Flows::Use> uses) const;
+  std::vector<int> pausers_of(int channel, std::span<const Flows::Use> uses);
   void end_flow(int channel, int flow);
 
   Flows& flows_;
@@ -93,6 +93,9 @@ class Sharing {
   std::vector<Crowd> crowds_;
   std::vector<int> changed_links_;
   std::vector<int> outdated_channels_;
+  /// By link: the last of the searches for pausers that found it.
+  std::vector<std::uint64_t> found_in_search_;
+  std::uint64_t searches_ = 0;
 };
 
 }  // namespace lockstep::sim
