@@ -106,7 +106,6 @@ void accumulate(sim::Replay& total, const sim::Replay& part, double weight) {
   total.algorithm_uses.insert(part.algorithm_uses.begin(), part.algorithm_uses.end());
   total.classes = std::max(total.classes, part.classes);
   total.approximate = total.approximate || part.approximate;
-  total.is_rough = total.is_rough || part.is_rough;
 }
 
 BatchTimes BatchTimer::times_of(const workloads::Requests& requests) const {

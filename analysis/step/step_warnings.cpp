@@ -219,11 +219,6 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_unmet_algorithms(step, warnings);
   warn_of_hidden_jitter(step, warnings);
   warn_of_uncrossed_links(step, warnings);
-  if (step.is_rough) {
-    warnings.emplace_back(
-        "the approximation may be off by a few percent, because NCCL's all-to-all runs between NVLink "
-        "domains; --exact or --set exact=true avoids it, but may take many minutes");
-  }
   return warnings;
 }
 

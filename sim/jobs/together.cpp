@@ -16,12 +16,8 @@ namespace {
 /// each flow of a lower one.
 constexpr double precedence_of_priority = 1000;
 
-/// Under the approximation, how often bandwidth is shared out in the shortest step at least, and in the
-/// longest.
-constexpr double fewest_solutions = 100;
-constexpr double usual_solutions = 1000;
-
-/// Either takes ten to twenty seconds where the jobs meet often.
+/// Either takes about twenty seconds where the jobs meet often. Jobs that need the approximation get the
+/// second even if it is turned off, so that both replays draw the same rounds.
 constexpr double most_exact_transfers = 1e6;
 constexpr double most_approximate_transfers = 8e6;
 
@@ -49,7 +45,8 @@ MergedJobs merged(std::span<const SharingJob> jobs, Machine vacant) {
     all.parts.push_back(part);
     all.tunings.push_back(tuning_of(job.machine, job.in_job));
     all.traffic.push_back({Protocol(job.machine.cluster, all.tunings.back()), job.machine.algorithms,
-                           part.first_communicator, std::pow(precedence_of_priority, level)});
+                           part.first_communicator, std::pow(precedence_of_priority, level),
+                           part.first_rank});
     std::ranges::copy(job.machine.gpu_of_rank, std::back_inserter(all.machine.gpu_of_rank));
     std::ranges::copy(slowdowns_beyond_pace(job.machine, job.trace),
                       std::back_inserter(all.machine.slowdown_of_rank));
@@ -76,7 +73,7 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
                              const ReplayOptions& options) {
   MergedJobs all = merged(jobs, std::move(vacant));
   const Exchanges exchanges(all.trace);
-  Channels channels =
+  const Channels channels =
       lay_channels(all.trace, exchanges, all.machine, all.traffic, {.progress = options.progress});
   const auto pricing_of = [&](int rank) {
     const int job = all.job_of_rank[rank];
@@ -92,18 +89,14 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
                           programs,
                           all.machine.slowdown_of_rank,
                           steps_of_each_rank(jobs, all)};
-  Reduction reduction = reduce(setup, channels, all.traffic, options.approximate);
+  Reduction reduction = reduce(setup, all.traffic, options.approximate);
   if (!options.fold) {
     unfold(setup, reduction);
   }
   const Folding& folding = reduction.folding;
-  FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.traffic,
-                        reduction.approximate);
-
-  if (reduction.approximate) {
-    const auto [shortest, longest] = std::ranges::minmax_element(jobs, {}, &SharingJob::alone);
-    network.solve_every(std::min(shortest->alone / fewest_solutions, longest->alone / usual_solutions));
-  }
+  const bool approximate = reduction.is_approximate();
+  FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.traffic, approximate);
+  network.solve_every(reduction.solving_period);
 
   const ReplayOptions of_runners{.recorded_ranks = all.recorded_ranks};
   std::deque<JobRunner> runners;
@@ -116,13 +109,11 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
   for (const int channel : folding.flows().first_member) {
     job_of_channel.push_back(channels.algorithms_of(channels.all[channel]).job);
   }
+  const double most_transfers = reduction.is_large ? most_approximate_transfers : most_exact_transfers;
   SharedReplay result{
-      .jobs =
-          Rounds(runners, alone, seed,
-                 reduction.approximate ? most_approximate_transfers : most_exact_transfers, options.progress)
-              .run(network, job_of_channel),
+      .jobs = Rounds(runners, alone, seed, most_transfers, options.progress).run(network, job_of_channel),
       .classes = folding.ranks.classes(),
-      .approximate = reduction.approximate};
+      .approximate = approximate};
   std::ranges::transform(network.link_use(), std::back_inserter(result.peaks), &LinkUse::peak);
   for (size_t job = 0; job < jobs.size(); ++job) {
     move_spans(result.jobs[job].spans, all.trace, all.parts[job], jobs[job].trace, whole_of(jobs[job].trace));

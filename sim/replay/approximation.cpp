@@ -1,68 +1,83 @@
 #include "sim/replay/approximation.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "sim/replay/crowds.hpp"
+#include "sim/replay/gangs.hpp"
+#include "sim/replay/rehearsal.hpp"
 
 namespace lockstep::sim {
-
 namespace {
 
-/// The largest job that is replayed exactly.
-struct ExactLimits {
-  /// Flows times the links that they may be coupled to.
-  double work = 0;
-  double steps = 0;
-};
+/// Flows times the links that they may be coupled to.
+constexpr double most_exact_work = 5e8;
+constexpr double most_exact_steps = 1e7;
 
-constexpr ExactLimits usual_limits = {5e8, 1e7};
-constexpr ExactLimits limits_for_all_to_all = {5e10, 3e7};
-/// Of each role: as many as a node of eight GPUs has, counting both directions.
-constexpr size_t links_held = 16;
-/// The grid's spacing is at most this share of a flow's duration.
-constexpr double grid_share = 1.0 / 16;
+// The most that a rehearsal may find. Each stands with the share of its finding by which the simplification
+// put a step off, at worst, in the jobs that were compared.
+/// A fifth, with gangs of either kind.
+constexpr double most_bad_luck_of_groups = 0.05;
+/// A third, with tight gangs.
+constexpr double most_bad_luck_of_pairs = 0.02;
+/// Five times as much with tight gangs, and twice as much with loose ones.
+constexpr double most_stagger_if_tight = 0.0018;
+constexpr double most_stagger_if_loose = 0.004;
+/// A fifth.
+constexpr double most_cost_of_delay = 0.025;
+/// A fifth, since sampling misjudges how much sends and collectives slow each other.
+constexpr double most_sampled_exposure = 0.05;
 
-/// Holds the links of one role that have the most competition. Only an all-to-all has a flow for each.
-void release(Pattern& pattern, topology::LinkRole role, const std::vector<Seconds>& crowded,
-             const topology::Router& router) {
-  if (!pattern.independent) {
-    return;
+/// Nothing if no classes can be joined, or if their members would drift too far apart.
+std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, const Rehearsal& rehearsal,
+                                bool has_neighbours) {
+  Folding folding = fold_gangs(setup, exact);
+  if (folding.ranks.classes() == exact.ranks.classes() &&
+      folding.channels.classes() == exact.channels.classes()) {
+    return std::nullopt;
   }
-  std::vector<Pattern::Use*> uses;
-  for (Pattern::Use& use : pattern.uses) {
-    if (use.held && router.links()[use.link].role == role) {
-      uses.push_back(&use);
+  const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
+  const auto cost_of_bad_luck = [&](bool pairs) {
+    std::vector<bool> is_chosen;
+    for (size_t index = 0; const Channel& channel : setup.channels.all) {
+      is_chosen.push_back(is_unlike[folding.channels.class_of[index++]] &&
+                          setup.trace.communicators[channel.communicator].pairs == pairs);
+    }
+    return rehearsal.cost_of_bad_luck(is_chosen);
+  };
+  const double stagger = rehearsal.cost_of_stagger(folding.ranks);
+  if (cost_of_bad_luck(false) > most_bad_luck_of_groups || stagger > most_stagger_if_loose) {
+    return std::nullopt;
+  }
+  // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
+  if (!setup.trace.loads.empty() || (has_neighbours && std::ranges::count(is_unlike, true) > 0) ||
+      stagger > most_stagger_if_tight || cost_of_bad_luck(true) > most_bad_luck_of_pairs) {
+    loosen_gangs(setup, exact, is_unlike, folding);
+  }
+  return folding;
+}
+
+/// Pauses, and the many flows of NCCL's all-to-all between domains, make groups fall into rhythms that the
+/// least delay can change.
+bool falls_into_rhythms(const Channels& channels) {
+  return channels.pauses || std::ranges::any_of(channels.all, [](const Channel& channel) {
+           return std::ranges::any_of(channel.patterns, [](const Pattern& pattern) {
+             return pattern.independent && pattern.wire.nic.value > 0;
+           });
+         });
+}
+
+/// A transfer may be off by up to a period. It is zero if even a short period would matter.
+Seconds solving_period(const Rehearsal& rehearsal) {
+  for (const double solutions_in_a_step : {12e3, 48e3}) {
+    const Seconds period = rehearsal.lone_step() / solutions_in_a_step;
+    if (rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
+      return period;
     }
   }
-  std::stable_sort(uses.begin(), uses.end(), [&](const Pattern::Use* a, const Pattern::Use* b) {
-    return crowded[a->link] > crowded[b->link];
-  });
-  for (size_t index = links_held; index < uses.size(); ++index) {
-    uses[index]->held = false;
-  }
+  return {};
 }
 
 }  // namespace
-
-double steps_to_replay(const ReplaySetup& setup, const Partition& ranks) {
-  double steps = 0;
-  for (const int rank : ranks.first_member) {
-    for (const Program::Stream& stream : setup.program_of(rank).streams) {
-      steps += static_cast<double>(stream.steps.size()) * setup.steps_of(rank);
-    }
-  }
-  return steps;
-}
-
-bool has_all_to_all_between_domains(const Channels& channels) {
-  return std::ranges::any_of(channels.all, [](const Channel& channel) {
-    return std::ranges::any_of(channel.patterns, [](const Pattern& pattern) {
-      return pattern.independent && pattern.wire.nic.value > 0;
-    });
-  });
-}
 
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   double flows = 0;
@@ -87,31 +102,23 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
       flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
     }
   }
-  const ExactLimits most =
-      has_all_to_all_between_domains(setup.channels) ? limits_for_all_to_all : usual_limits;
-  return flows * coupled > most.work || steps_to_replay(setup, folding.ranks) > most.steps;
+  return flows * coupled > most_exact_work || steps_to_replay(setup, folding.ranks) > most_exact_steps;
 }
 
-void release_unlikely_links(Channels& channels, const topology::Router& router) {
-  const auto has_all_to_all = [](const Channel& channel) {
-    return std::ranges::any_of(channel.patterns, &Pattern::independent);
-  };
-  if (std::ranges::none_of(channels.all, has_all_to_all)) {
-    return;
+Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs) {
+  const Rehearsal rehearsal(setup, jobs);
+  std::optional<Folding> gangs = gangs_of(setup, exact, rehearsal, jobs.size() > 1);
+  Reduction reduction{gangs ? std::move(*gangs) : std::move(exact)};
+  if (!falls_into_rhythms(setup.channels)) {
+    reduction.solving_period = solving_period(rehearsal);
   }
-  for_each_crowd(channels, [&](int channel, size_t pattern, const std::vector<Seconds>& crowded) {
-    using topology::LinkRole;
-    for (const LinkRole role : {LinkRole::ScaleUp, LinkRole::Nic, LinkRole::Fabric}) {
-      release(channels.all[channel].patterns[pattern], role, crowded, router);
-    }
-  });
-}
-
-Seconds rounded_start(Seconds start, Seconds duration, Seconds now) {
-  // Powers of two, so that the grid of a long flow is part of the grid of a short one.
-  const double spacing = std::ldexp(1, std::ilogb(duration.value * grid_share));
-  const double nearest = std::round(start.value / spacing) * spacing;
-  return std::max(Seconds{nearest}, now);
+  if (jobs.size() == 1) {
+    reduction.sampling = plan_sampling(setup, reduction.folding.flows());
+  }
+  if (reduction.sampling && rehearsal.exposure() > most_sampled_exposure) {
+    reduction.sampling.reset();
+  }
+  return reduction;
 }
 
 }  // namespace lockstep::sim

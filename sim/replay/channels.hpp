@@ -87,13 +87,15 @@ struct Channels {
   Rails rails;
 };
 
-/// One job's way of communicating. It owns the trace's communicators from its first up to the next job's.
+/// One job's way of communicating. It owns the trace's communicators and ranks from its first up to the
+/// next job's.
 struct JobTraffic {
   Protocol protocol;
   ForcedAlgorithms algorithms;
   int first_communicator = 0;
   /// The factor on the weights of its flows.
   double precedence = 1;
+  int first_rank = 0;
 };
 
 struct LayingOptions {

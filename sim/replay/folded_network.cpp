@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "sim/replay/approximation.hpp"
 #include "sim/replay/footprint.hpp"
 #include "sim/replay/joint_patterns.hpp"
 #include "sim/replay/pricing.hpp"
@@ -29,9 +28,8 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
     : laid_(channels),
       folding_(folding),
       is_approximate_(approximate),
-      flows_(approximate ? unshared_tail : 0),
       sharing_(flows_, stages_of(folding.links, router), folding.flows().classes(), channels.pauses,
-               [this](int channel, Seconds arrival) { end_transfer(channel, arrival); }),
+               [this](int channel) { end_transfer(channel); }),
       channels_(folding.flows().classes()) {
   for (const int link : folding.links.first_member) {
     // A link that is exactly as full as the one before it must pause nothing, so each stage is a shade wider.
@@ -118,10 +116,8 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {
     return first_byte + *transfer.usual_time;
   }
-  const Seconds on_clock =
-      is_approximate_
-          ? rounded_start(first_byte, transfer.size / transfer.limit * state.stretch, flows_.now())
-          : first_byte;
+  // A member of a loose gang may have been ready before the clock's time.
+  const Seconds on_clock = is_approximate_ ? std::max(first_byte, flows_.now()) : first_byte;
   ++under_way_;
   state.current = &transfer;
   state.on_clock = on_clock;
@@ -133,15 +129,14 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   return std::nullopt;
 }
 
-void FoldedNetwork::end_transfer(int channel, Seconds arrival) {
+void FoldedNetwork::end_transfer(int channel) {
   ChannelClass& state = channels_[channel];
-  const Seconds taken = arrival - state.on_clock;
-  state.stretch = std::max(1.0, taken / (state.current->size / state.current->limit));
+  const Seconds taken = flows_.now() - state.on_clock;
   constexpr double weight_of_latest = 0.25;
   std::optional<Seconds>& usual = state.current->usual_time;
   usual = usual ? *usual + (taken - *usual) * weight_of_latest : taken;
   --under_way_;
-  listener_(channel, arrival - state.shift);
+  listener_(channel, flows_.now() - state.shift);
 }
 
 void FoldedNetwork::run(Listener listener) {

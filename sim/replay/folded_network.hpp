@@ -21,7 +21,7 @@ class FoldedNetwork final : public Carrier {
   /// Told the class of channels whose transfer has ended, and when.
   using Listener = std::function<void(int channel, Seconds end)>;
 
-  /// With `approximate`, flows meet on a coarse grid of times: see approximation.hpp.
+  /// With `approximate`, a transfer may be started late, and the solver need not see each one.
   FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
                 const topology::Router& router, std::span<const JobTraffic> jobs, bool approximate);
   FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
@@ -80,15 +80,13 @@ class FoldedNetwork final : public Carrier {
     Transfer* current = nullptr;
     /// When the current transfer's flows start on SimGrid's clock.
     Seconds on_clock;
-    /// How many times longer than its limit allows the last transfer took.
-    double stretch = 1;
     /// By how much SimGrid's clock is ahead of the current transfer's own.
     Seconds shift;
   };
 
   Transfer& transfer_of(int channel, int exchange);
   void mark_uncontended(const topology::Router& router);
-  void end_transfer(int channel, Seconds arrival);
+  void end_transfer(int channel);
   /// By class of links.
   std::vector<ByteRate> peaks() const;
 

@@ -114,10 +114,14 @@ void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vec
   std::vector<std::uint64_t> colour_of_strand;
   for (const int channel : exact.channels.first_member) {
     const int joined = folding.channels.class_of[channel];
-    const bool is_pair = setup.trace.communicators[setup.channels.all[channel].communicator].pairs;
-    const std::uint64_t colour = mix(mix(joined), is_pair ? crowding[channel] : channel);
-    colour_of_strand.push_back(is_unlike[joined] ? mix(colour, strands_of_colour[colour]++ / most_in_a_flow)
-                                                 : mix(joined));
+    if (!setup.trace.communicators[setup.channels.all[channel].communicator].pairs) {
+      colour_of_strand.push_back(mix(mix(joined), channel));
+    } else if (is_unlike[joined]) {
+      const std::uint64_t colour = mix(mix(joined), crowding[channel]);
+      colour_of_strand.push_back(mix(colour, strands_of_colour[colour]++ / most_in_a_flow));
+    } else {
+      colour_of_strand.push_back(mix(joined));
+    }
   }
   std::vector<std::uint64_t> colours;
   for (const int strand : exact.channels.class_of) {

@@ -9,16 +9,20 @@ namespace lockstep::sim {
 
 struct Reduction {
   Folding folding;
-  bool approximate = false;
-  /// These two are for a single job. A period of zero has every change solved.
+  /// A period of zero has every change solved.
   Seconds solving_period;
   std::optional<Sampling> sampling;
+  /// It needs the approximation, whether or not it was given it.
+  bool is_large = false;
+
+  bool is_approximate() const { return folding.gangs || solving_period.value > 0 || sampling; }
 };
 
-/// `channels` are those of the setup, and the approximation changes them. Throws InputError if the replay
-/// would still be too long.
-Reduction reduce(const ReplaySetup& setup, Channels& channels, std::span<const JobTraffic> jobs,
-                 std::optional<bool> approximate);
+/// Those of one rank of each class.
+double steps_to_replay(const ReplaySetup& setup, const Partition& ranks);
+
+/// `approximate` is as in ReplayOptions. Throws InputError if the replay would still be too long.
+Reduction reduce(const ReplaySetup& setup, std::span<const JobTraffic> jobs, std::optional<bool> approximate);
 
 /// Gives each rank a class of its own, and in an exact replay each channel and link. The choice of the
 /// approximation stays, so that both replays give one answer. Throws as `reduce` does.

@@ -23,12 +23,16 @@ class Timetable final : public Carrier {
   std::vector<std::vector<Entry>> times;
 };
 
-/// By link: whether several communicators cross it.
+/// By link: whether several communicators cross it with traffic that stays in its domain. Traffic that leaves
+/// is held to the pace of the NICs, and takes little from the others.
 std::vector<bool> common_links(const Channels& channels) {
   std::vector<int> last_user(channels.capacities.size(), -1);
   std::vector<bool> is_common(last_user.size());
   for (const Channel& channel : channels.all) {
     for (const Pattern& pattern : channel.patterns) {
+      if (pattern.wire.nic.value > 0) {
+        continue;
+      }
       for (const Pattern::Use& use : pattern.uses) {
         if (const int user = std::exchange(last_user[use.link], channel.communicator);
             user >= 0 && user != channel.communicator) {
@@ -40,14 +44,34 @@ std::vector<bool> common_links(const Channels& channels) {
   return is_common;
 }
 
+/// The most by which any of the steps has grown, as a share.
+double growth(std::span<const Seconds> before, std::span<const Seconds> after) {
+  double most = 0;
+  for (size_t job = 0; job < before.size(); ++job) {
+    most = std::max(most, before[job].value > 0 ? after[job] / before[job] - 1 : 0);
+  }
+  return most;
+}
+
+/// The most by which a GPU is slower than another of its gang, as a factor.
+double widest_spread(const ReplaySetup& setup, const Partition& gangs) {
+  double widest = 1;
+  for (const std::vector<int>& members : members_of(gangs)) {
+    const auto [fastest, slowest] =
+        std::ranges::minmax(members, {}, [&](int rank) { return setup.slowdown_of_rank[rank]; });
+    widest = std::max(widest, setup.slowdown_of_rank[slowest] / setup.slowdown_of_rank[fastest]);
+  }
+  return widest;
+}
+
 }  // namespace
 
-Rehearsal::Rehearsal(const ReplaySetup& setup, const Protocol& protocol)
-    : setup_(setup), protocol_(protocol) {
+Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
+    : setup_(setup), jobs_(jobs) {
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
-  lone_step_ = step_under([](int /*channel_class*/, const Extremes& extremes) {
+  lone_steps_ = steps_under([](int /*channel*/, const Extremes& extremes) {
     return Conditions{extremes.worst, extremes.alone};
   });
 }
@@ -76,52 +100,93 @@ void Rehearsal::measure_extremes() {
 }
 
 double Rehearsal::exposure() const {
-  const Seconds step = step_under([&](int /*channel_class*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? lone_step_ : Seconds{}};
-  });
-  return step / lone_step_ - 1;
+  const auto twice_as_slow = [&](int /*channel*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? lone_step() : Seconds{}};
+  };
+  return growth(lone_steps_, steps_under(twice_as_slow));
 }
 
 double Rehearsal::cost_of_delay(Seconds delay) const {
-  const Seconds step = step_under([&](int /*channel_class*/, const Extremes& extremes) {
+  const auto late = [&](int /*channel*/, const Extremes& extremes) {
     return Conditions{extremes.worst, extremes.alone, extremes.can_meet ? delay : Seconds{}};
-  });
-  return step / lone_step_ - 1;
+  };
+  return growth(lone_steps_, steps_under(late));
 }
 
 double Rehearsal::cost_of_bad_luck(const std::vector<bool>& is_chosen) const {
-  std::vector<bool> is_varied(folding_.channels.classes());
-  for (int channel = 0; const int channel_class : folding_.channels.class_of) {
-    is_varied[channel_class] = is_chosen[channel++] || is_varied[channel_class];
+  if (std::ranges::count(is_chosen, true) == 0) {
+    return 0;
   }
-  const auto step = [&](bool has_luck) {
-    return step_under([&](int channel_class, const Extremes& extremes) {
-      return has_luck && is_varied[channel_class] ? Conditions{extremes.best}
-                                                  : Conditions{extremes.worst, extremes.crowded};
+  const std::vector<int>& class_of = folding_.channels.class_of;
+  std::vector<bool> is_varied(folding_.channels.classes());
+  for (size_t channel = 0; channel < class_of.size(); ++channel) {
+    is_varied[class_of[channel]] = is_chosen[channel] || is_varied[class_of[channel]];
+  }
+  const auto steps = [&](bool has_luck) {
+    return steps_under([&](int channel, const Extremes& extremes) {
+      return has_luck && is_varied[class_of[channel]] ? Conditions{extremes.best}
+                                                      : Conditions{extremes.worst, extremes.crowded};
     });
   };
-  return step(false) / step(true) - 1;
+  return growth(steps(true), steps(false));
 }
 
-Seconds Rehearsal::step_under(
-    const std::function<Conditions(int channel_class, const Extremes&)>& conditions) const {
+double Rehearsal::cost_of_stagger(const Partition& gangs) const {
+  const double spread = widest_spread(setup_, gangs);
+  if (spread == 1) {
+    return 0;
+  }
+  // The first rank of each program plays the slow one.
+  const auto is_slow = [&](int rank) { return setup_.exchanges.of_rank(rank).first_rank == rank; };
+  ReplaySetup setup = setup_;
+  std::vector<std::uint64_t> colours;
+  for (int rank = 0; rank < setup.trace.ranks(); ++rank) {
+    colours.push_back(2 * setup.exchanges.program_of_rank[rank] + (is_slow(rank) ? 1 : 0));
+    setup.slowdown_of_rank[rank] = is_slow(rank) ? spread : 1;
+  }
+  const Folding folding = fold_by_membership(setup.trace, setup.channels, std::move(colours));
+  const auto comes_last = [&](std::span<const int> ranks) {
+    const auto is_outsider = [&](int rank) { return gangs.class_of[rank] != gangs.class_of[ranks.front()]; };
+    return std::ranges::any_of(ranks, is_slow) && std::ranges::any_of(ranks, is_outsider);
+  };
+  const auto steps = [&](bool others_go_ahead) {
+    const auto assumption = [&](int channel, const Extremes& extremes) {
+      return others_go_ahead && comes_last(setup.channels.all[channel].ranks)
+                 ? Conditions{extremes.best}
+                 : Conditions{extremes.worst, extremes.crowded};
+    };
+    return steps_under(assumption, setup, folding);
+  };
+  return growth(steps(true), steps(false));
+}
+
+std::vector<Seconds> Rehearsal::steps_under(const Assumption& assumption, const ReplaySetup& setup,
+                                            const Folding& folding) const {
   Timetable table;
-  for (int index = 0; index < folding_.channels.classes(); ++index) {
-    const Channel& channel = setup_.channels.all[folding_.channels.first_member[index]];
+  for (const int index : folding.channels.first_member) {
+    const Channel& channel = setup.channels.all[index];
+    const AlgorithmTable& algorithms = setup.channels.algorithms_of(channel);
     table.times.emplace_back();
-    for (const AlgorithmTable::Entry& entry : setup_.channels.algorithms_of(channel).entries) {
-      const Exchange& exchange = setup_.exchanges.all[entry.exchange];
-      const auto [wire, tightest, most_delay] = conditions(index, extremes_[index][entry.pattern]);
-      const Timing timing = timing_of(exchange, entry.choice, channel, wire, protocol_);
+    for (const AlgorithmTable::Entry& entry : algorithms.entries) {
+      const Exchange& exchange = setup.exchanges.all[entry.exchange];
+      const auto [wire, tightest, most_delay] =
+          assumption(index, extremes_[folding_.channels.class_of[index]][entry.pattern]);
+      const Timing timing = timing_of(exchange, entry.choice, channel, wire, jobs_[algorithms.job].protocol);
       const Seconds bytes =
           std::max(timing.streaming, tightest * exchange.bytes.value * entry.choice.schedule.volume);
       table.times.back().emplace_back(entry.exchange, timing.delay + bytes + std::min(bytes, most_delay));
     }
   }
   const ReplayOptions options;
-  JobRunner runner(setup_, folding_, table, options, whole_of(setup_.trace));
-  runner.start_step({});
-  return runner.end();
+  std::vector<Seconds> steps;
+  for (size_t job = 0; job < jobs_.size(); ++job) {
+    const int first = jobs_[job].first_rank;
+    const int end = job + 1 < jobs_.size() ? jobs_[job + 1].first_rank : setup.trace.ranks();
+    JobRunner runner(setup, folding, table, options, {.first_rank = first, .ranks = end - first});
+    runner.start_step({});
+    steps.push_back(runner.end());
+  }
+  return steps;
 }
 
 }  // namespace lockstep::sim

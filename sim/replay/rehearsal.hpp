@@ -3,7 +3,9 @@
 // may simplify that.
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "sim/replay/folding.hpp"
@@ -13,11 +15,11 @@ namespace lockstep::sim {
 
 class Rehearsal {
  public:
-  /// Both must outlive it.
-  Rehearsal(const ReplaySetup& setup, const Protocol& protocol);
+  /// Both must outlive it. Of several jobs, each is rehearsed by itself, and the highest answer counts.
+  Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs);
 
   /// If each transfer had the network to itself.
-  Seconds lone_step() const { return lone_step_; }
+  Seconds lone_step() const { return std::ranges::max(lone_steps_); }
 
   /// By what share that step would grow if the transfers between domains took twice as long.
   double exposure() const;
@@ -30,6 +32,10 @@ class Rehearsal {
   /// luck, each has the best wires of its kind, and the fabric never slows it. `is_chosen` is by channel.
   double cost_of_bad_luck(const std::vector<bool>& is_chosen) const;
 
+  /// By what share the step is longer if the members of a gang wait for its slowest GPU before they send,
+  /// than if they go ahead and leave it the links.
+  double cost_of_stagger(const Partition& gangs) const;
+
  private:
   /// The extremes of one pattern, over the channels of a class. Times are for each byte of volume.
   struct Extremes {
@@ -38,7 +44,7 @@ class Rehearsal {
     /// On the tightest link.
     Seconds alone;
     Seconds crowded;
-    /// It leaves its domain, or has a link in common with another communicator.
+    /// It leaves its domain, or shares a link with another communicator that stays inside.
     bool can_meet = false;
   };
   /// What a rehearsal assumes about the transfers of one pattern.
@@ -50,16 +56,24 @@ class Rehearsal {
     Seconds most_delay;
   };
 
+  using Assumption = std::function<Conditions(int channel, const Extremes&)>;
+
   void measure_extremes();
-  Seconds step_under(const std::function<Conditions(int channel_class, const Extremes&)>& conditions) const;
+  /// By job. `folding` may split the rehearsal's own classes.
+  std::vector<Seconds> steps_under(const Assumption& assumption, const ReplaySetup& setup,
+                                   const Folding& folding) const;
+  std::vector<Seconds> steps_under(const Assumption& assumption) const {
+    return steps_under(assumption, setup_, folding_);
+  }
 
   const ReplaySetup& setup_;
-  const Protocol& protocol_;
+  std::span<const JobTraffic> jobs_;
   /// It has no classes of links.
   Folding folding_;
   /// By class of channels, and then by pattern.
   std::vector<std::vector<Extremes>> extremes_;
-  Seconds lone_step_;
+  /// By job.
+  std::vector<Seconds> lone_steps_;
 };
 
 }  // namespace lockstep::sim

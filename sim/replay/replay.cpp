@@ -8,7 +8,6 @@
 
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
-#include "sim/replay/approximation.hpp"
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/ranks.hpp"
 #include "sim/replay/reduction.hpp"
@@ -105,24 +104,23 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   const ReplaySetup setup{trace,    machine,  exchanges,
                           channels, programs, slowdowns_beyond_pace(machine, trace)};
 
-  Reduction reduction = reduce(setup, channels, job, options.approximate);
-  auto& [folding, approximate, solving_period, sampling] = reduction;
+  Reduction reduction = reduce(setup, job, options.approximate);
+  const bool approximate = reduction.is_approximate();
   if (!options.fold) {
     if (!approximate && channels.rails.has_copies()) {
       channels = lay(false);
     }
     unfold(setup, reduction);
   }
-  FoldedNetwork network(exchanges, channels, folding, *machine.router, job, approximate);
-  network.solve_every(solving_period);
-  if (sampling) {
-    network.sample(std::move(*sampling));
+  FoldedNetwork network(exchanges, channels, reduction.folding, *machine.router, job, approximate);
+  network.solve_every(reduction.solving_period);
+  if (reduction.sampling) {
+    network.sample(std::move(*reduction.sampling));
   }
-  Replay result = run_ranks(setup, folding, network, options);
+  Replay result = run_ranks(setup, reduction.folding, network, options);
   result.links = network.link_use();
   note_algorithms(setup, result);
   result.approximate = approximate;
-  result.is_rough = approximate && has_all_to_all_between_domains(channels);
   return result;
 }
 

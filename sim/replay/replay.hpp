@@ -19,8 +19,8 @@ namespace lockstep::sim {
 struct ReplayOptions {
   /// Replay one rank of each class that provably behaves alike. The answer is the same.
   bool fold = true;
-  /// Whether to use the approximation of replay/approximation.hpp. If unset, it is used only where the
-  /// exact replay would be slow.
+  /// Whether to use the approximation of replay/approximation.hpp, as far as it is safe. If unset, it is used
+  /// only where the exact replay would be slow.
   std::optional<bool> approximate;
   Algorithm algorithm = Algorithm::Auto;
   /// False replays as nccl-tests measures: without the costs that a framework adds.
@@ -113,8 +113,6 @@ struct Replay {
   /// There were more than ReplayOptions::recorded_transfers.
   bool transfers_left_out = false;
   std::set<AlgorithmUse> algorithm_uses;
-  /// The approximation was used on traffic for which it may be off by more than 1%.
-  bool is_rough = false;
 };
 
 /// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds

@@ -12,10 +12,6 @@
 
 namespace lockstep::sim {
 
-/// Sampling misjudges how much sends and collectives slow each other. That moved a step by up to a fifth of
-/// Rehearsal::exposure in the jobs that were compared.
-constexpr double most_sampled_exposure = 0.05;
-
 struct Sampling {
   /// From the start of one window to the start of the next.
   Seconds cycle;

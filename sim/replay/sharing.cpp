@@ -127,7 +127,6 @@ std::vector<int> Sharing::pausers_of(int channel, std::span<const Flows::Use> us
 void Sharing::end_flow(int channel, int flow) {
   Transfer& transfer = transfers_[channel];
   transfer.flows[flow] = nullptr;
-  transfer.last_arrival = std::max(transfer.last_arrival, flows_.arrival());
   if (--transfer.flows_left > 0) {
     return;
   }
@@ -140,7 +139,7 @@ void Sharing::end_flow(int channel, int flow) {
     }
   }
   transfer.flows.clear();
-  listener_(channel, std::exchange(transfer.last_arrival, {}));
+  listener_(channel);
 }
 
 }  // namespace lockstep::sim

@@ -45,8 +45,8 @@ struct Footprint {
 
 class Sharing {
  public:
-  /// Told the channel whose transfer has ended, and when its last byte arrives.
-  using Listener = std::function<void(int channel, Seconds arrival)>;
+  /// Told the channel whose transfer has just ended.
+  using Listener = std::function<void(int channel)>;
 
   /// `stages` has topology::Link::stage for each link of `flows`, which must outlive this.
   Sharing(Flows& flows, std::vector<int> stages, int channels, bool pauses, Listener listener);
@@ -62,7 +62,6 @@ class Sharing {
     /// Empty until they start. One that has ended is null.
     std::vector<Flows::Flow*> flows;
     size_t flows_left = 0;
-    Seconds last_arrival;
     bool outdated = false;
   };
 

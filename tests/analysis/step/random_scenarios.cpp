@@ -1,6 +1,7 @@
 // What must hold for any scenario, checked on seeded random ones.
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -80,26 +81,25 @@ TEST_CASE("rails that are left out have their transfers and their peaks", "[rand
 }
 
 // These jobs are far smaller than any that would be approximated, and much of their time is outside the
-// layers.
-TEST_CASE("the approximation stays near the exact replay", "[random][approximation]") {
+// layers. LOCKSTEP_APPROXIMATED says how many to run.
+TEST_CASE("the approximation stays within 1% of the exact replay", "[random][approximation]") {
+  const char* wanted = std::getenv("LOCKSTEP_APPROXIMATED");
+  const int count = wanted != nullptr ? std::stoi(wanted) : 600;
   int ganged = 0;
-  std::vector<double> errors;
-  for (int seed = 0; seed < 150; ++seed) {
+  for (int seed = 0; seed < count; ++seed) {
     const Settings settings = random_job(seed);
     INFO(join(settings, " "));
     const Step exact = step_of(settings, {.approximate = false});
     const Step approximate = step_of(settings, {.approximate = true});
     ganged += approximate.classes < exact.classes ? 1 : 0;
-    errors.push_back(std::abs(approximate.time / exact.time - 1));
-    CHECK(errors.back() < 0.02);
+    CHECK_THAT(approximate.time.value, near(exact.time.value, 0.01));
     Seconds total;
     for (const auto& part : analysis::parts_of(approximate.breakdown)) {
       total += part.second;
     }
     CHECK_THAT(total.value, near(approximate.time.value));
   }
-  CHECK(ganged > 20);
-  CHECK(std::ranges::count_if(errors, [](double error) { return error > 0.01; }) <= 1);
+  CHECK(ganged > count / 4);
 }
 
 TEST_CASE("a tensor-parallel group with jitter is replayed as one rank, at its slowest GPU's pace",
@@ -137,21 +137,11 @@ TEST_CASE("under uneven experts, each member of a gang keeps its own time", "[ap
   }
 }
 
-TEST_CASE("an approximated all-to-all between domains comes with a warning", "[approximation]") {
-  const auto warnings_with = [](const char* setting, bool approximate) {
-    const Settings job = {"cluster.gpus=16",
-                          "training.global_batch=16",
-                          "model.experts=16",
-                          "model.top_k=2",
-                          "plan.ep=16",
-                          "plan.expert_dispatch=all-to-all",
-                          setting};
-    return join(analysis::run(small_scenario(job), {.approximate = approximate}).warnings);
-  };
-  CHECK_THAT(warnings_with("plan.ep=16", true), contains("off by a few percent"));
-  CHECK_THAT(warnings_with("plan.ep=16", false), !contains("off by"));
-  CHECK_THAT(warnings_with("plan.ep=8", true), !contains("off by"));
-  CHECK_THAT(warnings_with("plan.expert_dispatch=deepep", true), !contains("off by"));
+TEST_CASE("a replay in which nothing could be simplified is called exact", "[approximation]") {
+  const Settings job = {"cluster.gpus=16", "training.global_batch=16", "cluster.fabric.flow_control=pfc"};
+  const Step step = step_of(job, {.approximate = true});
+  CHECK_FALSE(step.approximate);
+  CHECK(step.time == step_of(job, {.approximate = false}).time);
 }
 
 TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approximation]") {
@@ -163,7 +153,7 @@ TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approxi
                         R"(training={"global_batch": 2048, "seq_len": 4096})",
                         "degraded.jitter=0.01"};
   const Step approximate = step_of(job);
-  CHECK(approximate.classes == 4096 / 8);
+  CHECK(approximate.approximate);
   CHECK_THAT(approximate.time.value, near(step_of(job, {.approximate = false}).time.value, 0.01));
 }
 

@@ -1,9 +1,9 @@
-// The approximation's folding in time.
-#include "sim/replay/sampling.hpp"
-
+// The approximation's simplifications, and the rehearsals that decide which of them are made.
 #include "sim/jobs.hpp"
+#include "sim/replay/gangs.hpp"
 #include "sim/replay/pricing.hpp"
 #include "sim/replay/rehearsal.hpp"
+#include "sim/replay/sampling.hpp"
 #include "support/test.hpp"
 
 namespace lockstep::test {
@@ -33,9 +33,16 @@ workloads::Trace rounds_of_sends(int rounds, double lone_s) {
   return repeated(job.trace, rounds);
 }
 
-/// Asks `question` of the trace's setup on thin leaves, and of its classes when nothing is folded.
-auto ask(const workloads::Trace& trace, const auto& question) {
-  sim::Machine machine = thin_leaves();
+/// Makes ranks 0 and 1 run one program, and ranks 8 and 9 another.
+workloads::Trace with_alike_pairs(workloads::Trace trace, int communicator) {
+  trace.communicators[communicator].groups.push_back({1, 9});
+  trace.program_of_rank[1] = trace.program_of_rank[0];
+  trace.program_of_rank[9] = trace.program_of_rank[8];
+  return trace;
+}
+
+/// Asks `question` of the trace's setup, and of its classes when nothing is folded.
+auto ask(const workloads::Trace& trace, const auto& question, sim::Machine machine = thin_leaves()) {
   const platforms::Tuning tuning = tuning_of(machine, true);
   const sim::Exchanges exchanges(trace);
   const sim::Channels channels =
@@ -54,22 +61,36 @@ bool has_sends_left_out(const workloads::Trace& trace) {
 
 TEST_CASE("a rehearsal tells how much a step depends on its sends", "[approximation]") {
   ask(rounds_of_sends(10, 0.25), [](const sim::ReplaySetup& setup, const sim::Folding& /*folding*/) {
-    const sim::Protocol protocol(setup.machine.cluster, tuning_of(setup.machine, true));
-    const sim::Rehearsal rehearsal(setup, protocol);
+    const std::array job = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
+    const sim::Rehearsal rehearsal(setup, job);
     CHECK_THAT(rehearsal.exposure(), near(0.25 / 1.25, 1e-3));
     CHECK(rehearsal.cost_of_bad_luck({false, false}) == 0);
   });
 }
 
 TEST_CASE("a rehearsal lets the pairs of one communicator crowd each other", "[approximation]") {
-  workloads::Trace trace = rounds_of_sends(10, 0.25);
-  trace.communicators[0].groups.push_back({1, 9});
-  trace.program_of_rank[1] = trace.program_of_rank[0];
-  trace.program_of_rank[9] = trace.program_of_rank[8];
+  const workloads::Trace trace = with_alike_pairs(rounds_of_sends(10, 0.25), 0);
   ask(trace, [](const sim::ReplaySetup& setup, const sim::Folding& /*folding*/) {
-    const sim::Protocol protocol(setup.machine.cluster, tuning_of(setup.machine, true));
-    CHECK_THAT(sim::Rehearsal(setup, protocol).cost_of_bad_luck({true, true}), near(1.5 / 1.25 - 1, 1e-3));
+    const std::array job = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
+    CHECK_THAT(sim::Rehearsal(setup, job).cost_of_bad_luck({true, true}), near(1.5 / 1.25 - 1, 1e-3));
   });
+}
+
+TEST_CASE("a gang is parted if its fast member would leave the links to its slow one", "[approximation]") {
+  // Two ranks meet, compute for 1 s and 1.5 s, and then each need the uplink for 0.25 s.
+  TraceBuilder job(16);
+  job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1}).compute(0, Seconds{1});
+  job.send(0, 8, 0.25 * nic_rate).collective(workloads::CollectiveKind::AllReduce, 0, {8, 9});
+  const workloads::Trace trace = with_alike_pairs(job.trace, 1);
+  sim::Machine machine = thin_leaves();
+  machine.slowdown_of_rank[1] = 1.5;
+  const auto check_rehearsal = [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
+    const std::array traffic = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
+    CHECK_THAT(sim::Rehearsal(setup, traffic).cost_of_stagger(fold_gangs(setup, folding).ranks),
+               near((1.5 + 2 * 0.25) / (1.5 + 0.25) - 1, 1e-3));
+  };
+  CHECK_THAT(sim::replay(trace, machine, {.approximate = true}).time.value, near(1.5 + 0.25, 1e-3));
+  ask(trace, check_rehearsal, std::move(machine));
 }
 
 TEST_CASE("only sends that are many, short and seldom met are sampled", "[approximation]") {
