@@ -27,6 +27,8 @@ namespace lockstep::sim {
 class Flows::Flow : public Seat {
  public:
   Route route;
+  /// Its limit, or what its first link allows if that is less. Flows that differ in a limit which they can
+  /// never reach then have the same known rates.
   ByteRate limit;
   Share share;
   std::function<void()> on_end;
@@ -44,8 +46,7 @@ class Flows::Flow : public Seat {
   double left = 0;
   double since = 0;
   double pace = 0;
-  /// These two are kept only with a solving period.
-  double lone_pace = 0;
+  /// Kept only with a solving period.
   std::optional<double>* usual_share = nullptr;
 };
 
@@ -61,7 +62,8 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     Flow& flow = *unused_.back();
     unused_.pop_back();
     flow.route = route;
-    flow.limit = limit;
+    const Use& first = route.held.front();
+    flow.limit = {std::min(limit.value, shares.occupancy.links[first.link].capacity / first.weight)};
     flow.on_end = std::move(on_end);
     flow.key = 0;
     flow.start = now;
@@ -73,7 +75,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
     if (solving_period > 0) {
       unpaced_.push_back(&flow);
-      flow.lone_pace = lone_pace(flow);
       flow.usual_share = &usual_share_[flow.route.identity];
     }
     take_share(flow, std::move(share));
@@ -162,15 +163,9 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     has_recalled_ = true;
   }
 
-  /// The pace at which a flow would run alone. Its route's first link is the tightest.
-  double lone_pace(const Flow& flow) const {
-    const Use& tightest = flow.route.held.front();
-    return std::min(flow.limit.value, shares.occupancy.links[tightest.link].capacity / tightest.weight);
-  }
-
   void guess_paces() {
     for (Flow* flow : unpaced_) {
-      set_pace(*flow, flow->lone_pace * flow->usual_share->value_or(1));
+      set_pace(*flow, flow->limit.value * flow->usual_share->value_or(1));
     }
     unpaced_.clear();
   }
@@ -180,7 +175,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     solve();
     unpaced_.clear();
     for (const Flow* flow : running_) {
-      const double share = flow->pace / flow->lone_pace;
+      const double share = flow->pace / flow->limit.value;
       *flow->usual_share = std::lerp(flow->usual_share->value_or(share), share, weight_of_latest_share);
     }
   }
@@ -256,7 +251,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
   std::vector<Flow*> running_;
   /// Null where one has ended.
   std::vector<Flow*> unsettled_;
-  /// With a solving period: the flows that have just started, and each route's share of its lone pace.
+  /// With a solving period: the flows that have just started, and each route's share of its limit.
   std::vector<Flow*> unpaced_;
   std::unordered_map<std::uint64_t, std::optional<double>> usual_share_;
   /// They have ended, but are still seated.

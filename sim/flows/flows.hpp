@@ -22,7 +22,7 @@ class Flows {
   };
 
   struct Route {
-    /// Each link at most once, and at least one.
+    /// Each link at most once, and at least one. The tightest should be the first.
     std::span<const Use> held;
     /// Links that never slow the flow, but whose peak use counts it.
     std::span<const Use> watched;

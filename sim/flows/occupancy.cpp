@@ -96,7 +96,7 @@ void Occupancy::run_at(Occupant& occupant, double rate, double now) {
   }
 }
 
-void Occupancy::check_load(OccupiedLink& link) {
+inline void Occupancy::check_load(OccupiedLink& link) {
   if (is_overloaded(link) && !std::exchange(link.suspect, true)) {
     suspects_.push_back(&link);
   }
