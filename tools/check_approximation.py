@@ -30,6 +30,7 @@ def random_job(seed: int) -> list[str]:
         "plan.dp_overlap": pick(["true", "false"]),
         "cluster.fabric.routing": pick(["ecmp", "ecmp", "adaptive"]),
         "cluster.fabric.oversubscription": pick([1, 2, 4, 8]),
+        "cluster.fabric.flow_control": pick(["end-to-end", "end-to-end", "end-to-end", "pfc"]),
         "cluster.placement": pick(["packed", "random"]),
         "degraded.jitter": pick([0.01, 0.02, 0.05]),
         "cluster.nic_bandwidth": pick(["200Gb/s", "400Gb/s"]),
@@ -72,9 +73,7 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
         exact = result_of([*job, "--exact"], seconds)
     except subprocess.TimeoutExpired:
         return "approximated, but too slow with --exact", None
-    is_doubted = any("--exact" in warning for warning in result["warnings"])
-    return ("approximated, with a warning" if is_doubted else "approximated",
-            result["step"]["time_s"] / exact["step"]["time_s"] - 1)
+    return "approximated", result["step"]["time_s"] / exact["step"]["time_s"] - 1
 
 
 def main() -> None:
