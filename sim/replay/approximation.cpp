@@ -36,21 +36,14 @@ std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, 
     return std::nullopt;
   }
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
-  const auto cost_of_bad_luck = [&](bool pairs) {
-    std::vector<bool> is_chosen;
-    for (size_t index = 0; const Channel& channel : setup.channels.all) {
-      is_chosen.push_back(is_unlike[folding.channels.class_of[index++]] &&
-                          setup.trace.communicators[channel.communicator].pairs == pairs);
-    }
-    return rehearsal.cost_of_bad_luck(is_chosen);
-  };
+  const Rehearsal::BadLuck bad_luck = rehearsal.cost_of_bad_luck(folding.channels, is_unlike);
   const double stagger = rehearsal.cost_of_stagger(folding.ranks);
-  if (cost_of_bad_luck(false) > most_bad_luck_of_groups || stagger > most_stagger_if_loose) {
+  if (bad_luck.of_groups > most_bad_luck_of_groups || stagger > most_stagger_if_loose) {
     return std::nullopt;
   }
   // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
   if (!setup.trace.loads.empty() || (has_neighbours && std::ranges::count(is_unlike, true) > 0) ||
-      stagger > most_stagger_if_tight || cost_of_bad_luck(true) > most_bad_luck_of_pairs) {
+      stagger > most_stagger_if_tight || bad_luck.of_pairs > most_bad_luck_of_pairs) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
   return folding;

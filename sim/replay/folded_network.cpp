@@ -113,8 +113,8 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   if (state.uncontended || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
   }
-  if (sampling_ && transfer.usual_time && sampling_->leaves_out(channel, first_byte)) {
-    return first_byte + *transfer.usual_time;
+  if (sampling_ && transfer.last_time && sampling_->leaves_out(channel, first_byte)) {
+    return first_byte + *transfer.last_time;
   }
   // A member of a loose gang may have been ready before the clock's time.
   const Seconds on_clock = is_approximate_ ? std::max(first_byte, flows_.now()) : first_byte;
@@ -131,10 +131,7 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
 
 void FoldedNetwork::end_transfer(int channel) {
   ChannelClass& state = channels_[channel];
-  const Seconds taken = flows_.now() - state.on_clock;
-  constexpr double weight_of_latest = 0.25;
-  std::optional<Seconds>& usual = state.current->usual_time;
-  usual = usual ? *usual + (taken - *usual) * weight_of_latest : taken;
+  state.current->last_time = flows_.now() - state.on_clock;
   --under_way_;
   listener_(channel, flows_.now() - state.shift);
 }
@@ -152,7 +149,7 @@ std::vector<ByteRate> FoldedNetwork::peaks() const {
   for (const ChannelClass& channel : channels_) {
     for (const Transfer& transfer : channel.transfers) {
       // The solver never sees an uncontended transfer, nor one that falls between two of its solutions.
-      const std::optional<Seconds> time = channel.uncontended ? transfer.lone_time : transfer.usual_time;
+      const std::optional<Seconds> time = channel.uncontended ? transfer.lone_time : transfer.last_time;
       if (!(channel.uncontended || is_approximate_) || !time || transfer.times * transfer.size.value == 0) {
         continue;
       }

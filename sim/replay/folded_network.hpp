@@ -66,8 +66,8 @@ class FoldedNetwork final : public Carrier {
     Seconds lone_time;
     /// How often it has been made.
     double times = 0;
-    /// Of its bytes, when SimGrid has carried it out. Recent times count most.
-    std::optional<Seconds> usual_time;
+    /// Of its bytes, when SimGrid last carried it out.
+    std::optional<Seconds> last_time;
   };
 
   struct ChannelClass {

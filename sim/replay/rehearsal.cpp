@@ -113,22 +113,28 @@ double Rehearsal::cost_of_delay(Seconds delay) const {
   return growth(lone_steps_, steps_under(late));
 }
 
-double Rehearsal::cost_of_bad_luck(const std::vector<bool>& is_chosen) const {
+Rehearsal::BadLuck Rehearsal::cost_of_bad_luck(const Partition& channels,
+                                               const std::vector<bool>& is_chosen) const {
   if (std::ranges::count(is_chosen, true) == 0) {
-    return 0;
+    return {};
   }
   const std::vector<int>& class_of = folding_.channels.class_of;
   std::vector<bool> is_varied(folding_.channels.classes());
   for (size_t channel = 0; channel < class_of.size(); ++channel) {
-    is_varied[class_of[channel]] = is_chosen[channel] || is_varied[class_of[channel]];
+    is_varied[class_of[channel]] = is_chosen[channels.class_of[channel]] || is_varied[class_of[channel]];
   }
-  const auto steps = [&](bool has_luck) {
-    return steps_under([&](int channel, const Extremes& extremes) {
-      return has_luck && is_varied[class_of[channel]] ? Conditions{extremes.best}
-                                                      : Conditions{extremes.worst, extremes.crowded};
-    });
+  const std::vector<Seconds> unlucky = steps_under([](int /*channel*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.crowded};
+  });
+  const auto cost_for = [&](bool pairs) {
+    const auto lucky = [&](int channel, const Extremes& extremes) {
+      const bool is_pair = setup_.trace.communicators[setup_.channels.all[channel].communicator].pairs;
+      return is_pair == pairs && is_varied[class_of[channel]] ? Conditions{extremes.best}
+                                                              : Conditions{extremes.worst, extremes.crowded};
+    };
+    return growth(steps_under(lucky), unlucky);
   };
-  return growth(steps(true), steps(false));
+  return {cost_for(false), cost_for(true)};
 }
 
 double Rehearsal::cost_of_stagger(const Partition& gangs) const {

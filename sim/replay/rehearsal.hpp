@@ -27,10 +27,14 @@ class Rehearsal {
   /// The same if each transfer that can meet others were late by `delay`, or by its own time if that is less.
   double cost_of_delay(Seconds delay) const;
 
+  struct BadLuck {
+    double of_groups = 0;
+    double of_pairs = 0;
+  };
   /// By what share the step is longer if some channels have bad luck than if they have good luck. With bad
   /// luck, each is as slow as the worst of its kind when its whole communicator sends at once. With good
-  /// luck, each has the best wires of its kind, and the fabric never slows it. `is_chosen` is by channel.
-  double cost_of_bad_luck(const std::vector<bool>& is_chosen) const;
+  /// luck, each has the best wires of its kind, and the fabric never slows it. `is_chosen` is by class.
+  BadLuck cost_of_bad_luck(const Partition& channels, const std::vector<bool>& is_chosen) const;
 
   /// By what share the step is longer if the members of a gang wait for its slowest GPU before they send,
   /// than if they go ahead and leave it the links.

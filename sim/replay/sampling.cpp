@@ -12,7 +12,7 @@ constexpr double share_of_window = 0.2;
 constexpr size_t fewest_in_a_step = 48;
 constexpr double fewest_in_a_window = 32;
 /// As `time_met` gives it.
-constexpr double most_time_met = 0.02;
+constexpr double most_time_met = 0.05;
 
 /// How often a program makes each exchange.
 std::map<int, double> count_exchanges(const Program& program) {

@@ -1,6 +1,7 @@
 // The approximation's folding in time. A pipeline makes the same sends for every micro-batch, and they meet
 // the same rivals. So SimGrid carries out the frequent sends only during windows that recur through the
-// step, and in between each takes as long as it has there. Collectives and rare sends are always carried out.
+// step, and in between each takes as long as it last did. Its mean would not do, because a gang waits for the
+// unluckiest of its sends. Collectives and rare sends are always carried out.
 #pragma once
 
 #include <cmath>

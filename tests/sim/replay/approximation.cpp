@@ -60,19 +60,23 @@ bool has_sends_left_out(const workloads::Trace& trace) {
 }
 
 TEST_CASE("a rehearsal tells how much a step depends on its sends", "[approximation]") {
-  ask(rounds_of_sends(10, 0.25), [](const sim::ReplaySetup& setup, const sim::Folding& /*folding*/) {
+  ask(rounds_of_sends(10, 0.25), [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
     const std::array job = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
     const sim::Rehearsal rehearsal(setup, job);
     CHECK_THAT(rehearsal.exposure(), near(0.25 / 1.25, 1e-3));
-    CHECK(rehearsal.cost_of_bad_luck({false, false}) == 0);
+    CHECK(rehearsal.cost_of_bad_luck(folding.channels, {false, false}).of_pairs == 0);
   });
 }
 
 TEST_CASE("a rehearsal lets the pairs of one communicator crowd each other", "[approximation]") {
   const workloads::Trace trace = with_alike_pairs(rounds_of_sends(10, 0.25), 0);
-  ask(trace, [](const sim::ReplaySetup& setup, const sim::Folding& /*folding*/) {
+  ask(trace, [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
     const std::array job = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
-    CHECK_THAT(sim::Rehearsal(setup, job).cost_of_bad_luck({true, true}), near(1.5 / 1.25 - 1, 1e-3));
+    const auto [of_groups, of_pairs] =
+        sim::Rehearsal(setup, job)
+            .cost_of_bad_luck(folding.channels, std::vector(folding.channels.classes(), true));
+    CHECK(of_groups == 0);
+    CHECK_THAT(of_pairs, near(1.5 / 1.25 - 1, 1e-3));
   });
 }
 
