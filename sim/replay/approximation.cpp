@@ -38,12 +38,15 @@ std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, 
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
   const Rehearsal::BadLuck bad_luck = rehearsal.cost_of_bad_luck(folding.channels, is_unlike);
   const double stagger = rehearsal.cost_of_stagger(folding.ranks);
-  if (bad_luck.of_groups > most_bad_luck_of_groups || stagger > most_stagger_if_loose) {
+  const bool drifts = bad_luck.of_groups > most_bad_luck_of_groups || stagger > most_stagger_if_loose;
+  // Loose gangs are better than no answer.
+  if (drifts && steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
     return std::nullopt;
   }
-  // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
-  if (!setup.trace.loads.empty() || (has_neighbours && std::ranges::count(is_unlike, true) > 0) ||
-      stagger > most_stagger_if_tight || bad_luck.of_pairs > most_bad_luck_of_pairs) {
+  const bool takes_turns = !setup.trace.loads.empty() || stagger > most_stagger_if_tight ||
+                           bad_luck.of_pairs > most_bad_luck_of_pairs;
+  // No rehearsal can tell how jobs will meet.
+  if (drifts || takes_turns || (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
   return folding;

@@ -6,7 +6,8 @@
 // flow. That overstates a step where members take turns to be the slowest, or meet different rivals.
 //
 // In a loose gang, each member keeps its own clock, and each channel (a strand) starts when its own ranks are
-// ready. Strands either have flows of their own, or take as long as the one that they share.
+// ready. Strands either have flows of their own, or take as long as the one that they share. The gang still
+// goes on only when all have ended, so a member that is far ahead meets the traffic of a later time.
 #pragma once
 
 #include "sim/replay/folding.hpp"

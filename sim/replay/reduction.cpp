@@ -13,15 +13,14 @@ namespace {
 
 /// A step takes about a tenth of a microsecond, and a tenth of that for each further clock of a gang.
 void check_size(const ReplaySetup& setup, const Folding& folding) {
-  constexpr double most_steps = 1e9;
   const double steps =
       std::max(steps_to_replay(setup, folding.ranks), steps_to_replay(setup, folding.clocks()) / 10);
-  if (steps > most_steps) {
+  if (steps > most_replayed_steps) {
     throw InputError(fmt::format(
         "{} ranks would be replayed one by one, with {} operations, and the limit is {}; use fewer GPUs or "
         "micro-batches, or let ranks fold: jitter, ECMP, random placement and --no-fold each set them apart",
         with_commas(std::max(folding.ranks.classes(), folding.clocks().classes())), abbreviated(steps),
-        abbreviated(most_steps)));
+        abbreviated(most_replayed_steps)));
   }
 }
 

@@ -18,6 +18,9 @@ struct Reduction {
   bool is_approximate() const { return folding.gangs || solving_period.value > 0 || sampling; }
 };
 
+/// A longer replay is refused.
+constexpr double most_replayed_steps = 1e9;
+
 /// Those of one rank of each class.
 double steps_to_replay(const ReplaySetup& setup, const Partition& ranks);
 
