@@ -5,6 +5,7 @@
 
 #include "sim/replay/crowds.hpp"
 #include "sim/replay/job_runner.hpp"
+#include "sim/replay/link_times.hpp"
 #include "sim/replay/pricing.hpp"
 
 namespace lockstep::sim {
@@ -22,27 +23,6 @@ class Timetable final : public Carrier {
   /// By flow, sorted by exchange.
   std::vector<std::vector<Entry>> times;
 };
-
-/// By link: whether several communicators cross it with traffic that stays in its domain. Traffic that leaves
-/// is held to the pace of the NICs, and takes little from the others.
-std::vector<bool> common_links(const Channels& channels) {
-  std::vector<int> last_user(channels.capacities.size(), -1);
-  std::vector<bool> is_common(last_user.size());
-  for (const Channel& channel : channels.all) {
-    for (const Pattern& pattern : channel.patterns) {
-      if (pattern.wire.nic.value > 0) {
-        continue;
-      }
-      for (const Pattern::Use& use : pattern.uses) {
-        if (const int user = std::exchange(last_user[use.link], channel.communicator);
-            user >= 0 && user != channel.communicator) {
-          is_common[use.link] = true;
-        }
-      }
-    }
-  }
-  return is_common;
-}
 
 /// The most by which any of the steps has grown, as a share.
 double growth(std::span<const Seconds> before, std::span<const Seconds> after) {
@@ -71,6 +51,7 @@ Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
+  measure_meetings();
   lone_steps_ = steps_under([](int /*channel*/, const Extremes& extremes) {
     return Conditions{extremes.worst, extremes.alone};
   });
@@ -84,7 +65,6 @@ void Rehearsal::measure_extremes() {
       extremes_.back().push_back({pattern.wire, pattern.wire});
     }
   }
-  const std::vector<bool> is_common = common_links(channels);
   for_each_crowd(channels, [&](int channel, size_t number, const std::vector<Seconds>& crowded) {
     const Pattern& pattern = channels.all[channel].patterns[number];
     Extremes& extremes = extremes_[folding_.channels.class_of[channel]][number];
@@ -94,21 +74,36 @@ void Rehearsal::measure_extremes() {
       const Bytes bytes{use.weight * pattern.flow_per_byte};
       extremes.alone = std::max(extremes.alone, bytes / channels.capacities[use.link]);
       extremes.crowded = std::max(extremes.crowded, crowded[use.link]);
-      extremes.can_meet = extremes.can_meet || pattern.wire.nic.value > 0 || is_common[use.link];
     }
+  });
+}
+
+void Rehearsal::measure_meetings() {
+  // Traffic that leaves a domain is held to the pace of the NICs, and takes little from that which stays.
+  const auto stays_inside = [&](int channel, size_t pattern) {
+    return setup_.channels.all[channel].patterns[pattern].wire.nic.value == 0;
+  };
+  std::vector<Seconds> inside(setup_.channels.capacities.size());
+  for_each_link_time(setup_, [&](int channel, size_t pattern, topology::LinkId link, Seconds busy) {
+    inside[link] += stays_inside(channel, pattern) ? busy : Seconds{};
+  });
+  for_each_link_time(setup_, [&](int channel, size_t pattern, topology::LinkId link, Seconds busy) {
+    double& met = extremes_[folding_.channels.class_of[channel]][pattern].met;
+    const double rivals = busy.value > 0 ? inside[link] / busy - 1 : 0;
+    met = std::max(met, stays_inside(channel, pattern) ? std::min(rivals, 1.0) : 1);
   });
 }
 
 double Rehearsal::exposure() const {
   const auto twice_as_slow = [&](int /*channel*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? lone_step() : Seconds{}};
+    return Conditions{extremes.worst, extremes.alone, lone_step(), extremes.worst.nic.value > 0 ? 1.0 : 0};
   };
   return growth(lone_steps_, steps_under(twice_as_slow));
 }
 
 double Rehearsal::cost_of_delay(Seconds delay) const {
   const auto late = [&](int /*channel*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone, extremes.can_meet ? delay : Seconds{}};
+    return Conditions{extremes.worst, extremes.alone, delay, extremes.met};
   };
   return growth(lone_steps_, steps_under(late));
 }
@@ -175,12 +170,13 @@ std::vector<Seconds> Rehearsal::steps_under(const Assumption& assumption, const 
     table.times.emplace_back();
     for (const AlgorithmTable::Entry& entry : algorithms.entries) {
       const Exchange& exchange = setup.exchanges.all[entry.exchange];
-      const auto [wire, tightest, most_delay] =
+      const auto [wire, tightest, most_delay, delayed] =
           assumption(index, extremes_[folding_.channels.class_of[index]][entry.pattern]);
       const Timing timing = timing_of(exchange, entry.choice, channel, wire, jobs_[algorithms.job].protocol);
       const Seconds bytes =
           std::max(timing.streaming, tightest * exchange.bytes.value * entry.choice.schedule.volume);
-      table.times.back().emplace_back(entry.exchange, timing.delay + bytes + std::min(bytes, most_delay));
+      table.times.back().emplace_back(entry.exchange,
+                                      timing.delay + bytes + std::min(bytes, most_delay) * delayed);
     }
   }
   const ReplayOptions options;

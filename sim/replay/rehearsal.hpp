@@ -48,21 +48,24 @@ class Rehearsal {
     /// On the tightest link.
     Seconds alone;
     Seconds crowded;
-    /// It leaves its domain, or shares a link with another communicator that stays inside.
-    bool can_meet = false;
+    /// The share of its transfers that may meet others.
+    double met = 0;
   };
   /// What a rehearsal assumes about the transfers of one pattern.
   struct Conditions {
     Wire wire;
     /// The time on the tightest link, for each byte of volume.
     Seconds tightest;
-    /// The bytes take twice their time, but at most this much longer.
+    /// The bytes take twice their time, but at most this much longer, in the share `delayed` of the
+    /// transfers.
     Seconds most_delay;
+    double delayed = 0;
   };
 
   using Assumption = std::function<Conditions(int channel, const Extremes&)>;
 
   void measure_extremes();
+  void measure_meetings();
   /// By job. `folding` may split the rehearsal's own classes.
   std::vector<Seconds> steps_under(const Assumption& assumption, const ReplaySetup& setup,
                                    const Folding& folding) const;

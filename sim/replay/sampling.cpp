@@ -1,7 +1,8 @@
 #include "sim/replay/sampling.hpp"
 
 #include <algorithm>
-#include <map>
+
+#include "sim/replay/link_times.hpp"
 
 namespace lockstep::sim {
 namespace {
@@ -13,19 +14,6 @@ constexpr size_t fewest_in_a_step = 48;
 constexpr double fewest_in_a_window = 32;
 /// As `time_met` gives it.
 constexpr double most_time_met = 0.05;
-
-/// How often a program makes each exchange.
-std::map<int, double> count_exchanges(const Program& program) {
-  std::map<int, double> times;
-  for (const Program::Stream& stream : program.streams) {
-    for (const Program::Step& step : stream.steps) {
-      if (step.port != Program::none && !step.receives) {
-        ++times[step.exchange];
-      }
-    }
-  }
-  return times;
-}
 
 bool recurs_often(const ReplaySetup& setup, const Channel& channel, Seconds window) {
   const int rank = channel.ranks.front();
@@ -59,28 +47,15 @@ double time_met(const ReplaySetup& setup, const Partition& classes, const std::v
     /// The transfers of one channel run one at a time.
     double never_met = 0;
   };
-  std::vector<std::map<int, double>> made;
-  std::ranges::transform(setup.programs, std::back_inserter(made), count_exchanges);
   std::vector<Busy> links(setup.channels.capacities.size());
-  std::vector<double> volumes;
-  for (size_t number = 0; const Channel& channel : setup.channels.all) {
-    std::map<int, double>& times = made[setup.exchanges.program_of_rank[channel.ranks.front()]];
-    volumes.assign(channel.patterns.size(), 0);
-    for (const AlgorithmTable::Entry& entry : setup.channels.algorithms_of(channel).entries) {
-      volumes[entry.pattern] += times[entry.exchange] * setup.exchanges.all[entry.exchange].bytes.value *
-                                entry.choice.schedule.volume;
+  for_each_link_time(setup, [&](int channel, size_t /*pattern*/, topology::LinkId link, Seconds busy) {
+    const double share = busy / step;
+    links[link].all += share;
+    if (is_frequent[classes.class_of[channel]]) {
+      links[link].frequent += share;
+      links[link].never_met += share * share;
     }
-    const bool frequent = is_frequent[classes.class_of[number++]];
-    for (size_t index = 0; const Pattern& pattern : channel.patterns) {
-      const Bytes flow{volumes[index++] * pattern.flow_per_byte};
-      for (const Pattern::Use& use : pattern.uses) {
-        const double share = flow * use.weight / setup.channels.capacities[use.link] / step;
-        links[use.link].all += share;
-        links[use.link].frequent += frequent ? share : 0;
-        links[use.link].never_met += frequent ? share * share : 0;
-      }
-    }
-  }
+  });
   double most = 0;
   for (const Busy& link : links) {
     most = std::max(most, link.frequent * link.all - link.never_met);
