@@ -27,9 +27,9 @@ namespace lockstep::sim {
 class Flows::Flow : public Seat {
  public:
   Route route;
-  /// Its limit, or what its first link allows if that is less. Flows that differ in a limit which they can
-  /// never reach then have the same known rates.
   ByteRate limit;
+  /// With the network to itself. Flows that differ only in a limit above this have the same known rates.
+  double lone_pace = 0;
   Share share;
   std::function<void()> on_end;
   /// As KnownRates knows it.
@@ -62,8 +62,9 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     Flow& flow = *unused_.back();
     unused_.pop_back();
     flow.route = route;
-    const Use& first = route.held.front();
-    flow.limit = {std::min(limit.value, shares.occupancy.links[first.link].capacity / first.weight)};
+    flow.limit = limit;
+    const Use& tightest = route.held.front();
+    flow.lone_pace = std::min(limit.value, shares.occupancy.links[tightest.link].capacity / tightest.weight);
     flow.on_end = std::move(on_end);
     flow.key = 0;
     flow.start = now;
@@ -83,7 +84,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   void take_share(Flow& flow, Share share) {
     flow.share = std::move(share);
-    std::uint64_t key = mix(flow.route.identity, std::bit_cast<std::uint64_t>(flow.limit));
+    std::uint64_t key = mix(flow.route.identity, std::bit_cast<std::uint64_t>(flow.lone_pace));
     key = mix(key ^ std::bit_cast<std::uint64_t>(flow.share.weight));
     for (const int link : flow.share.paused_by) {
       key = mix(key, link);
@@ -165,7 +166,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   void guess_paces() {
     for (Flow* flow : unpaced_) {
-      set_pace(*flow, flow->limit.value * flow->usual_share->value_or(1));
+      set_pace(*flow, flow->lone_pace * flow->usual_share->value_or(1));
     }
     unpaced_.clear();
   }
@@ -175,7 +176,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     solve();
     unpaced_.clear();
     for (const Flow* flow : running_) {
-      const double share = flow->pace / flow->limit.value;
+      const double share = flow->pace / flow->lone_pace;
       *flow->usual_share = std::lerp(flow->usual_share->value_or(share), share, weight_of_latest_share);
     }
   }
@@ -251,7 +252,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
   std::vector<Flow*> running_;
   /// Null where one has ended.
   std::vector<Flow*> unsettled_;
-  /// With a solving period: the flows that have just started, and each route's share of its limit.
+  /// With a solving period: the flows that have just started, and each route's share of its lone pace.
   std::vector<Flow*> unpaced_;
   std::unordered_map<std::uint64_t, std::optional<double>> usual_share_;
   /// They have ended, but are still seated.

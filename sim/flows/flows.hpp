@@ -22,7 +22,7 @@ class Flows {
   };
 
   struct Route {
-    /// Each link at most once, and at least one. The tightest should be the first.
+    /// Each link at most once, and at least one. With `solve_every`, the tightest must be the first.
     std::span<const Use> held;
     /// Links that never slow the flow, but whose peak use counts it.
     std::span<const Use> watched;
@@ -44,7 +44,7 @@ class Flows {
   class Flow;
 
   /// Whenever the clock stops, a flow with less than `last_share` of its time to go leaves its links, so that
-  /// one solution serves many ends.
+  /// one solution serves many ends. Only programs written for release 0.1 use this.
   explicit Flows(double last_share = 0);
   ~Flows();
 

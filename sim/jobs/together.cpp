@@ -16,6 +16,13 @@ namespace {
 /// each flow of a lower one.
 constexpr double precedence_of_priority = 1000;
 
+/// SimGrid takes a sum of weights below 10⁻⁹ for zero. So the weights must stay well above that, and the
+/// rounding errors of the largest well below it.
+double precedence_of(int priority, const std::set<int>& priorities) {
+  const auto higher = static_cast<double>(std::distance(priorities.upper_bound(priority), priorities.end()));
+  return std::pow(precedence_of_priority, (priorities.size() > 1 ? 1 : 0) - higher);
+}
+
 /// Either takes about twenty seconds where the jobs meet often. Jobs that need the approximation get the
 /// second even if it is turned off, so that both replays draw the same rounds.
 constexpr double most_exact_transfers = 1e6;
@@ -40,12 +47,11 @@ MergedJobs merged(std::span<const SharingJob> jobs, Machine vacant) {
   }
   for (const SharingJob& job : jobs) {
     const workloads::TracePart part = append(all.trace, job.trace, "");
-    const auto level = std::distance(priorities.begin(), priorities.find(job.priority));
     all.job_of_rank.resize(all.trace.ranks(), static_cast<int>(all.parts.size()));
     all.parts.push_back(part);
     all.tunings.push_back(tuning_of(job.machine, job.in_job));
     all.traffic.push_back({Protocol(job.machine.cluster, all.tunings.back()), job.machine.algorithms,
-                           part.first_communicator, std::pow(precedence_of_priority, level),
+                           part.first_communicator, precedence_of(job.priority, priorities),
                            part.first_rank});
     std::ranges::copy(job.machine.gpu_of_rank, std::back_inserter(all.machine.gpu_of_rank));
     std::ranges::copy(slowdowns_beyond_pace(job.machine, job.trace),

@@ -1,6 +1,7 @@
 #include "sim/replay/approximation.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "sim/replay/gangs.hpp"
@@ -13,18 +14,31 @@ namespace {
 constexpr double most_exact_work = 5e8;
 constexpr double most_exact_steps = 1e7;
 
-// The most that a rehearsal may find. Each stands with the share of its finding by which the simplification
-// put a step off, at worst, in the jobs that were compared.
-/// A fifth, with gangs of either kind.
-constexpr double most_bad_luck_of_groups = 0.05;
-/// A third, with tight gangs.
-constexpr double most_bad_luck_of_pairs = 0.02;
-/// Five times as much with tight gangs, and twice as much with loose ones.
-constexpr double most_stagger_if_tight = 0.0018;
-constexpr double most_stagger_if_loose = 0.004;
-/// A fifth.
+// The limits below are on what a rehearsal finds. They come from comparing thousands of jobs with their exact
+// replays, and keep the error under 1%.
+
+/// What gangs of one kind can bear.
+struct GangLimits {
+  Rehearsal::BadLuck bad_luck;
+  double stagger = 0;
+
+  bool allow(const Rehearsal::BadLuck& found, double found_stagger) const {
+    return found.of_groups <= bad_luck.of_groups && found.of_pairs <= bad_luck.of_pairs &&
+           found_stagger <= stagger;
+  }
+};
+constexpr GangLimits tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
+constexpr GangLimits loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
+
+/// The more sends slow each other, the more often bandwidth must be shared out.
+struct Pace {
+  double solutions_in_a_step = 0;
+  double most_cost_of_crowded_sends = 0;
+};
+constexpr std::array paces = {Pace{12e3, 0.05}, Pace{48e3, 0.2}};
 constexpr double most_cost_of_delay = 0.025;
-/// A fifth, since sampling misjudges how much sends and collectives slow each other.
+
+/// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
 
 /// Nothing if no classes can be joined, or if their members would drift too far apart.
@@ -37,36 +51,48 @@ std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, 
   }
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
   const Rehearsal::BadLuck bad_luck = rehearsal.cost_of_bad_luck(folding.channels, is_unlike);
-  const double stagger = rehearsal.cost_of_stagger(folding.ranks);
-  const bool drifts = bad_luck.of_groups > most_bad_luck_of_groups || stagger > most_stagger_if_loose;
+  const double stagger = rehearsal.cost_of_stagger(folding);
   // Loose gangs are better than no answer.
-  if (drifts && steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
+  if (!loose_gangs.allow(bad_luck, stagger) && steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
     return std::nullopt;
   }
-  const bool takes_turns = !setup.trace.loads.empty() || stagger > most_stagger_if_tight ||
-                           bad_luck.of_pairs > most_bad_luck_of_pairs;
-  // No rehearsal can tell how jobs will meet.
-  if (drifts || takes_turns || (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
+  // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
+  if (!tight_gangs.allow(bad_luck, stagger) || !setup.trace.loads.empty() ||
+      (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
   return folding;
 }
 
-/// Pauses, and the many flows of NCCL's all-to-all between domains, make groups fall into rhythms that the
-/// least delay can change.
-bool falls_into_rhythms(const Channels& channels) {
-  return channels.pauses || std::ranges::any_of(channels.all, [](const Channel& channel) {
-           return std::ranges::any_of(channel.patterns, [](const Pattern& pattern) {
-             return pattern.independent && pattern.wire.nic.value > 0;
-           });
-         });
+/// Groups that meet on the fabric in every layer fall into rhythms, which the least delay can change. Pauses
+/// do the same to any traffic.
+bool falls_into_rhythms(const ReplaySetup& setup) {
+  constexpr size_t fewest_in_a_rhythm = 8;
+  const auto meets_in_every_layer = [&](const Channel& channel) {
+    const int rank = channel.ranks.front();
+    const Exchanges::Program& program = setup.exchanges.of_rank(rank);
+    const std::optional<int> port = program.find({channel.communicator});
+    if (!port || setup.trace.communicators[channel.communicator].pairs ||
+        setup.program_of(rank).steps_on_port[*port] < fewest_in_a_rhythm) {
+      return false;
+    }
+    // The long rings of data and context parallelism have shown no such rhythm.
+    const workloads::Purpose purpose = setup.exchanges.purposes[program.exchanges[*port].front()];
+    const bool is_calm = purpose == workloads::Purpose::Dp || purpose == workloads::Purpose::Cp;
+    return std::ranges::any_of(channel.patterns, [&](const Pattern& pattern) {
+      return pattern.wire.nic.value > 0 && (pattern.independent || !is_calm);
+    });
+  };
+  return setup.channels.pauses || std::ranges::any_of(setup.channels.all, meets_in_every_layer);
 }
 
 /// A transfer may be off by up to a period. It is zero if even a short period would matter.
 Seconds solving_period(const Rehearsal& rehearsal) {
-  for (const double solutions_in_a_step : {12e3, 48e3}) {
-    const Seconds period = rehearsal.lone_step() / solutions_in_a_step;
-    if (rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
+  const double crowded_sends = rehearsal.cost_of_crowded_sends();
+  for (const Pace& pace : paces) {
+    const Seconds period = rehearsal.lone_step() / pace.solutions_in_a_step;
+    if (crowded_sends <= pace.most_cost_of_crowded_sends &&
+        rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
       return period;
     }
   }
@@ -105,7 +131,7 @@ Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobT
   const Rehearsal rehearsal(setup, jobs);
   std::optional<Folding> gangs = gangs_of(setup, exact, rehearsal, jobs.size() > 1);
   Reduction reduction{gangs ? std::move(*gangs) : std::move(exact)};
-  if (!falls_into_rhythms(setup.channels)) {
+  if (!falls_into_rhythms(setup)) {
     reduction.solving_period = solving_period(rehearsal);
   }
   if (jobs.size() == 1) {

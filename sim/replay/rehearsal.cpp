@@ -5,6 +5,7 @@
 
 #include "sim/replay/crowds.hpp"
 #include "sim/replay/job_runner.hpp"
+#include "sim/replay/joint_patterns.hpp"
 #include "sim/replay/link_times.hpp"
 #include "sim/replay/pricing.hpp"
 
@@ -33,15 +34,45 @@ double growth(std::span<const Seconds> before, std::span<const Seconds> after) {
   return most;
 }
 
-/// The most by which a GPU is slower than another of its gang, as a factor.
-double widest_spread(const ReplaySetup& setup, const Partition& gangs) {
-  double widest = 1;
+/// By program: the most by which a GPU is slower than another of its gang, as a factor.
+std::vector<double> widest_spreads(const ReplaySetup& setup, const Partition& gangs) {
+  std::vector<double> spreads(setup.programs.size(), 1);
   for (const std::vector<int>& members : members_of(gangs)) {
     const auto [fastest, slowest] =
         std::ranges::minmax(members, {}, [&](int rank) { return setup.slowdown_of_rank[rank]; });
+    double& widest = spreads[setup.exchanges.program_of_rank[slowest]];
     widest = std::max(widest, setup.slowdown_of_rank[slowest] / setup.slowdown_of_rank[fastest]);
   }
-  return widest;
+  return spreads;
+}
+
+/// The time on a pattern's tightest link, for each byte of volume.
+Seconds tightest_time(const Pattern& pattern, const Channels& channels) {
+  Seconds longest;
+  for (const Pattern::Use& use : pattern.uses) {
+    longest = std::max(longest, Bytes{use.weight * pattern.flow_per_byte} / channels.capacities[use.link]);
+  }
+  return longest;
+}
+
+/// By class of `kinds`: the most by which the channels between the same gangs slow one of their own, as a
+/// factor.
+std::vector<double> crowding_by_gang(const Channels& channels, const Partition& between_gangs,
+                                     const Partition& kinds) {
+  std::vector<double> most(kinds.classes(), 1);
+  JointPatterns joint(channels);
+  for (const std::vector<int>& members : members_of(between_gangs)) {
+    for (size_t number = 0; number < channels.all[members.front()].patterns.size(); ++number) {
+      const Seconds together = tightest_time(joint.of(members, number), channels);
+      for (const int member : members) {
+        if (const Seconds alone = tightest_time(channels.all[member].patterns[number], channels);
+            alone.value > 0) {
+          most[kinds.class_of[member]] = std::max(most[kinds.class_of[member]], together / alone);
+        }
+      }
+    }
+  }
+  return most;
 }
 
 }  // namespace
@@ -70,9 +101,8 @@ void Rehearsal::measure_extremes() {
     Extremes& extremes = extremes_[folding_.channels.class_of[channel]][number];
     extremes.best = pattern.wire.nic < extremes.best.nic ? pattern.wire : extremes.best;
     extremes.worst = slower_of(extremes.worst, pattern.wire);
+    extremes.alone = std::max(extremes.alone, tightest_time(pattern, channels));
     for (const Pattern::Use& use : pattern.uses) {
-      const Bytes bytes{use.weight * pattern.flow_per_byte};
-      extremes.alone = std::max(extremes.alone, bytes / channels.capacities[use.link]);
       extremes.crowded = std::max(extremes.crowded, crowded[use.link]);
     }
   });
@@ -101,6 +131,13 @@ double Rehearsal::exposure() const {
   return growth(lone_steps_, steps_under(twice_as_slow));
 }
 
+double Rehearsal::cost_of_crowded_sends() const {
+  const auto crowded = [&](int channel, const Extremes& extremes) {
+    return Conditions{extremes.worst, is_pair(channel) ? extremes.crowded : extremes.alone};
+  };
+  return growth(lone_steps_, steps_under(crowded));
+}
+
 double Rehearsal::cost_of_delay(Seconds delay) const {
   const auto late = [&](int /*channel*/, const Extremes& extremes) {
     return Conditions{extremes.worst, extremes.alone, delay, extremes.met};
@@ -123,18 +160,18 @@ Rehearsal::BadLuck Rehearsal::cost_of_bad_luck(const Partition& channels,
   });
   const auto cost_for = [&](bool pairs) {
     const auto lucky = [&](int channel, const Extremes& extremes) {
-      const bool is_pair = setup_.trace.communicators[setup_.channels.all[channel].communicator].pairs;
-      return is_pair == pairs && is_varied[class_of[channel]] ? Conditions{extremes.best}
-                                                              : Conditions{extremes.worst, extremes.crowded};
+      return is_pair(channel) == pairs && is_varied[class_of[channel]]
+                 ? Conditions{extremes.best}
+                 : Conditions{extremes.worst, extremes.crowded};
     };
     return growth(steps_under(lucky), unlucky);
   };
   return {cost_for(false), cost_for(true)};
 }
 
-double Rehearsal::cost_of_stagger(const Partition& gangs) const {
-  const double spread = widest_spread(setup_, gangs);
-  if (spread == 1) {
+double Rehearsal::cost_of_stagger(const Folding& gangs) const {
+  const std::vector<double> spreads = widest_spreads(setup_, gangs.ranks);
+  if (std::ranges::max(spreads) == 1) {
     return 0;
   }
   // The first rank of each program plays the slow one.
@@ -142,18 +179,21 @@ double Rehearsal::cost_of_stagger(const Partition& gangs) const {
   ReplaySetup setup = setup_;
   std::vector<std::uint64_t> colours;
   for (int rank = 0; rank < setup.trace.ranks(); ++rank) {
-    colours.push_back(2 * setup.exchanges.program_of_rank[rank] + (is_slow(rank) ? 1 : 0));
-    setup.slowdown_of_rank[rank] = is_slow(rank) ? spread : 1;
+    const int program = setup.exchanges.program_of_rank[rank];
+    colours.push_back(2 * program + (is_slow(rank) ? 1 : 0));
+    setup.slowdown_of_rank[rank] = is_slow(rank) ? spreads[program] : 1;
   }
   const Folding folding = fold_by_membership(setup.trace, setup.channels, std::move(colours));
   const auto comes_last = [&](std::span<const int> ranks) {
-    const auto is_outsider = [&](int rank) { return gangs.class_of[rank] != gangs.class_of[ranks.front()]; };
+    const std::vector<int>& gang_of = gangs.ranks.class_of;
+    const auto is_outsider = [&](int rank) { return gang_of[rank] != gang_of[ranks.front()]; };
     return std::ranges::any_of(ranks, is_slow) && std::ranges::any_of(ranks, is_outsider);
   };
+  const std::vector<double> crowding = crowding_by_gang(setup.channels, gangs.channels, folding_.channels);
   const auto steps = [&](bool others_go_ahead) {
     const auto assumption = [&](int channel, const Extremes& extremes) {
       return others_go_ahead && comes_last(setup.channels.all[channel].ranks)
-                 ? Conditions{extremes.best}
+                 ? Conditions{extremes.best, extremes.crowded / crowding[folding_.channels.class_of[channel]]}
                  : Conditions{extremes.worst, extremes.crowded};
     };
     return steps_under(assumption, setup, folding);

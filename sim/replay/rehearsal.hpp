@@ -24,6 +24,9 @@ class Rehearsal {
   /// By what share that step would grow if the transfers between domains took twice as long.
   double exposure() const;
 
+  /// The same if each send met all the others of its communicator.
+  double cost_of_crowded_sends() const;
+
   /// The same if each transfer that can meet others were late by `delay`, or by its own time if that is less.
   double cost_of_delay(Seconds delay) const;
 
@@ -38,7 +41,7 @@ class Rehearsal {
 
   /// By what share the step is longer if the members of a gang wait for its slowest GPU before they send,
   /// than if they go ahead and leave it the links.
-  double cost_of_stagger(const Partition& gangs) const;
+  double cost_of_stagger(const Folding& gangs) const;
 
  private:
   /// The extremes of one pattern, over the channels of a class. Times are for each byte of volume.
@@ -64,6 +67,9 @@ class Rehearsal {
 
   using Assumption = std::function<Conditions(int channel, const Extremes&)>;
 
+  bool is_pair(int channel) const {
+    return setup_.trace.communicators[setup_.channels.all[channel].communicator].pairs;
+  }
   void measure_extremes();
   void measure_meetings();
   /// By job. `folding` may split the rehearsal's own classes.

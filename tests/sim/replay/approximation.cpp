@@ -90,7 +90,7 @@ TEST_CASE("a gang is parted if its fast member would leave the links to its slow
   machine.slowdown_of_rank[1] = 1.5;
   const auto check_rehearsal = [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
     const std::array traffic = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
-    CHECK_THAT(sim::Rehearsal(setup, traffic).cost_of_stagger(fold_gangs(setup, folding).ranks),
+    CHECK_THAT(sim::Rehearsal(setup, traffic).cost_of_stagger(fold_gangs(setup, folding)),
                near((1.5 + 2 * 0.25) / (1.5 + 0.25) - 1, 1e-3));
   };
   CHECK_THAT(sim::replay(trace, machine, {.approximate = true}).time.value, near(1.5 + 0.25, 1e-3));
