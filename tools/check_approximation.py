@@ -78,7 +78,7 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=2000, help="the first seed")
+    parser.add_argument("--first", type=int, default=3000, help="the first seed")
     parser.add_argument("--jobs", type=int, default=60, help="how many jobs to draw")
     parser.add_argument("--seconds", type=float, default=40, help="the time limit of each replay")
     arguments = parser.parse_args()

@@ -23,7 +23,7 @@ double precedence_of(int priority, const std::set<int>& priorities) {
   return std::pow(precedence_of_priority, (priorities.size() > 1 ? 1 : 0) - higher);
 }
 
-/// Either takes about twenty seconds where the jobs meet often. Jobs that need the approximation get the
+/// Either takes tens of seconds where the jobs meet often. Jobs that need the approximation get the
 /// second even if it is turned off, so that both replays draw the same rounds.
 constexpr double most_exact_transfers = 1e6;
 constexpr double most_approximate_transfers = 8e6;

@@ -73,6 +73,21 @@ TEST_CASE("a job of higher priority does not feel one of lower, which gets what 
   CHECK_THAT(slowdowns(0).second, near(1.5, 0.005));
 }
 
+TEST_CASE("the highest of many priorities is not slowed by all-to-alls below it", "[jobs]") {
+  const int priorities = GENERATE(3, 4);
+  const int seed = GENERATE(1, 2);
+  std::vector<std::string> jobs;
+  for (int job = 0; job < priorities; ++job) {
+    jobs.push_back(fmt::format(R"({{"name": "job{0}", "gpus": 32, "placement": "random", "priority": {0},
+        "model": {{"preset": "qwen3-30b-a3b", "layers": 2}}, "plan": {{"ep": 16}}}})",
+                               job));
+  }
+  const RunResult result = analysis::run(small_scenario(
+      {fmt::format("seed={}", seed), "software=megatron-core", "training.global_batch=64", "cluster.gpus=128",
+       R"(cluster.fabric={"flow_control": "pfc", "oversubscription": 4})", "jobs=[" + join(jobs) + "]"}));
+  CHECK_THAT(result.jobs->jobs.back().slowdown(), near(1, 0.01));
+}
+
 TEST_CASE("a starved job is given up, and its step is a lower bound", "[jobs]") {
   // Three priorities up, a job that never pauses leaves a billionth of the link.
   const std::string size = GENERATE("1GB", "10MB");

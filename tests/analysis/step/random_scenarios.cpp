@@ -144,6 +144,20 @@ TEST_CASE("a replay in which nothing could be simplified is called exact", "[app
   CHECK(step.time == step_of(job, {.approximate = false}).time);
 }
 
+TEST_CASE("experts that meet on the fabric are not thrown out of their rhythm", "[approximation]") {
+  const Settings job = {"cluster.gpus=128",
+                        "training.global_batch=256",
+                        "model.experts=16",
+                        "model.top_k=2",
+                        "plan.ep=16",
+                        "plan.expert_dispatch=all-gather",
+                        "cluster.placement=random",
+                        "cluster.fabric.routing=ecmp",
+                        "cluster.fabric.switch_ports=16",
+                        "cluster.fabric.oversubscription=4"};
+  CHECK(step_of(job, {.approximate = true}).time == step_of(job, {.approximate = false}).time);
+}
+
 TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approximation]") {
   const Settings job = {"model=llama3.1-70b",
                         R"(cluster={"gpu": "h100-sxm", "gpus": 4096, "nic_bandwidth": "200Gb/s",
@@ -154,6 +168,8 @@ TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approxi
                         "degraded.jitter=0.01"};
   const Step approximate = step_of(job);
   CHECK(approximate.approximate);
+  // The routes of its gradients differ so much that its gangs are parted.
+  CHECK(approximate.classes == 4096);
   CHECK_THAT(approximate.time.value, near(step_of(job, {.approximate = false}).time.value, 0.01));
 }
 

@@ -168,6 +168,42 @@ TEST_CASE("rates that are used again give the ends and the peaks that solving gi
   }
 }
 
+TEST_CASE("a link pauses a flow only from when it is full", "[flows]") {
+  sim::Flows flows;
+  const std::vector<sim::Flows::Use> own = {{flows.add_link({10})}};
+  const std::vector<sim::Flows::Use> pausing = {{flows.add_link({10})}};
+  Seconds end;
+  flows.start({own}, {20}, {100}, {.paused_by = {pausing.front().link}}, [&] { end = flows.now(); });
+  flows.start({pausing}, {600}, {6}, [] {});
+  flows.at({1}, [&] { flows.start({pausing}, {600}, {6}, [] {}); });
+  flows.run();
+  CHECK_THAT(end.value, near(1 + (20 - 10) / 5.0));
+}
+
+TEST_CASE("a rate is not used again for a flow whose limit is below it", "[flows]") {
+  sim::Flows flows;
+  const std::vector<sim::Flows::Use> route = {{flows.add_link({10})}};
+  std::vector<double> ends;
+  for (double start = 0; const double limit : {100, 50, 2}) {
+    flows.at({start}, [&, limit] {
+      flows.start({route, {}, 1}, {10}, {limit}, [&] { ends.push_back(flows.now().value); });
+    });
+    start += 10;
+  }
+  flows.run();
+  CHECK(ends == std::vector{1.0, 11.0, 25.0});
+}
+
+TEST_CASE("a flow that has nearly ended may leave its links, and still tells when it arrives", "[flows]") {
+  sim::Flows flows(0.25);
+  const std::vector<sim::Flows::Use> route = {{flows.add_link({1})}};
+  std::pair<Seconds, Seconds> left_and_arrived;
+  flows.start({route}, {10}, {1}, [&] { left_and_arrived = {flows.now(), flows.arrival()}; });
+  flows.at({9}, [] {});
+  flows.run();
+  CHECK(left_and_arrived == std::pair(Seconds{9}, Seconds{10}));
+}
+
 TEST_CASE("earlier simulations in the process change no bit of a later one", "[flows]") {
   const Traffic traffic = random_traffic(1);
   const std::vector<double> before = ends_as_flows(traffic);
