@@ -1,7 +1,6 @@
 #include "sim/replay/approximation.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "sim/replay/gangs.hpp"
@@ -30,13 +29,9 @@ struct GangLimits {
 constexpr GangLimits tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
 constexpr GangLimits loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
 
-/// The more sends slow each other, the more often bandwidth must be shared out.
-struct Pace {
-  double solutions_in_a_step = 0;
-  double most_cost_of_crowded_sends = 0;
-};
-constexpr std::array paces = {Pace{12e3, 0.05}, Pace{48e3, 0.2}};
 constexpr double most_cost_of_delay = 0.025;
+constexpr double most_crowding_of_sends = 0.03;
+constexpr double most_crowding_of_joined_sends = 0.15;
 
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
@@ -87,12 +82,20 @@ bool falls_into_rhythms(const ReplaySetup& setup) {
 }
 
 /// A transfer may be off by up to a period. It is zero if even a short period would matter.
-Seconds solving_period(const Rehearsal& rehearsal) {
-  const double crowded_sends = rehearsal.cost_of_crowded_sends();
-  for (const Pace& pace : paces) {
-    const Seconds period = rehearsal.lone_step() / pace.solutions_in_a_step;
-    if (crowded_sends <= pace.most_cost_of_crowded_sends &&
-        rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
+Seconds solving_period(const platforms::Cluster& cluster, const Folding& folding,
+                       const Rehearsal& rehearsal) {
+  // Sends that crowd each other fall into rhythms too. That is weaker where a flow stands for sends on many
+  // hashed routes, and absent where their rivals are random.
+  const bool is_hashed = cluster.fabric.routing == topology::Routing::Ecmp;
+  const auto* placement = std::get_if<platforms::Placement>(&cluster.placement);
+  const bool meet_at_random = is_hashed && placement != nullptr && *placement == platforms::Placement::Random;
+  const double crowded_sends = meet_at_random ? 0 : rehearsal.cost_of_crowded_sends();
+  if (crowded_sends > (is_hashed && folding.gangs ? most_crowding_of_joined_sends : most_crowding_of_sends)) {
+    return {};
+  }
+  for (const double solutions_in_a_step : {12e3, 48e3}) {
+    const Seconds period = rehearsal.lone_step() / solutions_in_a_step;
+    if (rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
       return period;
     }
   }
@@ -132,7 +135,7 @@ Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobT
   std::optional<Folding> gangs = gangs_of(setup, exact, rehearsal, jobs.size() > 1);
   Reduction reduction{gangs ? std::move(*gangs) : std::move(exact)};
   if (!falls_into_rhythms(setup)) {
-    reduction.solving_period = solving_period(rehearsal);
+    reduction.solving_period = solving_period(setup.machine.cluster, reduction.folding, rehearsal);
   }
   if (jobs.size() == 1) {
     reduction.sampling = plan_sampling(setup, reduction.folding.flows());
