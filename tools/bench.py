@@ -179,7 +179,7 @@ def compare_folding(cost: Cost, base: Cost) -> str:
 
 def compare_approximation(cost: Cost, base: Cost) -> str:
     if json.loads(cost.output)["simulation"]["approximation"] == "none":
-        return "small enough to be exact"
+        return "replayed exactly"
     return f"error {cost.step_s() / base.step_s() - 1:+.2%}; exact takes {base.cpu_s / cost.cpu_s:.0f} x"
 
 

@@ -31,7 +31,7 @@ constexpr GangLimits loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005
 
 constexpr double most_cost_of_delay = 0.025;
 constexpr double most_crowding_of_sends = 0.03;
-constexpr double most_crowding_of_hashed_sends = 0.15;
+constexpr double most_crowding_of_varied_sends = 0.15;
 
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
@@ -86,12 +86,11 @@ Seconds solving_period(const platforms::Cluster& cluster, const Folding& folding
                        const Rehearsal& rehearsal) {
   // Sends that crowd each other fall into rhythms too. That is weaker where a flow stands for sends on many
   // hashed routes. Where their rivals are random, a short period is enough.
-  const bool is_hashed = cluster.fabric.routing == topology::Routing::Ecmp;
   const auto* placement = std::get_if<platforms::Placement>(&cluster.placement);
-  const bool meet_at_random = is_hashed && placement != nullptr && *placement == platforms::Placement::Random;
-  const bool is_crowded = rehearsal.cost_of_crowded_sends() > (meet_at_random || (is_hashed && folding.gangs)
-                                                                   ? most_crowding_of_hashed_sends
-                                                                   : most_crowding_of_sends);
+  const bool meet_at_random = placement != nullptr && *placement == platforms::Placement::Random;
+  const bool vary = meet_at_random || (cluster.fabric.routing == topology::Routing::Ecmp && folding.gangs);
+  const bool is_crowded =
+      rehearsal.cost_of_crowded_sends() > (vary ? most_crowding_of_varied_sends : most_crowding_of_sends);
   for (const auto& [solutions, is_enough] :
        {std::pair(12e3, !is_crowded), {48e3, !is_crowded || meet_at_random}}) {
     const Seconds period = rehearsal.lone_step() / solutions;
