@@ -14,7 +14,7 @@ constexpr double most_exact_work = 5e8;
 constexpr double most_exact_steps = 1e7;
 
 // The limits below are on what a rehearsal finds. They come from comparing thousands of jobs with their exact
-// replays, and keep the error under 1%.
+// replays, and aim at an error under 1%.
 
 /// What gangs of one kind can bear.
 struct GangLimits {
