@@ -6,10 +6,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <deque>
-#include <optional>
-#include <unordered_map>
+#include <simgrid/kernel/resource/Model.hpp>
 #include <utility>
 #include <vector>
 
@@ -46,8 +44,6 @@ class Flows::Flow : public Seat {
   double left = 0;
   double since = 0;
   double pace = 0;
-  /// Kept only with a solving period.
-  std::optional<double>* usual_share = nullptr;
 };
 
 class Flows::Model : public simgrid::kernel::resource::Model {
@@ -74,10 +70,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     running_.push_back(&flow);
     // A route without an identity makes every set that it is in a new one.
     flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
-    if (solving_period > 0) {
-      unpaced_.push_back(&flow);
-      flow.usual_share = &usual_share_[flow.route.identity];
-    }
     take_share(flow, std::move(share));
     return flow;
   }
@@ -101,25 +93,20 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     if (before_moving_on) {
       before_moving_on();
     }
-    const double until_solution = solved_at_ + solving_period - now;
-    if (has_changed_ && until_solution > solving_period * 1e-6 && solving_period > 0) {
-      guess_paces();
-    } else if (std::exchange(has_changed_, false)) {
+    if (std::exchange(has_changed_, false)) {
       set_paces();
     }
     if (running_.empty() && agenda.empty()) {
       solve();
       return -1;
     }
-    const double next =
-        std::max(0.0, std::min(ends_.time(), agenda.empty() ? Earliest::never : agenda.next_time()) - now);
-    return has_changed_ ? std::min(next, until_solution) : next;
+    return std::max(0.0, std::min(ends_.time(), agenda.empty() ? Earliest::never : agenda.next_time()) - now);
   }
 
   /// Does what is due, allowing for the rounding of the clock's last step.
   void update_actions_state(double clock, double /*delta*/) override {
     now = clock;
-    if (is_fresh_ && solving_period == 0 && now - solved_at_ > shortest_lasting_s) {
+    if (is_fresh_ && now - solved_at_ > shortest_lasting_s) {
       remember();
     }
     const double due = now + std::max(1e-13, now * 1e-15);
@@ -138,20 +125,13 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   double now = 0;
   double arrival = 0;
-  double solving_period = 0;
   Agenda agenda;
   std::function<void()> before_moving_on;
   Shares shares;
 
  private:
-  static constexpr double weight_of_latest_share = 0.25;
-
   /// Seats that have not yet lasted must not be left as they are, or they would count toward the peaks.
   void set_paces() {
-    if (solving_period > 0) {
-      solve_and_learn();
-      return;
-    }
     const bool may_recall = !is_fresh_ && running_.size() <= KnownRates::most_flows;
     const std::span<const KnownRates::Rate> known = may_recall ? known_.find(set_) : decltype(known){};
     if (!may_recall || known.size() != running_.size()) {
@@ -164,23 +144,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     has_recalled_ = true;
   }
 
-  void guess_paces() {
-    for (Flow* flow : unpaced_) {
-      set_pace(*flow, flow->lone_pace * flow->usual_share->value_or(1));
-    }
-    unpaced_.clear();
-  }
-
-  void solve_and_learn() {
-    has_recalled_ = true;
-    solve();
-    unpaced_.clear();
-    for (const Flow* flow : running_) {
-      const double share = flow->pace / flow->lone_pace;
-      *flow->usual_share = std::lerp(flow->usual_share->value_or(share), share, weight_of_latest_share);
-    }
-  }
-
   void solve() {
     for (Flow* flow : departed_) {
       shares.unseat(*flow, now);
@@ -190,10 +153,11 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     departed_.clear();
     std::erase(unsettled_, nullptr);
     for (Flow* flow : unsettled_) {
-      if (!std::exchange(flow->seated, true)) {
-        shares.seat(*flow, flow->route, flow->limit, now);
+      if (std::exchange(flow->seated, true)) {
+        shares.change_share(*flow, flow->share, now);
+      } else {
+        shares.seat(*flow, flow->route, flow->limit, flow->share, now);
       }
-      shares.set_share(*flow, flow->share, now);
       flow->unsettled = false;
     }
     unsettled_.clear();
@@ -252,9 +216,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
   std::vector<Flow*> running_;
   /// Null where one has ended.
   std::vector<Flow*> unsettled_;
-  /// With a solving period: the flows that have just started, and each route's share of its lone pace.
-  std::vector<Flow*> unpaced_;
-  std::unordered_map<std::uint64_t, std::optional<double>> usual_share_;
   /// They have ended, but are still seated.
   std::vector<Flow*> departed_;
   std::vector<Flow*> unused_;
@@ -278,10 +239,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 Flows::Flows(double last_share) : model_(std::make_unique<Model>(last_share)) {}
 
 Flows::~Flows() = default;
-
-void Flows::solve_every(Seconds period) {
-  model_->solving_period = period.value;
-}
 
 int Flows::add_link(ByteRate capacity) {
   model_->shares.occupancy.links.emplace_back().capacity = capacity.value;

@@ -22,7 +22,7 @@ class Flows {
   };
 
   struct Route {
-    /// Each link at most once, and at least one. With `solve_every`, the tightest must be the first.
+    /// Each link at most once, and at least one.
     std::span<const Use> held;
     /// Links that never slow the flow, but whose peak use counts it.
     std::span<const Use> watched;
@@ -47,10 +47,6 @@ class Flows {
   /// one solution serves many ends. Only programs written for release 0.1 use this.
   explicit Flows(double last_share = 0);
   ~Flows();
-
-  /// Shares are then found at most once in this time. Until the next solution, a new flow runs at the pace
-  /// that flows on its route have had at the last few, and the others keep theirs.
-  void solve_every(Seconds period);
 
   /// Returns the link's number, counted from 0.
   int add_link(ByteRate capacity);

@@ -7,15 +7,20 @@
 
 #include <boost/intrusive/list.hpp>
 #include <deque>
+#include <limits>
+#include <utility>
 #include <vector>
-
-#include "sim/flows/simgrid_internals.hpp"
 
 namespace lockstep::sim {
 
 /// A rate counts toward a peak only once it has lasted: flows that follow each other may overlap by a
 /// rounding error.
 constexpr double shortest_lasting_s = 1e-9;
+
+/// Whether `a` is above `b` by more than a rounding error.
+constexpr bool exceeds(double a, double b) {
+  return a > b * (1 + 1e-11);
+}
 
 struct Occupant;
 struct OccupiedLink;
@@ -42,37 +47,71 @@ struct Presence {
   Kind kind = Kind::Held;
   Hook on_link;
   Hook among_shared;
+
+  /// The part of the weight that counts against the link's capacity.
+  double held_weight() const { return kind == Kind::Held ? weight : 0; }
 };
 
 struct OccupiedLink {
   double capacity = 0;
   double peak = 0;
-  /// These two are kept up only while the link is shared.
+  /// These three are kept up only while the link is shared. The load leaves out the watched flows.
   double rate = 0;
   double rate_since = 0;
+  double load = 0;
   /// The sum of the lone rates that it holds.
   double demand = 0;
+  /// The highest level among the flows that it holds. Kept up only while it is full and pauses others.
+  double level = 0;
+  /// How many flows have it as their bottleneck.
+  int limited = 0;
   int paused = 0;
+  /// Its place in the problem that is being posed to the solver, if it has one.
+  int in_problem = -1;
   bool enforced = false;
   bool suspect = false;
+  /// The flows that it holds and limits are all awake.
+  bool open = false;
   Presence::List<&Presence::on_link> present;
-  /// Made when it is first needed.
-  simgrid_internals::Constraint* constraint = nullptr;
+
+  bool is_full() const { return !exceeds(capacity, load); }
+  bool is_overloaded() const { return exceeds(load, capacity); }
+  /// The highest level that it allows the flows that it pauses.
+  double pausing_level() const { return is_full() ? level : std::numeric_limits<double>::infinity(); }
 };
 
 struct Occupant {
   /// What it would get with the network to itself.
   double lone_rate = 0;
+  /// As in Flows::Share.
+  double weight = 1;
   double rate = 0;
   double rate_since = 0;
   double highest_rate = 0;
+  /// The link that keeps it below its lone rate, if any.
+  OccupiedLink* bottleneck = nullptr;
   /// On the links where it is not alone. A wide flow has thousands of links, and a change of its rate need
   /// reach only these.
   Presence::List<&Presence::among_shared> shared;
   /// On the enforced links that hold it.
   std::vector<const Presence*> enforced;
-  /// The solver has yet to hear of its links or its share.
-  bool outdated = false;
+  /// On the links that pause it.
+  std::vector<Presence> pauses;
+  /// Its rate is about to be found again.
+  bool awake = false;
+
+  /// The flows that one link limits all have the same.
+  double level() const { return rate / weight; }
+
+  void set_bottleneck(OccupiedLink* link) {
+    if (bottleneck != nullptr) {
+      --bottleneck->limited;
+    }
+    bottleneck = link;
+    if (link != nullptr) {
+      ++link->limited;
+    }
+  }
 };
 
 class Occupancy {
@@ -82,25 +121,22 @@ class Occupancy {
   void leave(Presence& presence, double now);
 
   void run_at(Occupant& occupant, double rate, double now);
-  void outdate(Occupant& occupant);
 
-  /// Enforces the worst of the overloaded links, which outdates their occupants. The others may be relieved
-  /// once those have new rates.
-  void enforce_overloaded();
+  /// Call this when the load of a link has changed, or the level of a flow on it.
+  void note_change(OccupiedLink& link) {
+    if ((link.limited > 0 || link.is_overloaded() || (link.paused > 0 && link.is_full())) &&
+        !std::exchange(link.suspect, true)) {
+      suspects.push_back(&link);
+    }
+  }
+
+  static void enforce(OccupiedLink& link);
 
   std::deque<OccupiedLink> links;
-  /// Whoever updates one clears its flag.
-  std::vector<Occupant*> outdated;
+  /// The links whose shares may no longer be fair. Whoever takes one out clears its flag.
+  std::vector<OccupiedLink*> suspects;
   /// Those whose rates have changed since this was last cleared, some of them more than once.
   std::vector<Occupant*> moved;
-
- private:
-  void check_load(OccupiedLink& link);
-  void enforce(OccupiedLink& link);
-  void hold(Presence& presence);
-
-  /// The links that may be overloaded.
-  std::vector<OccupiedLink*> suspects_;
 };
 
 }  // namespace lockstep::sim

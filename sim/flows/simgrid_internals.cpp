@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <simgrid/version.h>
 
+#include <simgrid/kernel/resource/Action.hpp>
+#include <simgrid/kernel/resource/Model.hpp>
 #include <string_view>
 
 #include "common/errors.hpp"
@@ -26,6 +28,8 @@ class lmm::System {
   Variable* variable_new(resource::Action* id, double sharing_penalty, double bound, size_t constraints);
   void variable_free(Variable* variable);
   void expand(Constraint* constraint, Variable* variable, double weight, bool force_creation);
+  void update_constraint_bound(Constraint* constraint, double bound);
+  void solve();
 };
 
 }  // namespace simgrid::kernel
@@ -47,25 +51,60 @@ void reset_clock() {
   simgrid::kernel::EngineImpl::now_ = 0;
 }
 
-Solver* new_solver() {
-  return Solver::build("maxmin", true);
+/// Only a model can own a solver, and only an action can read a variable.
+struct Solver::Parts {
+  struct Reader final : simgrid::kernel::resource::Action {
+    using Action::Action;
+    void update_remains_lazy(double /*now*/) override {}
+  };
+
+  Parts() { owner.set_maxmin_system(simgrid::kernel::lmm::System::build("maxmin", false)); }
+
+  simgrid::kernel::resource::Model owner{"shares"};
+  Reader reader{&owner, 1, false};
+};
+
+Solver::Solver() : parts_(std::make_unique<Parts>()), system_(*parts_->owner.get_maxmin_system()) {}
+
+Solver::~Solver() {
+  clear();
 }
 
-Constraint* add_constraint(Solver& solver, double capacity) {
-  return solver.constraint_new(nullptr, capacity);
+Constraint* Solver::add_constraint(double capacity) {
+  if (constraints_used_ == constraints_.size()) {
+    constraints_.push_back(system_.constraint_new(nullptr, capacity));
+  }
+  system_.update_constraint_bound(constraints_[constraints_used_], capacity);
+  return constraints_[constraints_used_++];
 }
 
-Variable* add_variable(Solver& solver, Action* action, double weight, double highest_rate,
-                       size_t constraints) {
-  return solver.variable_new(action, 1 / weight, highest_rate, constraints);
+Variable* Solver::add_variable(double weight, double highest_rate, size_t constraints) {
+  return variables_.emplace_back(system_.variable_new(nullptr, 1 / weight, highest_rate, constraints));
 }
 
-void remove_variable(Solver& solver, Variable* variable) {
-  solver.variable_free(variable);
+void Solver::attach(Variable* variable, Constraint* constraint, double weight) {
+  system_.expand(constraint, variable, weight, true);
 }
 
-void attach(Solver& solver, Variable* variable, Constraint* constraint, double weight) {
-  solver.expand(constraint, variable, weight, true);
+void Solver::solve() {
+  if (!variables_.empty()) {
+    system_.solve();
+  }
+}
+
+double Solver::rate_of(Variable* variable) {
+  parts_->reader.set_variable(variable);
+  const double rate = parts_->reader.get_rate();
+  parts_->reader.set_variable(nullptr);
+  return rate;
+}
+
+void Solver::clear() {
+  for (Variable* variable : variables_) {
+    system_.variable_free(variable);
+  }
+  variables_.clear();
+  constraints_used_ = 0;
 }
 
 }  // namespace lockstep::sim::simgrid_internals

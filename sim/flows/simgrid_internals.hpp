@@ -3,13 +3,14 @@
 #pragma once
 
 #include <simgrid/forward.h>
+
 #include <cstddef>
+#include <memory>
+#include <vector>
 
 namespace lockstep::sim::simgrid_internals {
 
-using Action = simgrid::kernel::resource::Action;
 using Constraint = simgrid::kernel::lmm::Constraint;
-using Solver = simgrid::kernel::lmm::System;
 using Variable = simgrid::kernel::lmm::Variable;
 
 /// Throws RunError unless the library that was loaded is the release that Lockstep was compiled for.
@@ -19,14 +20,32 @@ void check_version();
 /// action or timer may be pending.
 void reset_clock();
 
-/// A solver that updates only what a change affects. The model that it is given to frees it.
-Solver* new_solver();
-Constraint* add_constraint(Solver& solver, double capacity);
-/// Where it is not held to `highest_rate`, its rate is in proportion to `weight`. `constraints` is how many
-/// it will be attached to.
-Variable* add_variable(Solver& solver, Action* action, double weight, double highest_rate,
-                       size_t constraints);
-void remove_variable(Solver& solver, Variable* variable);
-void attach(Solver& solver, Variable* variable, Constraint* constraint, double weight);
+/// SimGrid's max-min solver, for one small problem after another.
+class Solver {
+ public:
+  Solver();
+  ~Solver();
+
+  Constraint* add_constraint(double capacity);
+  /// Where it is not held to `highest_rate`, its rate is in proportion to `weight`. `constraints` is how many
+  /// it will be attached to, and must be at least one.
+  Variable* add_variable(double weight, double highest_rate, size_t constraints);
+  void attach(Variable* variable, Constraint* constraint, double weight);
+
+  void solve();
+  double rate_of(Variable* variable);
+
+  /// Makes ready for the next problem.
+  void clear();
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+  simgrid::kernel::lmm::System& system_;
+  std::vector<Variable*> variables_;
+  /// SimGrid never frees a constraint before its solver, so they are used again.
+  std::vector<Constraint*> constraints_;
+  size_t constraints_used_ = 0;
+};
 
 }  // namespace lockstep::sim::simgrid_internals

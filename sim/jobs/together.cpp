@@ -102,7 +102,6 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
   const Folding& folding = reduction.folding;
   const bool approximate = reduction.is_approximate();
   FoldedNetwork network(exchanges, channels, folding, *all.machine.router, all.traffic, approximate);
-  network.solve_every(reduction.solving_period);
 
   const ReplayOptions of_runners{.recorded_ranks = all.recorded_ranks};
   std::deque<JobRunner> runners;

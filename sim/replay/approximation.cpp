@@ -29,10 +29,6 @@ struct GangLimits {
 constexpr GangLimits tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
 constexpr GangLimits loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
 
-constexpr double most_cost_of_delay = 0.025;
-constexpr double most_crowding_of_sends = 0.03;
-constexpr double most_crowding_of_varied_sends = 0.15;
-
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
 
@@ -59,48 +55,6 @@ std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, 
   return folding;
 }
 
-/// Groups that meet on the fabric in every layer fall into rhythms, which the least delay can change. Pauses
-/// do the same to any traffic.
-bool falls_into_rhythms(const ReplaySetup& setup) {
-  constexpr size_t fewest_in_a_rhythm = 8;
-  const auto meets_in_every_layer = [&](const Channel& channel) {
-    const int rank = channel.ranks.front();
-    const Exchanges::Program& program = setup.exchanges.of_rank(rank);
-    const std::optional<int> port = program.find({channel.communicator});
-    if (!port || setup.trace.communicators[channel.communicator].pairs ||
-        setup.program_of(rank).steps_on_port[*port] < fewest_in_a_rhythm) {
-      return false;
-    }
-    // The long rings of data and context parallelism have shown no such rhythm.
-    const workloads::Purpose purpose = setup.exchanges.purposes[program.exchanges[*port].front()];
-    const bool is_calm = purpose == workloads::Purpose::Dp || purpose == workloads::Purpose::Cp;
-    return std::ranges::any_of(channel.patterns, [&](const Pattern& pattern) {
-      return pattern.wire.nic.value > 0 && (pattern.independent || !is_calm);
-    });
-  };
-  return setup.channels.pauses || std::ranges::any_of(setup.channels.all, meets_in_every_layer);
-}
-
-/// A transfer may be off by up to a period. It is zero if even a short period would matter.
-Seconds solving_period(const platforms::Cluster& cluster, const Folding& folding,
-                       const Rehearsal& rehearsal) {
-  // Sends that crowd each other fall into rhythms too. That is weaker where a flow stands for sends on many
-  // hashed routes. Where their rivals are random, a short period is enough.
-  const auto* placement = std::get_if<platforms::Placement>(&cluster.placement);
-  const bool meet_at_random = placement != nullptr && *placement == platforms::Placement::Random;
-  const bool vary = meet_at_random || (cluster.fabric.routing == topology::Routing::Ecmp && folding.gangs);
-  const bool is_crowded =
-      rehearsal.cost_of_crowded_sends() > (vary ? most_crowding_of_varied_sends : most_crowding_of_sends);
-  for (const auto& [solutions, is_enough] :
-       {std::pair(12e3, !is_crowded), {48e3, !is_crowded || meet_at_random}}) {
-    const Seconds period = rehearsal.lone_step() / solutions;
-    if (is_enough && rehearsal.cost_of_delay(period) <= most_cost_of_delay) {
-      return period;
-    }
-  }
-  return {};
-}
-
 }  // namespace
 
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
@@ -119,11 +73,9 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
         }
       }
     }
-    const int rank = channel.ranks.front();
-    const std::optional<int> port = setup.exchanges.of_rank(rank).find({channel.communicator});
-    if (leaves_domain && port) {
+    if (leaves_domain) {
       coupled += links;
-      flows += static_cast<double>(setup.program_of(rank).steps_on_port[*port]) * setup.steps_of(rank);
+      flows += static_cast<double>(setup.transfers_on(channel)) * setup.steps_of(channel.ranks.front());
     }
   }
   return flows * coupled > most_exact_work || steps_to_replay(setup, folding.ranks) > most_exact_steps;
@@ -133,9 +85,6 @@ Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobT
   const Rehearsal rehearsal(setup, jobs);
   std::optional<Folding> gangs = gangs_of(setup, exact, rehearsal, jobs.size() > 1);
   Reduction reduction{gangs ? std::move(*gangs) : std::move(exact)};
-  if (!falls_into_rhythms(setup)) {
-    reduction.solving_period = solving_period(setup.machine.cluster, reduction.folding, rehearsal);
-  }
   if (jobs.size() == 1) {
     reduction.sampling = plan_sampling(setup, reduction.folding.flows());
   }

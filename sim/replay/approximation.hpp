@@ -1,11 +1,10 @@
 // The approximation for replays in which little folds. There, thousands of ranks each run thousands of steps,
-// and SimGrid solves a wide max-min problem again whenever any of millions of sends starts or ends. Three
+// and make millions of sends. Two
 // simplifications shrink that. Each is made only where a rehearsal shows that the step hardly depends on what
 // it blurs; docs/performance.md gives their measured error.
 //
 // 1. Ranks that keep in step are replayed as one: see gangs.hpp.
-// 2. Bandwidth is shared out only periodically: see Flows::solve_every.
-// 3. Short sends that keep coming back are carried out only now and then: see sampling.hpp.
+// 2. Short sends that keep coming back are carried out only now and then: see sampling.hpp.
 #pragma once
 
 #include "sim/replay/folding.hpp"

@@ -148,15 +148,14 @@ std::vector<ByteRate> FoldedNetwork::peaks() const {
   }
   for (const ChannelClass& channel : channels_) {
     for (const Transfer& transfer : channel.transfers) {
-      // The solver never sees an uncontended transfer, nor one that falls between two of its solutions.
-      const std::optional<Seconds> time = channel.uncontended ? transfer.lone_time : transfer.last_time;
-      if (!(channel.uncontended || is_approximate_) || !time || transfer.times * transfer.size.value == 0) {
+      // The solver never sees an uncontended transfer.
+      if (!channel.uncontended || transfer.times * transfer.size.value == 0) {
         continue;
       }
       for (const auto* uses :
            {&channel.routes[transfer.route].held, &channel.routes[transfer.route].watched}) {
         for (const auto& [link, weight] : *uses) {
-          peaks[link] = std::max(peaks[link], transfer.size / *time * weight);
+          peaks[link] = std::max(peaks[link], transfer.size / transfer.lone_time * weight);
         }
       }
     }

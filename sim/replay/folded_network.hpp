@@ -21,7 +21,7 @@ class FoldedNetwork final : public Carrier {
   /// Told the class of channels whose transfer has ended, and when.
   using Listener = std::function<void(int channel, Seconds end)>;
 
-  /// With `approximate`, a transfer may be started late, and the solver need not see each one.
+  /// With `approximate`, a transfer may be started late.
   FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
                 const topology::Router& router, std::span<const JobTraffic> jobs, bool approximate);
   FoldedNetwork(const Exchanges& exchanges, const Channels& channels, const Folding& folding,
@@ -40,8 +40,6 @@ class FoldedNetwork final : public Carrier {
 
   /// Whether no transfer is waiting to be reported.
   bool is_idle() const { return under_way_ == 0; }
-  /// As Flows::solve_every.
-  void solve_every(Seconds period) { flows_.solve_every(period); }
   /// Frequent transfers then reach SimGrid only in its windows.
   void sample(Sampling sampling) { sampling_ = std::move(sampling); }
 

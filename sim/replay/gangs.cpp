@@ -20,7 +20,7 @@ namespace {
 size_t fewest_meetings(const ReplaySetup& setup, int index) {
   const Exchanges::Program& program = setup.exchanges.programs[index];
   size_t passes = 0;
-  size_t busiest = 0;
+  size_t busiest = 1;
   for (size_t port = 0; port < program.ports.size(); ++port) {
     const size_t steps = setup.programs[index].steps_on_port[port];
     if (!setup.trace.communicators[program.ports[port].communicator].pairs) {
@@ -43,9 +43,7 @@ std::vector<std::uint64_t> gang_colours(const ReplaySetup& setup, const Partitio
   boost::disjoint_sets_with_storage<> gangs(exact.classes());
   for (const Channel& channel : setup.channels.all) {
     const int first = channel.ranks.front();
-    const std::optional<int> port = setup.exchanges.of_rank(first).find({channel.communicator});
-    if (setup.trace.communicators[channel.communicator].pairs || !port ||
-        setup.program_of(first).steps_on_port[*port] < fewest[program_of[first]]) {
+    if (setup.is_pair(channel) || setup.transfers_on(channel) < fewest[program_of[first]]) {
       continue;
     }
     for (const int rank : channel.ranks) {
@@ -114,7 +112,7 @@ void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vec
   std::vector<std::uint64_t> colour_of_strand;
   for (const int channel : exact.channels.first_member) {
     const int joined = folding.channels.class_of[channel];
-    if (!setup.trace.communicators[setup.channels.all[channel].communicator].pairs) {
+    if (!setup.is_pair(setup.channels.all[channel])) {
       colour_of_strand.push_back(mix(mix(joined), channel));
     } else if (is_unlike[joined]) {
       const std::uint64_t colour = mix(mix(joined), crowding[channel]);

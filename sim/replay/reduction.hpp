@@ -9,13 +9,11 @@ namespace lockstep::sim {
 
 struct Reduction {
   Folding folding;
-  /// A period of zero has every change solved.
-  Seconds solving_period;
   std::optional<Sampling> sampling;
   /// It needs the approximation, whether or not it was given it.
   bool is_large = false;
 
-  bool is_approximate() const { return folding.gangs || solving_period.value > 0 || sampling; }
+  bool is_approximate() const { return folding.gangs || sampling; }
 };
 
 /// A longer replay is refused.

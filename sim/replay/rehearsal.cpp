@@ -6,7 +6,6 @@
 #include "sim/replay/crowds.hpp"
 #include "sim/replay/job_runner.hpp"
 #include "sim/replay/joint_patterns.hpp"
-#include "sim/replay/link_times.hpp"
 #include "sim/replay/pricing.hpp"
 
 namespace lockstep::sim {
@@ -82,10 +81,6 @@ Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
-  measure_meetings();
-  lone_steps_ = steps_under([](int /*channel*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone};
-  });
 }
 
 void Rehearsal::measure_extremes() {
@@ -108,41 +103,13 @@ void Rehearsal::measure_extremes() {
   });
 }
 
-void Rehearsal::measure_meetings() {
-  // Traffic that leaves a domain is held to the pace of the NICs, and takes little from that which stays.
-  const auto stays_inside = [&](int channel, size_t pattern) {
-    return setup_.channels.all[channel].patterns[pattern].wire.nic.value == 0;
-  };
-  std::vector<Seconds> inside(setup_.channels.capacities.size());
-  for_each_link_time(setup_, [&](int channel, size_t pattern, topology::LinkId link, Seconds busy) {
-    inside[link] += stays_inside(channel, pattern) ? busy : Seconds{};
-  });
-  for_each_link_time(setup_, [&](int channel, size_t pattern, topology::LinkId link, Seconds busy) {
-    double& met = extremes_[folding_.channels.class_of[channel]][pattern].met;
-    const double rivals = busy.value > 0 ? inside[link] / busy - 1 : 0;
-    met = std::max(met, stays_inside(channel, pattern) ? std::min(rivals, 1.0) : 1);
-  });
-}
-
 double Rehearsal::exposure() const {
-  const auto twice_as_slow = [&](int /*channel*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone, lone_step(), extremes.worst.nic.value > 0 ? 1.0 : 0};
+  const auto steps = [&](double slowdown) {
+    return steps_under([&](int /*channel*/, const Extremes& extremes) {
+      return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? slowdown : 1};
+    });
   };
-  return growth(lone_steps_, steps_under(twice_as_slow));
-}
-
-double Rehearsal::cost_of_crowded_sends() const {
-  const auto crowded = [&](int channel, const Extremes& extremes) {
-    return Conditions{extremes.worst, is_pair(channel) ? extremes.crowded : extremes.alone};
-  };
-  return growth(lone_steps_, steps_under(crowded));
-}
-
-double Rehearsal::cost_of_delay(Seconds delay) const {
-  const auto late = [&](int /*channel*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.alone, delay, extremes.met};
-  };
-  return growth(lone_steps_, steps_under(late));
+  return growth(steps(1), steps(2));
 }
 
 Rehearsal::BadLuck Rehearsal::cost_of_bad_luck(const Partition& channels,
@@ -160,7 +127,7 @@ Rehearsal::BadLuck Rehearsal::cost_of_bad_luck(const Partition& channels,
   });
   const auto cost_for = [&](bool pairs) {
     const auto lucky = [&](int channel, const Extremes& extremes) {
-      return is_pair(channel) == pairs && is_varied[class_of[channel]]
+      return setup_.is_pair(setup_.channels.all[channel]) == pairs && is_varied[class_of[channel]]
                  ? Conditions{extremes.best}
                  : Conditions{extremes.worst, extremes.crowded};
     };
@@ -210,13 +177,12 @@ std::vector<Seconds> Rehearsal::steps_under(const Assumption& assumption, const 
     table.times.emplace_back();
     for (const AlgorithmTable::Entry& entry : algorithms.entries) {
       const Exchange& exchange = setup.exchanges.all[entry.exchange];
-      const auto [wire, tightest, most_delay, delayed] =
+      const auto [wire, tightest, slowdown] =
           assumption(index, extremes_[folding_.channels.class_of[index]][entry.pattern]);
       const Timing timing = timing_of(exchange, entry.choice, channel, wire, jobs_[algorithms.job].protocol);
       const Seconds bytes =
           std::max(timing.streaming, tightest * exchange.bytes.value * entry.choice.schedule.volume);
-      table.times.back().emplace_back(entry.exchange,
-                                      timing.delay + bytes + std::min(bytes, most_delay) * delayed);
+      table.times.back().emplace_back(entry.exchange, timing.delay + bytes * slowdown);
     }
   }
   const ReplayOptions options;

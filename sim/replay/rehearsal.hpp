@@ -3,7 +3,6 @@
 // may simplify that.
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <span>
 #include <vector>
@@ -18,17 +17,8 @@ class Rehearsal {
   /// Both must outlive it. Of several jobs, each is rehearsed by itself, and the highest answer counts.
   Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs);
 
-  /// If each transfer had the network to itself.
-  Seconds lone_step() const { return std::ranges::max(lone_steps_); }
-
-  /// By what share that step would grow if the transfers between domains took twice as long.
+  /// By what share the step would grow if the transfers between domains took twice as long as they do alone.
   double exposure() const;
-
-  /// The same if each send met all the others of its communicator.
-  double cost_of_crowded_sends() const;
-
-  /// The same if each transfer that can meet others were late by `delay`, or by its own time if that is less.
-  double cost_of_delay(Seconds delay) const;
 
   struct BadLuck {
     double of_groups = 0;
@@ -51,27 +41,19 @@ class Rehearsal {
     /// On the tightest link.
     Seconds alone;
     Seconds crowded;
-    /// The share of its transfers that may meet others.
-    double met = 0;
   };
   /// What a rehearsal assumes about the transfers of one pattern.
   struct Conditions {
     Wire wire;
     /// The time on the tightest link, for each byte of volume.
     Seconds tightest;
-    /// The bytes take twice their time, but at most this much longer, in the share `delayed` of the
-    /// transfers.
-    Seconds most_delay;
-    double delayed = 0;
+    /// The factor on the time of the bytes.
+    double slowdown = 1;
   };
 
   using Assumption = std::function<Conditions(int channel, const Extremes&)>;
 
-  bool is_pair(int channel) const {
-    return setup_.trace.communicators[setup_.channels.all[channel].communicator].pairs;
-  }
   void measure_extremes();
-  void measure_meetings();
   /// By job. `folding` may split the rehearsal's own classes.
   std::vector<Seconds> steps_under(const Assumption& assumption, const ReplaySetup& setup,
                                    const Folding& folding) const;
@@ -85,8 +67,6 @@ class Rehearsal {
   Folding folding_;
   /// By class of channels, and then by pattern.
   std::vector<std::vector<Extremes>> extremes_;
-  /// By job.
-  std::vector<Seconds> lone_steps_;
 };
 
 }  // namespace lockstep::sim

@@ -113,7 +113,6 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
     unfold(setup, reduction);
   }
   FoldedNetwork network(exchanges, channels, reduction.folding, *machine.router, job, approximate);
-  network.solve_every(reduction.solving_period);
   if (reduction.sampling) {
     network.sample(std::move(*reduction.sampling));
   }

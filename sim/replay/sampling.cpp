@@ -16,13 +16,10 @@ constexpr double fewest_in_a_window = 32;
 constexpr double most_time_met = 0.05;
 
 bool recurs_often(const ReplaySetup& setup, const Channel& channel, Seconds window) {
-  const int rank = channel.ranks.front();
-  const std::optional<int> port = setup.exchanges.of_rank(rank).find({channel.communicator});
   const auto is_short = [&](const AlgorithmTable::Entry& entry) {
     return entry.choice.estimate * fewest_in_a_window <= window;
   };
-  return setup.trace.communicators[channel.communicator].pairs && port &&
-         setup.program_of(rank).steps_on_port[*port] >= fewest_in_a_step &&
+  return setup.is_pair(channel) && setup.transfers_on(channel) >= fewest_in_a_step &&
          std::ranges::all_of(setup.channels.algorithms_of(channel).entries, is_short);
 }
 

@@ -24,6 +24,14 @@ struct ReplaySetup {
   double steps_of(int rank) const { return steps_of_rank.empty() ? 1 : steps_of_rank[rank]; }
   const Program& program_of(int rank) const { return programs[exchanges.program_of_rank[rank]]; }
 
+  /// How many transfers the channel's first rank makes through it in a step.
+  size_t transfers_on(const Channel& channel) const {
+    const int rank = channel.ranks.front();
+    const std::optional<int> port = exchanges.of_rank(rank).find({channel.communicator});
+    return port ? program_of(rank).steps_on_port[*port] : 0;
+  }
+  bool is_pair(const Channel& channel) const { return trace.communicators[channel.communicator].pairs; }
+
   /// The factor on a rank's kernels that have this load.
   double scale(int rank, int load) const {
     return slowdown_of_rank[rank] * (load == Program::none ? 1 : trace.loads[load].of_rank[rank]);

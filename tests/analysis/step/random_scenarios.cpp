@@ -144,21 +144,7 @@ TEST_CASE("a replay in which nothing could be simplified is called exact", "[app
   CHECK(step.time == step_of(job, {.approximate = false}).time);
 }
 
-TEST_CASE("experts that meet on the fabric are not thrown out of their rhythm", "[approximation]") {
-  const Settings job = {"cluster.gpus=128",
-                        "training.global_batch=256",
-                        "model.experts=16",
-                        "model.top_k=2",
-                        "plan.ep=16",
-                        "plan.expert_dispatch=all-gather",
-                        "cluster.placement=random",
-                        "cluster.fabric.routing=ecmp",
-                        "cluster.fabric.switch_ports=16",
-                        "cluster.fabric.oversubscription=4"};
-  CHECK(step_of(job, {.approximate = true}).time == step_of(job, {.approximate = false}).time);
-}
-
-TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approximation]") {
+TEST_CASE("a large step is replayed exactly if the routes of its gangs differ too much", "[approximation]") {
   const Settings job = {"model=llama3.1-70b",
                         R"(cluster={"gpu": "h100-sxm", "gpus": 4096, "nic_bandwidth": "200Gb/s",
                             "fabric": {"kind": "rail-optimized", "oversubscription": 8, "routing": "ecmp"}})",
@@ -166,11 +152,9 @@ TEST_CASE("a large step that ECMP congests is approximated within 1%", "[approxi
                         R"(plan={"tp": 8, "pp": 4, "zero": 1})",
                         R"(training={"global_batch": 2048, "seq_len": 4096})",
                         "degraded.jitter=0.01"};
-  const Step approximate = step_of(job);
-  CHECK(approximate.approximate);
-  // The routes of its gradients differ so much that its gangs are parted.
-  CHECK(approximate.classes == 4096);
-  CHECK_THAT(approximate.time.value, near(step_of(job, {.approximate = false}).time.value, 0.01));
+  const Step step = step_of(job);
+  CHECK_FALSE(step.approximate);
+  CHECK(step.classes == 4096);
 }
 
 TEST_CASE("the replay stays near a literal one with a flow for every edge and step", "[random]") {

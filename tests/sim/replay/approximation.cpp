@@ -106,21 +106,6 @@ TEST_CASE("only sends that are many, short and seldom met are sampled", "[approx
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(400, 0.2)));
 }
 
-TEST_CASE("short transfers that make up a step are each shared out", "[approximation]") {
-  // In each round, two sends share the uplink. When both have ended, one has it alone.
-  constexpr int rounds = 30000;
-  constexpr double lone_s = 0.001;
-  TraceBuilder job(16);
-  job.send(0, 8, lone_s * nic_rate).send(1, 9, lone_s * nic_rate);
-  job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1});
-  job.trace.blocks[0].operations.push_back(job.trace.blocks[0].operations.front());
-  job.trace.blocks[8].operations.push_back(job.trace.blocks[8].operations.front());
-  job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1});
-  sim::Machine machine = thin_leaves();
-  CHECK_THAT(sim::replay(repeated(job.trace, rounds), machine, {.approximate = true}).time.value,
-             near(rounds * 3 * lone_s, 0.01));
-}
-
 TEST_CASE("a send that is left out is as slow as those that met their rivals", "[approximation]") {
   sim::Machine machine = thin_leaves();
   const sim::Replay replay = sim::replay(rounds_of_sends(400, 0.04), machine, {.approximate = true});
