@@ -95,8 +95,9 @@ Footprint footprint_of(std::span<const int> members, size_t pattern, const Patte
   const auto rate_through = [&](const Flows::Use& use) {
     return channels.capacities[link_classes.first_member[use.link]] / use.weight;
   };
-  std::stable_sort(footprint.held.begin(), footprint.held.end(),
-                   [&](const auto& a, const auto& b) { return rate_through(a) < rate_through(b); });
+  if (!footprint.held.empty()) {
+    std::swap(footprint.held.front(), *std::ranges::min_element(footprint.held, {}, rate_through));
+  }
   return footprint;
 }
 

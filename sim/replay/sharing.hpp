@@ -27,6 +27,7 @@ struct Footprint {
     bool queues = false;
   };
 
+  /// The tightest is first.
   std::vector<Flows::Use> held;
   std::vector<Flows::Use> watched;
   /// Its pairs do not wait for each other, so it is a flow for each held link.

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <numeric>
 #include <vector>
 
@@ -101,6 +102,13 @@ std::vector<double> ends_as_stock_comms(const Traffic& traffic) {
   return ends;
 }
 
+/// Rates are used again only for flows over so many links.
+std::vector<sim::Flows::Use> wide_route(sim::Flows& flows, double capacity) {
+  std::vector<sim::Flows::Use> route(64);
+  std::ranges::generate(route, [&] { return sim::Flows::Use{flows.add_link({capacity})}; });
+  return route;
+}
+
 TEST_CASE("flows share max-min fairly, by weight", "[flows]") {
   sim::Flows flows;
   const int link = flows.add_link({12});
@@ -135,6 +143,7 @@ TEST_CASE("rates that are used again give the ends and the peaks that solving gi
     for (const double capacity : traffic.capacities) {
       flows.add_link({capacity});
     }
+    const std::vector<sim::Flows::Use> padding = wide_route(flows, 1e12);
     // Five senders each repeat their message, so that the same few sets of flows keep coming back.
     std::vector<std::vector<sim::Flows::Use>> routes(5);
     std::vector<double> figures(routes.size());
@@ -142,8 +151,8 @@ TEST_CASE("rates that are used again give the ends and the peaks that solving gi
       const Message& message = traffic.messages[index];
       figures[index] = flows.now().value;
       if (left > 0) {
-        flows.start({routes[index], {}, with_identities ? index + 1 : 0}, {message.bytes}, {message.limit},
-                    [&, index, left] {
+        flows.start({routes[index], padding, with_identities ? index + 1 : 0}, {message.bytes},
+                    {message.limit}, [&, index, left] {
                       flows.at(flows.now() + Seconds{traffic.messages[index].start / 10},
                                [&, index, left] { send(index, left - 1); });
                     });
@@ -182,7 +191,7 @@ TEST_CASE("a link pauses a flow only from when it is full", "[flows]") {
 
 TEST_CASE("a rate is not used again for a flow whose limit is below it", "[flows]") {
   sim::Flows flows;
-  const std::vector<sim::Flows::Use> route = {{flows.add_link({10})}};
+  const std::vector<sim::Flows::Use> route = wide_route(flows, 10);
   std::vector<double> ends;
   for (double start = 0; const double limit : {100, 50, 2}) {
     flows.at({start}, [&, limit] {
