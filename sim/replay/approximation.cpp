@@ -9,9 +9,9 @@
 namespace lockstep::sim {
 namespace {
 
-/// Flows times the links that they may be coupled to.
-constexpr double most_exact_work = 5e8;
-constexpr double most_exact_steps = 1e7;
+/// In steps of a rank. A transfer between domains costs several, and one more for each link that it crosses.
+constexpr double most_exact_work = 1e7;
+constexpr double work_of_a_transfer = 10;
 
 // The limits below are on what a rehearsal finds. They come from comparing thousands of jobs with their exact
 // replays, and aim at an error under 1%.
@@ -58,8 +58,7 @@ std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, 
 }  // namespace
 
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
-  double flows = 0;
-  double coupled = 0;
+  double work = steps_to_replay(setup, folding.ranks);
   std::vector<int> last_user(folding.links.classes(), -1);
   for (const int index : folding.channels.first_member) {
     const Channel& channel = setup.channels.all[index];
@@ -68,17 +67,15 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
     for (const Pattern& pattern : channel.patterns) {
       leaves_domain = leaves_domain || pattern.wire.nic.value > 0;
       for (const Pattern::Use& use : pattern.uses) {
-        if (use.held && !pattern.independent) {
-          links += std::exchange(last_user[folding.links.class_of[use.link]], index) != index ? 1 : 0;
-        }
+        links += std::exchange(last_user[folding.links.class_of[use.link]], index) != index ? 1 : 0;
       }
     }
     if (leaves_domain) {
-      coupled += links;
-      flows += static_cast<double>(setup.transfers_on(channel)) * setup.steps_of(channel.ranks.front());
+      work += (work_of_a_transfer + links) * static_cast<double>(setup.transfers_on(channel)) *
+              setup.steps_of(channel.ranks.front());
     }
   }
-  return flows * coupled > most_exact_work || steps_to_replay(setup, folding.ranks) > most_exact_steps;
+  return work > most_exact_work;
 }
 
 Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs) {

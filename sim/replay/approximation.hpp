@@ -13,7 +13,7 @@
 
 namespace lockstep::sim {
 
-/// Whether the exact replay would take much more than a second.
+/// Whether the exact replay would take about a second or more.
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding);
 
 /// Makes those of the simplifications that are safe, which may be none.
