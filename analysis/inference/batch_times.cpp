@@ -106,6 +106,7 @@ void accumulate(sim::Replay& total, const sim::Replay& part, double weight) {
   total.algorithm_uses.insert(part.algorithm_uses.begin(), part.algorithm_uses.end());
   total.classes = std::max(total.classes, part.classes);
   total.approximate = total.approximate || part.approximate;
+  total.rough = total.rough || part.rough;
 }
 
 BatchTimes BatchTimer::times_of(const workloads::Requests& requests) const {

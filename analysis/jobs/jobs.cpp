@@ -159,6 +159,9 @@ class JobsSimulation {
         step.spans = std::exchange(steps.spans, {});
       }
       step.approximate = step.approximate || replay.approximate;
+      if (replay.rough && !std::exchange(step.rough, true)) {
+        warn_if_rough(step, warnings_[sharing[index] - result_.jobs.data()]);
+      }
     }
     result_.all.classes += replay.classes;
     peaks_ = std::move(replay.peaks);

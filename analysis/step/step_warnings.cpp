@@ -219,7 +219,17 @@ Warnings step_warnings(const Scenario& scenario, const Step& step) {
   warn_of_unmet_algorithms(step, warnings);
   warn_of_hidden_jitter(step, warnings);
   warn_of_uncrossed_links(step, warnings);
+  warn_if_rough(step, warnings);
   return warnings;
+}
+
+void warn_if_rough(const Step& step, Warnings& warnings) {
+  if (step.rough) {
+    warnings.emplace_back(
+        "the step time may be off by several percent, because the job is too uneven to approximate well and "
+        "too "
+        "large to replay exactly; use fewer GPUs or micro-batches for a figure within 1%");
+  }
 }
 
 }  // namespace lockstep::analysis

@@ -9,4 +9,7 @@ namespace lockstep::analysis {
 /// algorithms that could not be used.
 Warnings step_warnings(const Scenario& scenario, const Step& step);
 
+/// One of those, for a step that has been replayed again.
+void warn_if_rough(const Step& step, Warnings& warnings);
+
 }  // namespace lockstep::analysis

@@ -118,7 +118,8 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
   SharedReplay result{
       .jobs = Rounds(runners, alone, seed, most_transfers, options.progress).run(network, job_of_channel),
       .classes = folding.ranks.classes(),
-      .approximate = approximate};
+      .approximate = approximate,
+      .rough = reduction.is_rough};
   std::ranges::transform(network.link_use(), std::back_inserter(result.peaks), &LinkUse::peak);
   for (size_t job = 0; job < jobs.size(); ++job) {
     move_spans(result.jobs[job].spans, all.trace, all.parts[job], jobs[job].trace, whole_of(jobs[job].trace));

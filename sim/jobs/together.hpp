@@ -54,7 +54,9 @@ struct SharedReplay {
   /// By link.
   std::vector<ByteRate> peaks;
   int classes = 0;
+  /// These two are as in Replay.
   bool approximate = false;
+  bool rough = false;
 };
 
 /// `vacant` is their machine with no rank on it. Of the options, it follows `fold`, `approximate` and

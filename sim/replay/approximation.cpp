@@ -29,30 +29,42 @@ struct GangLimits {
 constexpr GangLimits tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
 constexpr GangLimits loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
 
+/// A step that depends more than this on the fabric, and as much on how its transfers crowd each other, turns
+/// on just when each of them starts.
+constexpr double congested = 0.25;
+/// Beyond this exposure, the members of a gang meet much traffic that no rehearsal foresees.
+constexpr double busy = 0.4;
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
 
-/// Nothing if no classes can be joined, or if their members would drift too far apart.
-std::optional<Folding> gangs_of(const ReplaySetup& setup, const Folding& exact, const Rehearsal& rehearsal,
-                                bool has_neighbours) {
+/// Leaves the folding as it is if no classes can be joined, or if their members would drift too far apart.
+void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_neighbours,
+                Reduction& reduction) {
+  const Folding& exact = reduction.folding;
   Folding folding = fold_gangs(setup, exact);
   if (folding.ranks.classes() == exact.ranks.classes() &&
       folding.channels.classes() == exact.channels.classes()) {
-    return std::nullopt;
+    return;
   }
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
   const Rehearsal::BadLuck bad_luck = rehearsal.cost_of_bad_luck(folding.channels, is_unlike);
   const double stagger = rehearsal.cost_of_stagger(folding);
-  // Loose gangs are better than no answer.
-  if (!loose_gangs.allow(bad_luck, stagger) && steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
-    return std::nullopt;
+  if (!loose_gangs.allow(bad_luck, stagger) ||
+      (rehearsal.exposure() > congested && rehearsal.cost_of_crowding() > congested)) {
+    if (steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
+      return;
+    }
+    // Loose gangs are better than no answer.
+    reduction.is_rough = true;
   }
-  // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
-  if (!tight_gangs.allow(bad_luck, stagger) || !setup.trace.loads.empty() ||
-      (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
+  const bool meet_unlike_traffic =
+      (has_neighbours || rehearsal.exposure() > busy) && std::ranges::count(is_unlike, true) > 0;
+  // Under uneven loads, the members take turns to be the slowest.
+  if (reduction.is_rough || !tight_gangs.allow(bad_luck, stagger) || meet_unlike_traffic ||
+      !setup.trace.loads.empty()) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
-  return folding;
+  reduction.folding = std::move(folding);
 }
 
 }  // namespace
@@ -80,13 +92,10 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
 
 Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs) {
   const Rehearsal rehearsal(setup, jobs);
-  std::optional<Folding> gangs = gangs_of(setup, exact, rehearsal, jobs.size() > 1);
-  Reduction reduction{gangs ? std::move(*gangs) : std::move(exact)};
-  if (jobs.size() == 1) {
+  Reduction reduction{std::move(exact)};
+  form_gangs(setup, rehearsal, jobs.size() > 1, reduction);
+  if (jobs.size() == 1 && rehearsal.exposure() <= most_sampled_exposure) {
     reduction.sampling = plan_sampling(setup, reduction.folding.flows());
-  }
-  if (reduction.sampling && rehearsal.exposure() > most_sampled_exposure) {
-    reduction.sampling.reset();
   }
   return reduction;
 }

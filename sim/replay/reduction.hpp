@@ -12,6 +12,8 @@ struct Reduction {
   std::optional<Sampling> sampling;
   /// It needs the approximation, whether or not it was given it.
   bool is_large = false;
+  /// As in Replay.
+  bool is_rough = false;
 
   bool is_approximate() const { return folding.gangs || sampling; }
 };

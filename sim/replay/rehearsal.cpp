@@ -81,6 +81,13 @@ Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
+  const auto steps = [&](double slowdown) {
+    return steps_under([&](int /*channel*/, const Extremes& extremes) {
+      return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? slowdown : 1};
+    });
+  };
+  lone_steps_ = steps(1);
+  exposure_ = growth(lone_steps_, steps(2));
 }
 
 void Rehearsal::measure_extremes() {
@@ -103,13 +110,8 @@ void Rehearsal::measure_extremes() {
   });
 }
 
-double Rehearsal::exposure() const {
-  const auto steps = [&](double slowdown) {
-    return steps_under([&](int /*channel*/, const Extremes& extremes) {
-      return Conditions{extremes.worst, extremes.alone, extremes.worst.nic.value > 0 ? slowdown : 1};
-    });
-  };
-  return growth(steps(1), steps(2));
+double Rehearsal::cost_of_crowding() const {
+  return growth(lone_steps_, crowded_steps());
 }
 
 Rehearsal::BadLuck Rehearsal::cost_of_bad_luck(const Partition& channels,
@@ -122,9 +124,7 @@ Rehearsal::BadLuck Rehearsal::cost_of_bad_luck(const Partition& channels,
   for (size_t channel = 0; channel < class_of.size(); ++channel) {
     is_varied[class_of[channel]] = is_chosen[channels.class_of[channel]] || is_varied[class_of[channel]];
   }
-  const std::vector<Seconds> unlucky = steps_under([](int /*channel*/, const Extremes& extremes) {
-    return Conditions{extremes.worst, extremes.crowded};
-  });
+  const std::vector<Seconds> unlucky = crowded_steps();
   const auto cost_for = [&](bool pairs) {
     const auto lucky = [&](int channel, const Extremes& extremes) {
       return setup_.is_pair(setup_.channels.all[channel]) == pairs && is_varied[class_of[channel]]
@@ -166,6 +166,12 @@ double Rehearsal::cost_of_stagger(const Folding& gangs) const {
     return steps_under(assumption, setup, folding);
   };
   return growth(steps(true), steps(false));
+}
+
+std::vector<Seconds> Rehearsal::crowded_steps() const {
+  return steps_under([](int /*channel*/, const Extremes& extremes) {
+    return Conditions{extremes.worst, extremes.crowded};
+  });
 }
 
 std::vector<Seconds> Rehearsal::steps_under(const Assumption& assumption, const ReplaySetup& setup,

@@ -18,7 +18,10 @@ class Rehearsal {
   Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs);
 
   /// By what share the step would grow if the transfers between domains took twice as long as they do alone.
-  double exposure() const;
+  double exposure() const { return exposure_; }
+
+  /// The same if each transfer met all the others of its communicator.
+  double cost_of_crowding() const;
 
   struct BadLuck {
     double of_groups = 0;
@@ -61,12 +64,18 @@ class Rehearsal {
     return steps_under(assumption, setup_, folding_);
   }
 
+  /// Each transfer meets all the others of its communicator.
+  std::vector<Seconds> crowded_steps() const;
+
   const ReplaySetup& setup_;
   std::span<const JobTraffic> jobs_;
   /// It has no classes of links.
   Folding folding_;
   /// By class of channels, and then by pattern.
   std::vector<std::vector<Extremes>> extremes_;
+  /// By job, if each transfer had the network to itself.
+  std::vector<Seconds> lone_steps_;
+  double exposure_ = 0;
 };
 
 }  // namespace lockstep::sim

@@ -120,6 +120,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   result.links = network.link_use();
   note_algorithms(setup, result);
   result.approximate = approximate;
+  result.rough = reduction.is_rough;
   return result;
 }
 

@@ -113,6 +113,8 @@ struct Replay {
   /// There were more than ReplayOptions::recorded_transfers.
   bool transfers_left_out = false;
   std::set<AlgorithmUse> algorithm_uses;
+  /// It was too large for any approximation that is safe, and may be off by more than 1%.
+  bool rough = false;
 };
 
 /// The factor on every kernel of a job that keeps the pace of its slowest GPU, where healthy GPUs' speeds

@@ -1,4 +1,6 @@
 // The approximation's simplifications, and the rehearsals that decide which of them are made.
+#include "sim/replay/approximation.hpp"
+
 #include "sim/jobs.hpp"
 #include "sim/replay/gangs.hpp"
 #include "sim/replay/pricing.hpp"
@@ -72,9 +74,10 @@ TEST_CASE("a rehearsal lets the pairs of one communicator crowd each other", "[a
   const workloads::Trace trace = with_alike_pairs(rounds_of_sends(10, 0.25), 0);
   ask(trace, [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
     const std::array job = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
+    const sim::Rehearsal rehearsal(setup, job);
+    CHECK_THAT(rehearsal.cost_of_crowding(), near(1.5 / 1.25 - 1, 1e-3));
     const auto [of_groups, of_pairs] =
-        sim::Rehearsal(setup, job)
-            .cost_of_bad_luck(folding.channels, std::vector(folding.channels.classes(), true));
+        rehearsal.cost_of_bad_luck(folding.channels, std::vector(folding.channels.classes(), true));
     CHECK(of_groups == 0);
     CHECK_THAT(of_pairs, near(1.5 / 1.25 - 1, 1e-3));
   });
@@ -95,6 +98,25 @@ TEST_CASE("a gang is parted if its fast member would leave the links to its slow
   };
   CHECK_THAT(sim::replay(trace, machine, {.approximate = true}).time.value, near(1.5 + 0.25, 1e-3));
   ask(trace, check_rehearsal, std::move(machine));
+}
+
+TEST_CASE("a congested step has gangs only if it is too large to replay without", "[approximation]") {
+  const auto reduction_for = [](double lone_s, double steps) {
+    // Two ranks meet, compute for a second, and then each need the uplink for `lone_s`.
+    TraceBuilder job(16);
+    job.collective(workloads::CollectiveKind::AllReduce, 0, {0, 1}).compute(0, Seconds{1});
+    job.send(0, 8, lone_s * nic_rate).collective(workloads::CollectiveKind::AllReduce, 0, {8, 9});
+    return ask(with_alike_pairs(job.trace, 1), [&](sim::ReplaySetup setup, const sim::Folding& folding) {
+      const std::array traffic = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
+      setup.steps_of_rank.assign(16, steps);
+      const sim::Reduction reduction = simplify(setup, folding, traffic);
+      return std::pair(reduction.folding.gangs.has_value(), reduction.is_rough);
+    });
+  };
+  // Doubling the sends, or letting them crowd each other, adds 17% to the first step and 33% to the others.
+  CHECK(reduction_for(0.2, 1) == std::pair(true, false));
+  CHECK(reduction_for(0.5, 1) == std::pair(false, false));
+  CHECK(reduction_for(0.5, sim::most_replayed_steps) == std::pair(true, true));
 }
 
 TEST_CASE("only sends that are many, short and seldom met are sampled", "[approximation]") {
