@@ -16,24 +16,26 @@ constexpr double work_of_a_transfer = 10;
 // The limits below are on what a rehearsal finds. They come from comparing thousands of jobs with their exact
 // replays, and aim at an error under 1%.
 
-/// What gangs of one kind can bear.
-struct GangLimits {
+/// What would set the members of a gang apart, as shares of the step. See Rehearsal.
+struct Drift {
   Rehearsal::BadLuck bad_luck;
   double stagger = 0;
 
-  bool allow(const Rehearsal::BadLuck& found, double found_stagger) const {
-    return found.of_groups <= bad_luck.of_groups && found.of_pairs <= bad_luck.of_pairs &&
-           found_stagger <= stagger;
+  bool is_within(const Drift& limits) const {
+    return bad_luck.of_groups <= limits.bad_luck.of_groups && bad_luck.of_pairs <= limits.bad_luck.of_pairs &&
+           stagger <= limits.stagger;
   }
 };
-constexpr GangLimits tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
-constexpr GangLimits loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
+constexpr Drift most_in_tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
+constexpr Drift most_in_loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
 
-/// A step that depends more than this on the fabric, and as much on how its transfers crowd each other, turns
-/// on just when each of them starts.
-constexpr double congested = 0.25;
-/// Beyond this exposure, the members of a gang meet much traffic that no rehearsal foresees.
-constexpr double busy = 0.4;
+/// On a busy fabric, transfers also meet those of other communicators, which no rehearsal foresees. The step
+/// can then turn on just when each of them starts.
+bool is_congested(const Rehearsal& rehearsal, const Drift& drift) {
+  return rehearsal.exposure() > 0.25 &&
+         (drift.bad_luck.of_pairs > 0.01 || rehearsal.cost_of_crowding() > 0.25);
+}
+
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
 
@@ -47,21 +49,18 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
     return;
   }
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
-  const Rehearsal::BadLuck bad_luck = rehearsal.cost_of_bad_luck(folding.channels, is_unlike);
-  const double stagger = rehearsal.cost_of_stagger(folding);
-  if (!loose_gangs.allow(bad_luck, stagger) ||
-      (rehearsal.exposure() > congested && rehearsal.cost_of_crowding() > congested)) {
+  const Drift drift{rehearsal.cost_of_bad_luck(folding.channels, is_unlike),
+                    rehearsal.cost_of_stagger(folding)};
+  if (!drift.is_within(most_in_loose_gangs) || is_congested(rehearsal, drift)) {
     if (steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
       return;
     }
     // Loose gangs are better than no answer.
     reduction.is_rough = true;
   }
-  const bool meet_unlike_traffic =
-      (has_neighbours || rehearsal.exposure() > busy) && std::ranges::count(is_unlike, true) > 0;
-  // Under uneven loads, the members take turns to be the slowest.
-  if (reduction.is_rough || !tight_gangs.allow(bad_luck, stagger) || meet_unlike_traffic ||
-      !setup.trace.loads.empty()) {
+  // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
+  if (reduction.is_rough || !drift.is_within(most_in_tight_gangs) || !setup.trace.loads.empty() ||
+      (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
   reduction.folding = std::move(folding);
