@@ -2,7 +2,8 @@
 // matches on one path, and leaves nothing stale behind as it would in a heap.
 #pragma once
 
-#include <algorithm>
+#include <bit>
+#include <cstdint>
 #include <limits>
 #include <utility>
 #include <vector>
@@ -13,41 +14,45 @@ class Earliest {
  public:
   static constexpr double never = std::numeric_limits<double>::infinity();
 
-  double time() const { return times_[1]; }
-  /// The lowest of the places that have that time.
-  size_t place() const {
-    size_t node = 1;
-    while (node < places()) {
-      node = 2 * node + (times_[2 * node] == times_[node] ? 0 : 1);
-    }
-    return node - places();
-  }
+  double time() const { return std::bit_cast<double>(nodes_[1].time); }
+  /// One of the places that have that time.
+  size_t place() const { return nodes_[1].place; }
 
-  double at(size_t place) const { return place < places() ? times_[places() + place] : never; }
-
-  /// Places count from 0, and start with `never`.
+  /// Places count from 0, and start with `never`. No time may be negative.
   void set(size_t place, double time) {
     while (place >= places()) {
       grow();
     }
-    for (size_t node = places() + place; node > 0 && times_[node] != time; node /= 2) {
-      times_[node] = time;
-      time = std::min(time, times_[node ^ 1]);
+    Node winner{std::bit_cast<std::int64_t>(time), place};
+    for (size_t node = places() + place; node > 0 && nodes_[node] != winner; node /= 2) {
+      nodes_[node] = winner;
+      const Node rival = nodes_[node ^ 1];
+      const bool loses = rival.time <= winner.time;
+      winner.time = loses ? rival.time : winner.time;
+      winner.place = loses ? rival.place : winner.place;
     }
   }
 
  private:
-  size_t places() const { return times_.size() / 2; }
+  struct Node {
+    /// Its bits, which are in the same order and compare without a branch.
+    std::int64_t time = std::bit_cast<std::int64_t>(never);
+    size_t place = 0;
+
+    bool operator==(const Node&) const = default;
+  };
+
+  size_t places() const { return nodes_.size() / 2; }
 
   void grow() {
-    const std::vector<double> old = std::exchange(times_, std::vector(2 * times_.size(), never));
+    const std::vector<Node> old = std::exchange(nodes_, std::vector<Node>(2 * nodes_.size()));
     for (size_t place = 0; place < old.size() / 2; ++place) {
-      set(place, old[old.size() / 2 + place]);
+      set(place, std::bit_cast<double>(old[old.size() / 2 + place].time));
     }
   }
 
   /// Node n has the earlier of nodes 2n and 2n + 1. The second half are the places.
-  std::vector<double> times_ = {never, never};
+  std::vector<Node> nodes_ = std::vector<Node>(2);
 };
 
 }  // namespace lockstep::sim

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <deque>
 #include <simgrid/kernel/resource/Model.hpp>
 #include <utility>
 #include <vector>
@@ -32,7 +31,8 @@ class Flows::Flow : public Seat {
   std::function<void()> on_end;
   /// As KnownRates knows it.
   std::uint64_t key = 0;
-  /// Its place among those that are running.
+  /// Its place among all flows, and among those that are running.
+  size_t number = 0;
   size_t position = 0;
   bool seated = false;
   /// Its seat lacks its present share, or it has none.
@@ -44,6 +44,8 @@ class Flows::Flow : public Seat {
   double left = 0;
   double since = 0;
   double pace = 0;
+
+  size_t links() const { return route.held.size() + route.watched.size(); }
 };
 
 class Flows::Model : public simgrid::kernel::resource::Model {
@@ -53,7 +55,9 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   Flow& start(Route route, Bytes size, ByteRate limit, Share share, std::function<void()> on_end) {
     if (unused_.empty()) {
-      unused_.push_back(&flows_.emplace_back());
+      flows_.push_back(std::make_unique<Flow>());
+      flows_.back()->number = flows_.size() - 1;
+      unused_.push_back(flows_.back().get());
     }
     Flow& flow = *unused_.back();
     unused_.pop_back();
@@ -68,6 +72,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     flow.pace = 0;
     flow.position = running_.size();
     running_.push_back(&flow);
+    running_links_ += flow.links();
     // A route without an identity makes every set that it is in a new one.
     flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
     take_share(flow, std::move(share));
@@ -111,7 +116,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     }
     const double due = now + std::max(1e-13, now * 1e-15);
     while (ends_.time() != Earliest::never) {
-      Flow& flow = *running_[ends_.place()];
+      Flow& flow = *flows_[ends_.place()];
       if (ends_.time() > due + last_share_ * (now - flow.start)) {
         break;
       }
@@ -132,7 +137,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
  private:
   /// Seats that have not yet lasted must not be left as they are, or they would count toward the peaks.
   void set_paces() {
-    const bool may_recall = !is_fresh_ && running_.size() <= KnownRates::most_flows;
+    const bool may_recall = !is_fresh_ && KnownRates::suits(running_.size(), running_links_);
     const std::span<const KnownRates::Rate> known = may_recall ? known_.find(set_) : decltype(known){};
     if (!may_recall || known.size() != running_.size()) {
       solve();
@@ -177,7 +182,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   void remember() {
     is_fresh_ = false;
-    if (known_.has_room(running_.size())) {
+    if (KnownRates::suits(running_.size(), running_links_) && known_.has_room()) {
       rates_.clear();
       for (const Flow* flow : running_) {
         rates_.push_back({flow->key, flow->pace});
@@ -191,7 +196,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
       flow.left = std::max(0.0, flow.left - flow.pace * (now - flow.since));
       flow.since = now;
       flow.pace = pace;
-      ends_.set(flow.position, now + flow.left / pace);
+      ends_.set(flow.number, now + flow.left / pace);
     }
   }
 
@@ -201,8 +206,8 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     running_.back()->position = flow.position;
     running_[flow.position] = running_.back();
     running_.pop_back();
-    ends_.set(flow.position, ends_.at(running_.size()));
-    ends_.set(running_.size(), Earliest::never);
+    running_links_ -= flow.links();
+    ends_.set(flow.number, Earliest::never);
     if (std::exchange(flow.unsettled, false)) {
       unsettled_[flow.position_unsettled] = nullptr;
     }
@@ -212,14 +217,15 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   EngineLoan loan_;
   double last_share_;
-  std::deque<Flow> flows_;
+  std::vector<std::unique_ptr<Flow>> flows_;
   std::vector<Flow*> running_;
+  size_t running_links_ = 0;
   /// Null where one has ended.
   std::vector<Flow*> unsettled_;
   /// They have ended, but are still seated.
   std::vector<Flow*> departed_;
   std::vector<Flow*> unused_;
-  /// By place in `running_`.
+  /// By place in `flows_`.
   Earliest ends_;
 
   KnownRates known_;

@@ -18,6 +18,9 @@ class KnownRates {
     double rate = 0;
   };
 
+  /// Looking up a set beats solving it only if its flows are few, and cross many links.
+  static bool suits(size_t flows, size_t links) { return flows <= 64 && links >= 64 * flows; }
+
   /// Empty if the set is new.
   std::span<const Rate> find(std::uint64_t set) {
     const auto found = first_of_set_.find(set);
@@ -38,9 +41,7 @@ class KnownRates {
   }
 
   /// False once too few of the sets have come back, or too much memory is in use.
-  bool has_room(size_t flows) const {
-    return flows <= most_flows && credit_ > 0 && rates_.size() < most_rates;
-  }
+  bool has_room() const { return credit_ > 0 && rates_.size() < most_rates; }
 
   void add(std::uint64_t set, std::span<const Rate> rates) {
     if (first_of_set_.try_emplace(set, Run{rates_.size(), rates.size()}).second) {
@@ -49,8 +50,6 @@ class KnownRates {
       --credit_;
     }
   }
-
-  static constexpr size_t most_flows = 64;
 
  private:
   struct Run {

@@ -5,14 +5,15 @@
 namespace lockstep::sim {
 
 void Shares::seat(Seat& seat, Flows::Route route, ByteRate limit, const Flows::Share& share, double now) {
-  seat.presences.reserve(route.held.size() + route.watched.size());
+  seat.presences.resize(route.held.size() + route.watched.size());
+  auto next = seat.presences.begin();
   seat.lone_rate = limit.value;
   for (const auto& [link, weight] : route.held) {
-    seat.presences.push_back({&seat, &occupancy.links[link], weight, Presence::Kind::Held});
+    *next++ = {&seat, &occupancy.links[link], weight, Presence::Kind::Held};
     seat.lone_rate = std::min(seat.lone_rate, occupancy.links[link].capacity / weight);
   }
   for (const auto& [link, weight] : route.watched) {
-    seat.presences.push_back({&seat, &occupancy.links[link], weight, Presence::Kind::Watched});
+    *next++ = {&seat, &occupancy.links[link], weight, Presence::Kind::Watched};
   }
   seat.highest_rate = 0;
   for (Presence& presence : seat.presences) {
