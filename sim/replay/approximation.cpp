@@ -16,28 +16,26 @@ constexpr double work_of_a_transfer = 10;
 // The limits below are on what a rehearsal finds. They come from comparing thousands of jobs with their exact
 // replays, and aim at an error under 1%.
 
-/// What would set the members of a gang apart, as shares of the step. See Rehearsal.
-struct Drift {
-  Rehearsal::BadLuck bad_luck;
-  double stagger = 0;
-
-  bool is_within(const Drift& limits) const {
-    return bad_luck.of_groups <= limits.bad_luck.of_groups && bad_luck.of_pairs <= limits.bad_luck.of_pairs &&
-           stagger <= limits.stagger;
-  }
-};
-constexpr Drift most_in_tight_gangs = {{.of_groups = 0.05, .of_pairs = 0.02}, 0.0018};
-constexpr Drift most_in_loose_gangs = {{.of_groups = 0.05, .of_pairs = 0.25}, 0.005};
+constexpr Rehearsal::BadLuck most_bad_luck = {.of_groups = 0.05, .of_pairs = 0.25};
+constexpr double most_bad_luck_of_tight_pairs = 0.02;
+constexpr double most_stagger = 0.0018;
 
 /// On a busy fabric, transfers also meet those of other communicators, which no rehearsal foresees. The step
 /// can then turn on just when each of them starts.
-bool is_congested(const Rehearsal& rehearsal, const Drift& drift) {
-  return rehearsal.exposure() > 0.25 &&
-         (drift.bad_luck.of_pairs > 0.01 || rehearsal.cost_of_crowding() > 0.25);
-}
+constexpr double exposure_when_busy = 0.25;
+constexpr double most_bad_luck_when_busy = 0.01;
+constexpr double most_crowding_when_busy = 0.25;
 
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
+
+bool would_drift_apart(const Rehearsal& rehearsal, const Folding& gangs, const Rehearsal::BadLuck& luck) {
+  const bool is_congested = rehearsal.exposure() > exposure_when_busy &&
+                            (luck.of_groups + luck.of_pairs > most_bad_luck_when_busy ||
+                             rehearsal.cost_of_crowding() > most_crowding_when_busy);
+  return is_congested || luck.of_groups > most_bad_luck.of_groups || luck.of_pairs > most_bad_luck.of_pairs ||
+         rehearsal.cost_of_stagger(gangs) > most_stagger;
+}
 
 /// Leaves the folding as it is if no classes can be joined, or if their members would drift too far apart.
 void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_neighbours,
@@ -49,9 +47,8 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
     return;
   }
   const std::vector<bool> is_unlike = unlike_routes(setup.channels, folding);
-  const Drift drift{rehearsal.cost_of_bad_luck(folding.channels, is_unlike),
-                    rehearsal.cost_of_stagger(folding)};
-  if (!drift.is_within(most_in_loose_gangs) || is_congested(rehearsal, drift)) {
+  const Rehearsal::BadLuck luck = rehearsal.cost_of_bad_luck(folding.channels, is_unlike);
+  if (would_drift_apart(rehearsal, folding, luck)) {
     if (steps_to_replay(setup, exact.ranks) <= most_replayed_steps) {
       return;
     }
@@ -59,7 +56,7 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
     reduction.is_rough = true;
   }
   // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
-  if (reduction.is_rough || !drift.is_within(most_in_tight_gangs) || !setup.trace.loads.empty() ||
+  if (reduction.is_rough || luck.of_pairs > most_bad_luck_of_tight_pairs || !setup.trace.loads.empty() ||
       (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
