@@ -1,23 +1,21 @@
 #include "topology/routing/gateways.hpp"
 
 #include <algorithm>
-
-#include "topology/graph/graph.hpp"
+#include <boost/pending/disjoint_sets.hpp>
 
 namespace lockstep::topology {
 
 Gateways::Gateways(const Network& network, bool pxn) : network_(network), pxn_(pxn) {
-  std::vector<Graph::Edge> edges;
+  boost::disjoint_sets_with_storage<> islands(network.switches().size());
   for (const Cable& cable : network.fabric_cables()) {
-    const bool repeats = !edges.empty() && edges.back().a == cable.a && edges.back().b == cable.b;
-    if (cable.alive() && !repeats) {
-      edges.push_back({cable.a, cable.b});
+    if (cable.alive()) {
+      islands.union_set(cable.a, cable.b);
     }
   }
-  const std::vector<int> components = Graph(static_cast<int>(network.switches().size()), edges).components();
+  island_of_nic_.reserve(network.nics());
   for (int nic = 0; nic < network.nics(); ++nic) {
     const bool alive = network.cables()[network.nic_cable(nic)].alive();
-    island_of_nic_.push_back(alive ? components[network.leaf_of(nic)] : network.nic_device(nic));
+    island_of_nic_.push_back(alive ? islands.find_set(network.leaf_of(nic)) : network.nic_device(nic));
   }
 }
 
