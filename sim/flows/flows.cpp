@@ -44,8 +44,6 @@ class Flows::Flow : public Seat {
   double left = 0;
   double since = 0;
   double pace = 0;
-
-  size_t links() const { return route.held.size() + route.watched.size(); }
 };
 
 class Flows::Model : public simgrid::kernel::resource::Model {
@@ -72,7 +70,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     flow.pace = 0;
     flow.position = running_.size();
     running_.push_back(&flow);
-    running_links_ += flow.links();
     // A route without an identity makes every set that it is in a new one.
     flow.route.identity = route.identity != 0 ? route.identity : mix(++anonymous_routes_);
     take_share(flow, std::move(share));
@@ -137,7 +134,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
  private:
   /// Seats that have not yet lasted must not be left as they are, or they would count toward the peaks.
   void set_paces() {
-    const bool may_recall = !is_fresh_ && KnownRates::suits(running_.size(), running_links_);
+    const bool may_recall = !is_fresh_ && known_.is_worth_asking(running_.size());
     const std::span<const KnownRates::Rate> known = may_recall ? known_.find(set_) : decltype(known){};
     if (!may_recall || known.size() != running_.size()) {
       solve();
@@ -157,7 +154,9 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     }
     departed_.clear();
     std::erase(unsettled_, nullptr);
+    size_t links = 0;
     for (Flow* flow : unsettled_) {
+      links += flow->route.held.size() + flow->route.watched.size();
       if (std::exchange(flow->seated, true)) {
         shares.change_share(*flow, flow->share, now);
       } else {
@@ -166,7 +165,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
       flow->unsettled = false;
     }
     unsettled_.clear();
-    shares.solve(now);
+    known_.note_solution(links, shares.solve(now));
     for (Occupant* moved : shares.occupancy.moved) {
       if (auto& flow = static_cast<Flow&>(*moved); flow.seated) {
         set_pace(flow, flow.rate);
@@ -182,7 +181,7 @@ class Flows::Model : public simgrid::kernel::resource::Model {
 
   void remember() {
     is_fresh_ = false;
-    if (KnownRates::suits(running_.size(), running_links_) && known_.has_room()) {
+    if (known_.is_worth_asking(running_.size()) && known_.has_room()) {
       rates_.clear();
       for (const Flow* flow : running_) {
         rates_.push_back({flow->key, flow->pace});
@@ -206,7 +205,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
     running_.back()->position = flow.position;
     running_[flow.position] = running_.back();
     running_.pop_back();
-    running_links_ -= flow.links();
     ends_.set(flow.number, Earliest::never);
     if (std::exchange(flow.unsettled, false)) {
       unsettled_[flow.position_unsettled] = nullptr;
@@ -219,7 +217,6 @@ class Flows::Model : public simgrid::kernel::resource::Model {
   double last_share_;
   std::vector<std::unique_ptr<Flow>> flows_;
   std::vector<Flow*> running_;
-  size_t running_links_ = 0;
   /// Null where one has ended.
   std::vector<Flow*> unsettled_;
   /// They have ended, but are still seated.

@@ -34,7 +34,7 @@ class Flows {
   struct Share {
     /// Flows that one link holds back get rates in proportion to their weights.
     double weight = 1;
-    /// Links that it does not cross. If one fills up, it holds this flow back as it does its own.
+    /// Links that it need not cross. If one fills up, it holds this flow back as it does its own.
     std::vector<int> paused_by;
 
     bool operator==(const Share&) const = default;

@@ -18,8 +18,15 @@ class KnownRates {
     double rate = 0;
   };
 
-  /// Looking up a set beats solving it only if its flows are few, and cross many links.
-  static bool suits(size_t flows, size_t links) { return flows <= 64 && links >= 64 * flows; }
+  /// A solution has had to enter flows on so many links, and has found so many rates.
+  void note_solution(size_t links, size_t rates) {
+    constexpr size_t effort_of_a_rate = 8;
+    constexpr double weight_of_latest = 1.0 / 64;
+    effort_ += (static_cast<double>(links + effort_of_a_rate * rates) - effort_) * weight_of_latest;
+  }
+
+  /// Looking up a set beats solving it only if its flows are few, and recent solutions have been costly.
+  bool is_worth_asking(size_t flows) const { return flows <= most_flows && effort_ >= effort_of_a_lookup; }
 
   /// Empty if the set is new.
   std::span<const Rate> find(std::uint64_t set) {
@@ -57,6 +64,9 @@ class KnownRates {
     size_t count = 0;
   };
 
+  static constexpr size_t most_flows = 64;
+  /// Efforts are counted in links.
+  static constexpr double effort_of_a_lookup = 32;
   /// 32 MiB.
   static constexpr size_t most_rates = 1 << 21;
   /// In new sets that may be kept.
@@ -65,6 +75,8 @@ class KnownRates {
   std::unordered_map<std::uint64_t, Run> first_of_set_;
   std::vector<Rate> rates_;
   std::int64_t credit_ = 2048;
+  /// The mean of recent solutions.
+  double effort_ = effort_of_a_lookup;
 };
 
 }  // namespace lockstep::sim

@@ -56,6 +56,7 @@ void LocalProblem::gather_links(std::span<Occupant* const> flows) {
 LocalProblem::Unknown LocalProblem::pose(const Occupant& flow) {
   Unknown unknown{flow.lone_rate};
   const auto bound_by = [&](OccupiedLink* link, double rate) {
+    // A link's level is zero only while its own flows are starved, and it must not stop others for good.
     if (rate > 0 && exceeds(unknown.bound, rate)) {
       unknown = {rate, link};
     }

@@ -61,7 +61,7 @@ struct OccupiedLink {
   double load = 0;
   /// The sum of the lone rates that it holds.
   double demand = 0;
-  /// The highest level among the flows that it holds. Kept up only while it is full and pauses others.
+  /// The highest level among the flows that it holds. It is measured whenever the link is a suspect.
   double level = 0;
   /// How many flows have it as their bottleneck.
   int limited = 0;

@@ -10,8 +10,10 @@ namespace {
 constexpr double unlimited = std::numeric_limits<double>::infinity();
 
 // Rounding could keep a ripple going for ever. So after some rounds the flows stay awake, and it then ends
-// with the first round that brings in no more of them, once their pauses have had time to settle.
+// with the first round that brings in no more of them.
 constexpr int most_rounds_with_sleep = 8;
+/// Each pause that waits on another can take two rounds. The far end of a longer chain keeps inexact rates
+/// until the next change there.
 constexpr int most_rounds_for_pauses = 256;
 
 /// Measures the link's load and level afresh, and tells whether the flows that it holds keep the rule.
@@ -64,9 +66,13 @@ std::span<Occupant* const> Ripple::next_round() {
   if (rounds_ > 0 && rounds_ < most_rounds_with_sleep) {
     put_to_sleep();
   }
-  const bool needs_round = examine_suspects();
+  has_enforced_ = false;
+  has_unsettled_pauses_ = false;
+  examine_suspects();
   wake_dependants();
-  if (!needs_round && awake_.size() == kept_awake_) {
+  const bool goes_on = awake_.size() > kept_awake_ || has_enforced_ ||
+                       (has_unsettled_pauses_ && rounds_ < most_rounds_for_pauses);
+  if (!goes_on) {
     put_to_sleep();
     rounds_ = 0;
     return {};
@@ -76,44 +82,47 @@ std::span<Occupant* const> Ripple::next_round() {
   return awake_;
 }
 
-bool Ripple::examine_suspects() {
-  bool needs_round = false;
+void Ripple::examine_suspects() {
   unfair_.clear();
   for (OccupiedLink* link : occupancy_.suspects) {
     link->suspect = false;
     if (!is_fair(*link)) {
       unfair_.push_back(link);
     } else if (link->paused > 0) {
-      needs_round |= wake_paused(*link);
+      wake_paused(*link);
     }
   }
   occupancy_.suspects.clear();
   std::ranges::sort(unfair_, std::greater{},
                     [](const OccupiedLink* link) { return link->load / link->capacity; });
   for (OccupiedLink* link : unfair_) {
-    needs_round |= wake_held(*link);
+    const size_t awake_before = awake_.size();
+    wake_held(*link);
+    // If worse links have just woken the same flows, their new rates may relieve this one.
+    const bool may_wait = awake_.size() == awake_before && rounds_ < most_rounds_with_sleep;
+    if (link->is_overloaded() && !link->enforced && !may_wait) {
+      Occupancy::enforce(*link);
+      has_enforced_ = true;
+    }
+    has_unsettled_pauses_ = has_unsettled_pauses_ || link->paused > 0;
     occupancy_.note_change(*link);
   }
-  return needs_round;
 }
 
-bool Ripple::wake_paused(const OccupiedLink& link) {
+void Ripple::wake_paused(const OccupiedLink& link) {
   const double level = link.pausing_level();
-  bool has_woken = false;
   for (const Presence& presence : link.present) {
     Occupant& flow = *presence.occupant;
     if (presence.kind == Presence::Kind::Paused &&
         (exceeds(flow.level(), level) || (flow.bottleneck == &link && exceeds(level, flow.level())))) {
       wake(flow);
-      has_woken = true;
+      has_unsettled_pauses_ = true;
     }
   }
-  return has_woken && rounds_ < most_rounds_for_pauses;
 }
 
-bool Ripple::wake_held(OccupiedLink& link) {
+void Ripple::wake_held(OccupiedLink& link) {
   const double level = link.is_full() ? fair_level(link) : unlimited;
-  const size_t before = awake_.size();
   for (const Presence& presence : link.present) {
     Occupant& flow = *presence.occupant;
     if (presence.kind == Presence::Kind::Held &&
@@ -123,13 +132,6 @@ bool Ripple::wake_held(OccupiedLink& link) {
   }
   link.open = true;
   open_.push_back(&link);
-  // If worse links have just woken the same flows, their new rates may relieve this one.
-  const bool may_wait = awake_.size() == before && kept_awake_ == 0;
-  if (link.enforced || !link.is_overloaded() || may_wait) {
-    return false;
-  }
-  Occupancy::enforce(link);
-  return true;
 }
 
 /// What a flow gives up or takes on a link goes to or comes from the flows that the link limits. Waking them

@@ -27,11 +27,9 @@ class Ripple {
   std::span<Occupant* const> next_round();
 
  private:
-  /// These return whether flows that are already awake need another round.
-  bool examine_suspects();
-  bool wake_paused(const OccupiedLink& link);
-  bool wake_held(OccupiedLink& link);
-
+  void examine_suspects();
+  void wake_paused(const OccupiedLink& link);
+  void wake_held(OccupiedLink& link);
   void wake_dependants();
   void put_to_sleep();
 
@@ -40,6 +38,9 @@ class Ripple {
   /// How many of those have stayed awake since the last round.
   size_t kept_awake_ = 0;
   int rounds_ = 0;
+  /// These two call for another round even if no more flows have been woken.
+  bool has_enforced_ = false;
+  bool has_unsettled_pauses_ = false;
   /// Scratch space.
   std::vector<OccupiedLink*> unfair_;
   std::vector<OccupiedLink*> open_;

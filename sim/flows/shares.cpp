@@ -41,10 +41,13 @@ void Shares::unseat(Seat& seat, double now) {
   vacate(seat.pauses, now);
 }
 
-void Shares::solve(double now) {
+size_t Shares::solve(double now) {
+  size_t found = 0;
   for (auto awake = ripple_.next_round(); !awake.empty(); awake = ripple_.next_round()) {
     problem_.solve(awake, now);
+    found += awake.size();
   }
+  return found;
 }
 
 void Shares::take_share(Seat& seat, const Flows::Share& share, double now) {

@@ -24,8 +24,9 @@ class Shares {
   void change_share(Seat& seat, const Flows::Share& share, double now);
   void unseat(Seat& seat, double now);
 
-  /// Gives every seat its rate. Those whose rates have changed are then in `occupancy.moved`.
-  void solve(double now);
+  /// Gives every seat its rate. Those whose rates have changed are then in `occupancy.moved`. Returns how
+  /// many rates it had to find.
+  size_t solve(double now);
 
   Occupancy occupancy;
 

@@ -102,7 +102,7 @@ std::vector<double> ends_as_stock_comms(const Traffic& traffic) {
   return ends;
 }
 
-/// Rates are used again only for flows over so many links.
+/// Rates are used again only where solving is costly, as it is over so many links.
 std::vector<sim::Flows::Use> wide_route(sim::Flows& flows, double capacity) {
   std::vector<sim::Flows::Use> route(64);
   std::ranges::generate(route, [&] { return sim::Flows::Use{flows.add_link({capacity})}; });

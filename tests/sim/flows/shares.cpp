@@ -81,7 +81,7 @@ TEST_CASE("rates stay max-min fair while flows come, go and change their shares"
     return mix == Mix::Tied || mix == Mix::TiedAndPausing ? value : value * (0.5 + random.uniform());
   };
   sim::Shares shares;
-  std::vector<double> capacities(10 + random.below(60));
+  std::vector<double> capacities(10 + random.below(30));
   for (double& capacity : capacities) {
     shares.occupancy.links.emplace_back().capacity = capacity = about(5e10);
   }
@@ -90,7 +90,7 @@ TEST_CASE("rates stay max-min fair while flows come, go and change their shares"
   const auto draw_share = [&] {
     sim::Flows::Share share{about(mix == Mix::Prioritised ? std::pow(1e3, 1 - random.below(3)) : 1)};
     random.shuffle(links);
-    share.paused_by.assign(links.begin(), links.begin() + (mix >= Mix::Pausing ? random.below(3) : 0));
+    share.paused_by.assign(links.begin(), links.begin() + (mix >= Mix::Pausing ? random.below(9) : 0));
     return share;
   };
   std::list<SeatedFlow> flows;
