@@ -227,8 +227,7 @@ void warn_if_rough(const Step& step, Warnings& warnings) {
   if (step.rough) {
     warnings.emplace_back(
         "the step time may be off by several percent, because the job is too uneven to approximate well and "
-        "too "
-        "large to replay exactly; use fewer GPUs or micro-batches for a figure within 1%");
+        "too large to replay exactly; use fewer GPUs or micro-batches for a closer figure");
   }
 }
 

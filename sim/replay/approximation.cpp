@@ -1,6 +1,8 @@
 #include "sim/replay/approximation.hpp"
 
 #include <algorithm>
+#include <array>
+#include <limits>
 #include <utility>
 
 #include "sim/replay/gangs.hpp"
@@ -16,24 +18,29 @@ constexpr double work_of_a_transfer = 10;
 // The limits below are on what a rehearsal finds. They come from comparing thousands of jobs with their exact
 // replays, and aim at an error under 1%.
 
-constexpr Rehearsal::BadLuck most_bad_luck = {.of_groups = 0.05, .of_pairs = 0.25};
-constexpr double most_bad_luck_of_tight_pairs = 0.02;
+/// The more a step depends on the fabric, the more it turns on just which transfers meet, and when. No
+/// rehearsal foresees that, so the limits are tighter there.
+struct Limits {
+  double exposure = 0;
+  Rehearsal::BadLuck bad_luck;
+  double crowding = 0;
+};
+constexpr double any = std::numeric_limits<double>::infinity();
+constexpr std::array limits_by_exposure = {
+    Limits{.exposure = 0.05, .bad_luck = {.of_groups = 0.05, .of_pairs = 0.15}, .crowding = any},
+    Limits{.exposure = 0.25, .bad_luck = {.of_groups = 0.05, .of_pairs = 0.02}, .crowding = any},
+    Limits{.exposure = any, .bad_luck = {.of_groups = 0.005, .of_pairs = 0.005}, .crowding = 0.25}};
 constexpr double most_stagger = 0.0018;
-
-/// On a busy fabric, transfers also meet those of other communicators, which no rehearsal foresees. The step
-/// can then turn on just when each of them starts.
-constexpr double exposure_when_busy = 0.25;
-constexpr double most_bad_luck_when_busy = 0.01;
-constexpr double most_crowding_when_busy = 0.25;
+constexpr double most_bad_luck_of_tight_pairs = 0.02;
 
 /// Sampling misjudges how much sends and collectives slow each other.
 constexpr double most_sampled_exposure = 0.05;
 
 bool would_drift_apart(const Rehearsal& rehearsal, const Folding& gangs, const Rehearsal::BadLuck& luck) {
-  const bool is_congested = rehearsal.exposure() > exposure_when_busy &&
-                            (luck.of_groups + luck.of_pairs > most_bad_luck_when_busy ||
-                             rehearsal.cost_of_crowding() > most_crowding_when_busy);
-  return is_congested || luck.of_groups > most_bad_luck.of_groups || luck.of_pairs > most_bad_luck.of_pairs ||
+  const Limits& most =
+      *std::ranges::lower_bound(limits_by_exposure, rehearsal.exposure(), {}, &Limits::exposure);
+  return luck.of_groups > most.bad_luck.of_groups || luck.of_pairs > most.bad_luck.of_pairs ||
+         (most.crowding < any && rehearsal.cost_of_crowding() > most.crowding) ||
          rehearsal.cost_of_stagger(gangs) > most_stagger;
 }
 

@@ -1,7 +1,6 @@
 // The approximation for replays in which little folds. There, thousands of ranks each run thousands of steps,
-// and make millions of sends. Two
-// simplifications shrink that. Each is made only where a rehearsal shows that the step hardly depends on what
-// it blurs; docs/performance.md gives their measured error.
+// and make millions of sends. Two simplifications shrink that. Each is made only where a rehearsal shows that
+// the step hardly depends on what it blurs; docs/performance.md gives their measured error.
 //
 // 1. Ranks that keep in step are replayed as one: see gangs.hpp.
 // 2. Short sends that keep coming back are carried out only now and then: see sampling.hpp.

@@ -8,6 +8,7 @@
 #include "analysis/run.hpp"
 #include "analysis/scenarios.hpp"
 #include "analysis/step/literal_replay.hpp"
+#include "analysis/step/step_warnings.hpp"
 #include "common/text.hpp"
 #include "sim/replay/rails.hpp"
 #include "support/test.hpp"
@@ -137,11 +138,31 @@ TEST_CASE("under uneven experts, each member of a gang keeps its own time", "[ap
   }
 }
 
+TEST_CASE("a rough step comes with a warning", "[approximation]") {
+  const analysis::Scenario scenario = small_scenario({"cluster.gpus=16", "training.global_batch=16"});
+  Step step = *analysis::run(scenario).step;
+  CHECK(analysis::step_warnings(scenario, step).empty());
+  step.rough = true;
+  CHECK(join(analysis::step_warnings(scenario, step), "").find("may be off") != std::string::npos);
+}
+
 TEST_CASE("a replay in which nothing could be simplified is called exact", "[approximation]") {
   const Settings job = {"cluster.gpus=16", "training.global_batch=16", "cluster.fabric.flow_control=pfc"};
   const Step step = step_of(job, {.approximate = true});
   CHECK_FALSE(step.approximate);
   CHECK(step.time == step_of(job, {.approximate = false}).time);
+}
+
+TEST_CASE("a step that waits for its sends is within 1% on routes that differ", "[approximation]") {
+  const Settings job = {"model=llama3.1-8b",
+                        R"(cluster={"gpu": "h100-sxm", "gpus": 2048, "nic_bandwidth": "170Gb/s",
+                            "fabric": {"kind": "rail-optimized", "oversubscription": 4, "routing": "ecmp"}})",
+                        R"(plan={"tp": 8, "pp": 4, "schedule": "dualpipe", "pp_overlap": false,
+                            "dp_overlap": true, "order": "tp-cp-dp-pp"})",
+                        R"(training={"global_batch": 2048, "seq_len": 8192})",
+                        "degraded.jitter=0.02",
+                        "seed=1290"};
+  CHECK_THAT(step_of(job).time.value, near(step_of(job, {.approximate = false}).time.value, 0.01));
 }
 
 TEST_CASE("a large step is replayed exactly if the routes of its gangs differ too much", "[approximation]") {
