@@ -248,6 +248,10 @@ int Flows::add_link(ByteRate capacity) {
   return static_cast<int>(model_->shares.occupancy.links.size()) - 1;
 }
 
+ByteRate Flows::capacity(int link) const {
+  return {model_->shares.occupancy.links[link].capacity};
+}
+
 void Flows::start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end) {
   start(route, size, limit, {}, std::move(on_end));
 }

@@ -50,6 +50,7 @@ class Flows {
 
   /// Returns the link's number, counted from 0.
   int add_link(ByteRate capacity);
+  ByteRate capacity(int link) const;
 
   /// Starts a flow now, at a rate of at most `limit`. The route's storage must outlive the flow.
   void start(Route route, Bytes size, ByteRate limit, std::function<void()> on_end);

@@ -12,10 +12,15 @@ namespace lockstep::sim {
 
 namespace {
 
-std::vector<int> stages_of(const Partition& links, const topology::Router& router) {
+/// Adds a link for each class, and returns their stages.
+std::vector<int> add_links(Flows& flows, const Partition& links, const Channels& channels,
+                           const topology::Router& router) {
   std::vector<int> stages;
   for (const int link : links.first_member) {
     stages.push_back(router.links()[link].stage);
+    // A link that is exactly as full as the one before it must pause nothing, so each stage is a shade wider.
+    const double shade = channels.pauses ? 1e-7 * std::max(0, stages.back()) : 0;
+    flows.add_link(channels.capacities[link] * (1 + shade));
   }
   return stages;
 }
@@ -28,14 +33,9 @@ FoldedNetwork::FoldedNetwork(const Exchanges& exchanges, const Channels& channel
     : laid_(channels),
       folding_(folding),
       is_approximate_(approximate),
-      sharing_(flows_, stages_of(folding.links, router), folding.flows().classes(), channels.pauses,
-               [this](int channel) { end_transfer(channel); }),
+      sharing_(flows_, add_links(flows_, folding.links, channels, router), folding.flows().classes(),
+               channels.pauses, [this](int channel) { end_transfer(channel); }),
       channels_(folding.flows().classes()) {
-  for (const int link : folding.links.first_member) {
-    // A link that is exactly as full as the one before it must pause nothing, so each stage is a shade wider.
-    const double shade = channels.pauses ? 1e-7 * std::max(0, router.links()[link].stage) : 0;
-    flows_.add_link(channels.capacities[link] * (1 + shade));
-  }
   const std::vector<std::vector<int>> members = members_of(folding.flows());
   JointPatterns joint(channels);
   for (int index = 0; index < folding.flows().classes(); ++index) {

@@ -86,9 +86,12 @@ Footprint footprint_of(std::span<const int> members, size_t pattern, const Patte
   const bool queues_at_nics = joint.independent || channels.all[members.front()].ranks.size() == 2;
   for (const auto& [link_class, weight] : footprint.held) {
     const topology::Link& link = links[link_classes.first_member[link_class]];
-    if (link.leaves_nic() || (channels.pauses && link.role == topology::LinkRole::Fabric)) {
-      footprint.contacts.push_back({link_class, link.leaves_nic() ? weight * joint.connections : 0,
-                                    link.stage < last_stage && (queues_at_nics || !link.leaves_nic())});
+    if (link.leaves_nic()) {
+      footprint.senders.push_back({link_class, weight * joint.connections});
+    }
+    if (link.stage < last_stage &&
+        (link.leaves_nic() ? queues_at_nics : link.role == topology::LinkRole::Fabric)) {
+      footprint.queues.push_back(link_class);
     }
   }
 

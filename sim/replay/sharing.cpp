@@ -1,7 +1,6 @@
 #include "sim/replay/sharing.hpp"
 
 #include <algorithm>
-#include <boost/container/flat_map.hpp>
 #include <cmath>
 #include <utility>
 
@@ -12,11 +11,14 @@ namespace lockstep::sim {
 Sharing::Sharing(Flows& flows, std::vector<int> stages, int channels, bool pauses, Listener listener)
     : flows_(flows),
       stages_(std::move(stages)),
-      pauses_(pauses),
       listener_(std::move(listener)),
       transfers_(channels),
       crowds_(stages_.size()),
-      found_in_search_(pauses ? stages_.size() : 0) {
+      changed_crowds_(stages_.size()),
+      outdated_(channels) {
+  if (pauses) {
+    pauses_.emplace(flows, stages_, channels);
+  }
   flows_.before_moving_on([this] { settle(); });
 }
 
@@ -25,42 +27,27 @@ void Sharing::start(int channel, const Footprint& footprint, Bytes size, ByteRat
   transfer.footprint = &footprint;
   transfer.size = size;
   transfer.limit = limit;
-  for (const Footprint::Contact& contact : footprint.contacts) {
-    Crowd& crowd = crowds_[contact.link];
-    crowd.members.push_back({channel, contact.queues});
-    crowd.connections += contact.connections;
-    if (crowd.members.size() > 1 && (contact.connections > 0 || contact.queues)) {
-      note_change(contact.link);
+  for (const auto& [link, connections] : footprint.senders) {
+    Crowd& crowd = crowds_[link];
+    crowd.channels.push_back(channel);
+    crowd.connections += connections;
+    if (crowd.channels.size() > 1) {
+      changed_crowds_.add(link);
     }
   }
-  outdate(channel);
-}
-
-void Sharing::note_change(int link) {
-  if (!std::exchange(crowds_[link].changed, true)) {
-    changed_links_.push_back(link);
+  if (pauses_) {
+    pauses_->start(channel, footprint, limit);
   }
-}
-
-void Sharing::outdate(int channel) {
-  if (!std::exchange(transfers_[channel].outdated, true)) {
-    outdated_channels_.push_back(channel);
-  }
+  outdated_.add(channel);
 }
 
 void Sharing::settle() {
-  for (const int link : changed_links_) {
-    crowds_[link].changed = false;
-    for (const Crowd::Member& member : crowds_[link].members) {
-      outdate(member.channel);
-    }
+  const auto outdate = [&](int channel) { outdated_.add(channel); };
+  changed_crowds_.drain([&](int link) { std::ranges::for_each(crowds_[link].channels, outdate); });
+  if (pauses_) {
+    pauses_->settle(outdate);
   }
-  for (const int channel : outdated_channels_) {
-    transfers_[channel].outdated = false;
-    share_out(channel);
-  }
-  changed_links_.clear();
-  outdated_channels_.clear();
+  outdated_.drain([&](int channel) { share_out(channel); });
 }
 
 /// Starts a transfer's flows, or gives the running ones their present shares.
@@ -68,9 +55,8 @@ void Sharing::share_out(int channel) {
   Transfer& transfer = transfers_[channel];
   const Footprint& footprint = *transfer.footprint;
   double at_fullest_nic = footprint.connections;
-  for (const Footprint::Contact& contact : footprint.contacts) {
-    at_fullest_nic =
-        std::max(at_fullest_nic, contact.connections > 0 ? crowds_[contact.link].connections : 0);
+  for (const Footprint::Sender& sender : footprint.senders) {
+    at_fullest_nic = std::max(at_fullest_nic, crowds_[sender.link].connections);
   }
   const std::span<const Flows::Use> held = footprint.held;
   const bool is_new = transfer.flows.empty();
@@ -84,10 +70,10 @@ void Sharing::share_out(int channel) {
     }
     const std::span<const Flows::Use> uses = footprint.independent ? held.subspan(flow, 1) : held;
     const bool stays_inside = footprint.independent ? stages_[uses.front().link] == topology::Link::no_stage
-                                                    : footprint.contacts.empty();
+                                                    : footprint.senders.empty();
     Flows::Share share{
         footprint.precedence * footprint.connections / (stays_inside ? 1 : std::sqrt(at_fullest_nic)),
-        pauses_ ? pausers_of(channel, uses) : std::vector<int>{}};
+        pauses_ ? pauses_->pausers_of(channel, uses) : std::vector<int>{}};
     if (is_new) {
       // The watched links follow the first flow, which has the tightest link.
       const Flows::Route route{uses, flow == 0 ? footprint.watched : std::span<const Flows::Use>{},
@@ -100,43 +86,22 @@ void Sharing::share_out(int channel) {
   }
 }
 
-/// The bottlenecks that lie ahead of the traffic which queues on these links.
-std::vector<int> Sharing::pausers_of(int channel, std::span<const Flows::Use> uses) {
-  boost::container::flat_map<int, int> earliest_meeting;
-  for (const Flows::Use& use : uses) {
-    for (const Crowd::Member& other : crowds_[use.link].members) {
-      // A flow over all of a transfer's links is already held by their bottlenecks.
-      if (other.queues && (other.channel != channel || transfers_[channel].footprint->independent)) {
-        int& stage = earliest_meeting.try_emplace(other.channel, stages_[use.link]).first->second;
-        stage = std::min(stage, stages_[use.link]);
-      }
-    }
-  }
-  std::vector<int> links;
-  ++searches_;
-  for (const auto& [other, stage] : earliest_meeting) {
-    for (const int link : transfers_[other].footprint->bottlenecks) {
-      if (stages_[link] > stage && std::exchange(found_in_search_[link], searches_) != searches_) {
-        links.push_back(link);
-      }
-    }
-  }
-  return links;
-}
-
 void Sharing::end_flow(int channel, int flow) {
   Transfer& transfer = transfers_[channel];
   transfer.flows[flow] = nullptr;
   if (--transfer.flows_left > 0) {
     return;
   }
-  for (const Footprint::Contact& contact : transfer.footprint->contacts) {
-    Crowd& crowd = crowds_[contact.link];
-    std::erase_if(crowd.members, [&](const Crowd::Member& member) { return member.channel == channel; });
-    crowd.connections = crowd.members.empty() ? 0 : crowd.connections - contact.connections;
-    if (!crowd.members.empty() && (contact.connections > 0 || contact.queues)) {
-      note_change(contact.link);
+  for (const auto& [link, connections] : transfer.footprint->senders) {
+    Crowd& crowd = crowds_[link];
+    std::erase(crowd.channels, channel);
+    crowd.connections = crowd.channels.empty() ? 0 : crowd.connections - connections;
+    if (!crowd.channels.empty()) {
+      changed_crowds_.add(link);
     }
+  }
+  if (pauses_) {
+    pauses_->end(channel);
   }
   transfer.flows.clear();
   listener_(channel);
