@@ -4,54 +4,71 @@
 import argparse
 import json
 import random
+import statistics
 import subprocess
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = 80
+DENSE_LAYERS = {"llama3.1-8b": 32, "llama3.1-70b": 80}
+
+Settings = dict[str, object]
+
+
+def random_cluster(rng: random.Random) -> Settings:
+    """It has jitter, and enough GPUs that little folds."""
+    pick = rng.choice
+    gpu, nics = pick([("h100-sxm", 8), ("h100-sxm", 8), ("h100-sxm", 4), ("gb200", 4)])
+    return {
+        "cluster.gpu": gpu,
+        "cluster.nics_per_node": nics,
+        "cluster.gpu.memory": "1TB",
+        "cluster.nic_bandwidth": pick(["200Gb/s", "400Gb/s"]),
+        "cluster.placement": pick(["packed", "packed", "random"]),
+        "cluster.fabric.kind": pick(["fat-tree", "rail-optimized"]),
+        "cluster.fabric.routing": pick(["ecmp", "ecmp", "adaptive"]),
+        "cluster.fabric.oversubscription": pick([1, 1, 2, 4, 8]),
+        "cluster.fabric.flow_control": pick(["end-to-end", "end-to-end", "end-to-end", "pfc"]),
+        "degraded.jitter": pick([0.01, 0.02, 0.05]),
+        "degraded.slow_gpus": pick(["[]", "[]", '[{"rank": 77, "slowdown": 1.5}]']),
+    }
+
+
+def random_training(rng: random.Random, gpus: int) -> Settings:
+    pick = rng.choice
+    model = pick(["llama3.1-8b", "llama3.1-70b", "llama3.1-70b", "mixtral-8x22b", "qwen3-30b-a3b"])
+    schedule = pick(["1f1b", "1f1b", "1f1b", "zero-bubble", "dualpipe", "dualpipe-v"])
+    settings: Settings = {"model": model, "plan.schedule": schedule}
+    if model in DENSE_LAYERS:
+        tp, cp, pp = pick([4, 8, 8]), pick([1, 1, 2]), pick([4, 8, 16])
+        if schedule == "1f1b":
+            settings["plan.virtual_stages"] = pick(
+                [chunks for chunks in (1, 2, 5) if DENSE_LAYERS[model] % (pp * chunks) == 0])
+    else:
+        tp, cp, pp = pick([1, 2]), 1, pick([1, 4, 8] if schedule == "1f1b" else [4, 8])
+        settings |= {
+            "plan.ep": 8 if model == "mixtral-8x22b" else pick([16, 32, 64]),
+            "plan.expert_dispatch": pick(["all-to-all", "deepep", "deepep"]),
+            "training.balanced_routing": pick(["true", "false"]),
+        }
+    return settings | {
+        "plan.tp": tp,
+        "plan.cp": cp,
+        "plan.pp": pp,
+        "plan.order": pick(["tp-cp-pp-dp", "tp-cp-dp-pp"]) if model in DENSE_LAYERS else "tp-cp-dp-pp",
+        "plan.zero": pick([0, 1, 1, 2, 3] if schedule == "1f1b" else [0, 1]),
+        "plan.dp_overlap": pick(["true", "false"]),
+        "plan.pp_overlap": pick(["true", "true", "false"]),
+        "training.global_batch": gpus // (tp * cp) * pick([2, 4]),
+        "training.seq_len": pick([4096, 8192]),
+    }
 
 
 def random_job(seed: int) -> list[str]:
-    """Llama 3.1 70B or a mixture of experts, with jitter, on enough GPUs that little folds."""
-    pick = random.Random(seed).choice
-    gpus, tp, pp, cp = pick([2048, 2048, 4096]), pick([4, 8, 8]), pick([4, 8, 16]), pick([1, 1, 2])
-    settings = {
-        "cluster.gpus": gpus,
-        "cluster.gpu.memory": "1TB",
-        "plan.tp": tp,
-        "plan.pp": pp,
-        "plan.cp": cp,
-        "plan.virtual_stages": pick([chunks for chunks in (1, 2, 5, 10) if LAYERS % (pp * chunks) == 0]),
-        "plan.zero": pick([0, 1, 1, 2]),
-        "training.global_batch": gpus // (tp * cp) * pick([1, 2, 4]),
-        "training.seq_len": pick([4096, 8192]),
-        "plan.dp_overlap": pick(["true", "false"]),
-        "cluster.fabric.routing": pick(["ecmp", "ecmp", "adaptive"]),
-        "cluster.fabric.oversubscription": pick([1, 2, 4, 8]),
-        "cluster.fabric.flow_control": pick(["end-to-end", "end-to-end", "end-to-end", "pfc"]),
-        "cluster.placement": pick(["packed", "random"]),
-        "degraded.jitter": pick([0.01, 0.02, 0.05]),
-        "cluster.nic_bandwidth": pick(["200Gb/s", "400Gb/s"]),
-        "cluster.fabric.kind": pick(["fat-tree", "rail-optimized"]),
-        "cluster.nics_per_node": pick([8, 8, 4]),
-        "degraded.slow_gpus": pick(["[]", "[]", '[{"rank": 77, "slowdown": 1.5}]']),
-        "seed": seed,
-    }
-    if pick([False, False, True]):
-        settings |= {
-            "model": pick(["mixtral-8x22b", "qwen3-30b-a3b"]),
-            "plan.tp": pick([1, 2]),
-            "plan.pp": pick([1, 4, 8]),
-            "plan.cp": 1,
-            "plan.virtual_stages": 1,
-            "plan.zero": pick([1, 1, 2, 3]),
-            "plan.expert_dispatch": pick(["all-to-all", "deepep", "deepep"]),
-            "training.balanced_routing": pick(["true", "false"]),
-            "training.global_batch": gpus * pick([1, 2]),
-        }
-        settings["plan.ep"] = 8 if settings["model"] == "mixtral-8x22b" else pick([16, 32])
+    rng = random.Random(seed)
+    gpus = rng.choice([2048, 4096, 4096])
+    settings = {"seed": seed, "cluster.gpus": gpus} | random_cluster(rng) | random_training(rng, gpus)
     return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
 
 
@@ -83,11 +100,15 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=30, help="the time limit of each replay")
     arguments = parser.parse_args()
     outcomes: Counter[str] = Counter()
+    errors = []
     for seed in range(arguments.first, arguments.first + arguments.jobs):
         outcome, error = compare(random_job(seed), arguments.seconds)
         outcomes[outcome] += 1
+        errors += [] if error is None else [abs(error)]
         print(f"seed {seed}: {outcome}" + ("" if error is None else f", {error:+.2%}"), flush=True)
     print("; ".join(f"{count} {outcome}" for outcome, count in outcomes.most_common()))
+    if errors:
+        print(f"mean error {statistics.mean(errors):.2%}; worst {max(errors):.2%}")
 
 
 if __name__ == "__main__":
