@@ -95,8 +95,8 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=3000, help="the first seed")
-    parser.add_argument("--jobs", type=int, default=60, help="how many jobs to draw")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=200, help="how many jobs to draw")
     parser.add_argument("--seconds", type=float, default=30, help="the time limit of each replay")
     arguments = parser.parse_args()
     outcomes: Counter[str] = Counter()
