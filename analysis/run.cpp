@@ -73,6 +73,14 @@ RunResult run(const Scenario& scenario, const workloads::Trace& trace, const sim
   return with_step(scenario, trace, as_asked(scenario, options));
 }
 
+const char* approximation_name(bool approximate) {
+  return approximate ? "sparse-contention" : "none";
+}
+
+bool names_an_approximation(const Json& figures) {
+  return figures.value("approximation", approximation_name(false)) != approximation_name(false);
+}
+
 Json to_json(const RunResult& result) {
   Json json = {{"format_version", format_version}, {"scenario", to_json(result.scenario)}};
   if (result.collective) {
@@ -103,7 +111,7 @@ Json to_json(const RunResult& result) {
   add_to_result(replayed.diagnosis, json);
   json["capital"] = to_json(replayed.machine->capital);
   json["simulation"] = {{"classes", replayed.classes},
-                        {"approximation", replayed.approximate ? "sparse-contention" : "none"}};
+                        {"approximation", approximation_name(replayed.approximate)}};
   json["warnings"] = result.warnings;
   return json;
 }

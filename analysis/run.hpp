@@ -47,4 +47,8 @@ RunResult run(const Scenario& scenario, const workloads::Trace& trace,
 
 Json to_json(const RunResult& result);
 
+/// What results write under the key "approximation", and whether `figures` has one there.
+const char* approximation_name(bool approximate);
+bool names_an_approximation(const Json& figures);
+
 }  // namespace lockstep::analysis

@@ -72,16 +72,17 @@ std::vector<Job> jobs_at(const Sweep& sweep, size_t point) {
 }
 
 /// Plans are ranked by their steps, and only the best is followed through its failures.
-RunResult best_run(const Job& job, int installed) {
+RunResult best_run(const Job& job, int installed, const Progress& progress) {
   Sweep alone{job.source};
   alone.base.set("cluster.installed_gpus", installed);
   Sweep one_step = alone;
   one_step.base.set("training.tokens", nullptr);
   const SearchOptions options{
       .pool = {.jobs = 1}, .fills_machine = true, .most_in_a_round = most_simulated_in_a_round};
-  const auto unwatched = [](double) {};
-  std::vector<Candidate> plans = screen_plans(one_step, options, unwatched);
-  rank_plans(one_step, plans, options, unwatched);
+  // About what the search takes of the time.
+  constexpr double of_search = 0.9;
+  std::vector<Candidate> plans = screen_plans(one_step, options, [](double /*done*/) {});
+  rank_plans(one_step, plans, options, portion_of(progress, 0, of_search));
   if (plans.front().verdict != Verdict::Ranked) {
     throw InputError(fmt::format("no plan of {} works on the {} GPUs that it buys; the nearest {}",
                                  quote(job.name), with_commas(installed), plans.front().status));
@@ -90,7 +91,7 @@ RunResult best_run(const Job& job, int installed) {
   if (best.has("failures") && !best.has("training.tokens")) {
     best.set("training.tokens", std::round(Score::tokens * (usual_run / hour) / plans.front().score->hours));
   }
-  RunResult result = run(resolve(best));
+  RunResult result = run(resolve(best), {.progress = portion_of(progress, of_search, 1 - of_search)});
   // The user did not set this key.
   std::erase_if(result.warnings, [](const std::string& warning) {
     return warning.starts_with("cluster.installed_gpus has no effect");
@@ -107,7 +108,7 @@ double useful_tokens_per_s(const RunResult& result) {
   return result.throughput->tokens_per_s * (result.whole_run ? result.whole_run->goodput() : 1);
 }
 
-Json simulate_design(const Sweep& sweep, size_t point) {
+Json simulate_design(const Sweep& sweep, size_t point, const Progress& progress) {
   const std::vector<Job> jobs = jobs_at(sweep, point);
   Warnings warnings;
   const auto [installed, capital] = largest_machine(jobs.front().source, sweep.purchase, warnings);
@@ -117,7 +118,8 @@ Json simulate_design(const Sweep& sweep, size_t point) {
   double weights = 0;
   double seconds = 0;
   for (const Job& job : jobs) {
-    const RunResult result = best_run(job, installed);
+    const RunResult result =
+        best_run(job, installed, nth_portion_of(progress, scenarios.size(), jobs.size()));
     const Scenario& scenario = result.scenario;
     workloads[job.name] = {{"tokens_per_s", useful_tokens_per_s(result)},
                            {"gpus", scenario.cluster.gpus},
@@ -125,7 +127,8 @@ Json simulate_design(const Sweep& sweep, size_t point) {
                            {"plan", describe_choices(scenario.plan)},
                            {"step_s", result.step->time.value},
                            {"mfu", result.throughput->mfu},
-                           {"goodput", result.whole_run ? result.whole_run->goodput() : 1}};
+                           {"goodput", result.whole_run ? result.whole_run->goodput() : 1},
+                           {"approximation", approximation_name(result.step->approximate)}};
     scenarios.push_back(to_json(scenario));
     most_gpus = std::max(most_gpus, scenario.cluster.gpus);
     weights += job.weight;
@@ -190,7 +193,9 @@ PointWork design_work(const Sweep& sweep) {
     }
     return all;
   };
-  return {inputs, [&sweep](size_t point) { return simulate_design(sweep, point); }};
+  return {inputs, [&sweep](size_t point, const Progress& progress) {
+            return simulate_design(sweep, point, progress);
+          }};
 }
 
 }  // namespace lockstep::analysis

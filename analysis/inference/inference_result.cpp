@@ -74,7 +74,7 @@ std::optional<ReplicaShape> smallest_replica(const Scenario& scenario, const Dem
 }
 
 void add_times(InferenceResult& result, const BatchTimer& timer, std::vector<Requests> batches,
-               const std::function<void(double)>& progress) {
+               const Progress& progress) {
   const double weight = 1.0 / static_cast<double>(batches.size());
   Seconds decoding;
   for (size_t index = 0; index < batches.size(); ++index) {

@@ -116,7 +116,7 @@ class JobsSimulation {
     sim::ReplayOptions own{.fold = options_.fold,
                            .approximate = options_.approximate,
                            .in_job = !spec.collective,
-                           .progress = options_.progress};
+                           .progress = nth_portion_of(options_.progress, index, specs_.size())};
     for (const int rank : options_.recorded_ranks) {
       if (rank >= ranks_ && rank < ranks_ + spec.gpus) {
         own.recorded_ranks.push_back(rank - ranks_);

@@ -91,12 +91,8 @@ LoadResult simulate_load(const Scenario& scenario, const sim::ReplayOptions& opt
 
   // About what the load itself takes of the time, beside the trials of other rates.
   const double share = targets ? 0.1 : 1;
-  const auto progress_from = [&](double start, double width) {
-    return [&options, start, width](double done) {
-      options.progress ? options.progress(start + width * done) : void();
-    };
-  };
-  sim::ServiceOptions recording{.most_records = most_timeline_slices, .progress = progress_from(0, share)};
+  sim::ServiceOptions recording{.most_records = most_timeline_slices,
+                                .progress = portion_of(options.progress, 0, share)};
   for (const int rank : options.recorded_ranks) {
     recording.recorded_replicas.push_back(deployment.replica_of_rank(rank));
   }
@@ -117,7 +113,7 @@ LoadResult simulate_load(const Scenario& scenario, const sim::ReplayOptions& opt
   if (targets) {
     result.meets_targets = rate ? result.sustained->meets_targets : figures.meets(*targets);
     result.sizing = highest_rate(deployment, result.stream, rate.value_or(figures.requests_per_s),
-                                 progress_from(share, 1 - share));
+                                 portion_of(options.progress, share, 1 - share));
   }
 
   result.memory = deployment.decode().memory;

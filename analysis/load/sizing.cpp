@@ -28,7 +28,7 @@ workloads::RequestStream with_poisson_arrivals(const workloads::RequestStream& s
 }  // namespace
 
 Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream& stream, double guess,
-                    const std::function<void(double)>& progress) {
+                    const Progress& progress) {
   const workloads::RequestStream open =
       stream.rate() ? stream : with_poisson_arrivals(stream, deployment.scenario().seed);
   Sizing sizing;

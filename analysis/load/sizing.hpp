@@ -1,10 +1,10 @@
 // The rates of requests that a deployment sustains within latency targets.
 #pragma once
 
-#include <functional>
 #include <vector>
 
 #include "analysis/load/sustain.hpp"
+#include "common/progress.hpp"
 
 namespace lockstep::analysis {
 
@@ -17,6 +17,6 @@ struct Sizing {
 
 /// Scales the stream's own pattern of arrivals, or a Poisson process if it has none. It starts at `guess`.
 Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream& stream, double guess,
-                    const std::function<void(double)>& progress);
+                    const Progress& progress);
 
 }  // namespace lockstep::analysis

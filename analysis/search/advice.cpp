@@ -128,19 +128,21 @@ struct Figures {
   /// Of the whole run, if it was simulated.
   double days = 0;
   double capital = 0;
+  bool is_approximate = false;
 };
 
 /// The whole run is simulated only if `is_whole`.
-RunResult result_of(Scenario scenario, bool is_whole) {
+RunResult result_of(Scenario scenario, bool is_whole, const Progress& progress) {
   scenario.training->tokens = is_whole ? scenario.training->tokens : std::nullopt;
-  return run(scenario);
+  return run(scenario, {.progress = progress});
 }
 
 Figures figures_in(const Json& result) {
   const Json& capital = result["capital"];
   return {Seconds{result["step"]["time_s"].get<double>()},
           result.value(Json::json_pointer("/run/days/mean"), 0.0),
-          capital.value("total_usd", capital["fabric_usd"].get<double>())};
+          capital.value("total_usd", capital["fabric_usd"].get<double>()),
+          names_an_approximation(result["simulation"])};
 }
 
 std::string caveat_of(const Scenario& changed, const std::vector<Refusal>& known) {
@@ -169,9 +171,11 @@ Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Prog
   if (!fits) {
     proposals.of_remedies();
   }
-  const RunResult unchanged = result_of(scenario, std::ranges::any_of(proposals.all, is_about_saves));
+  const RunResult unchanged =
+      result_of(scenario, std::ranges::any_of(proposals.all, is_about_saves), progress);
   const Figures before = figures_in(to_json(unchanged));
-  Advices advices{.step = before.step, .warnings = unchanged.warnings};
+  Advices advices{
+      .step = before.step, .warnings = unchanged.warnings, .is_approximate = before.is_approximate};
 
   const auto changed_by = [&](const Advice& advice) {
     ScenarioSource changed = source;
@@ -179,23 +183,21 @@ Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Prog
                           [&](const Setting& each) { changed.set(each.key, Json::parse(each.value)); });
     return resolve(changed);
   };
-  const auto simulate = [&](size_t task) {
+  const auto simulate = [&](size_t task, const Progress& of_task) {
     const Scenario changed = changed_by(proposals.all[task]);
     if (!training_memory_fit(changed).fits) {
       throw InputError("it does not fit");
     }
-    Json result = to_json(result_of(changed, is_about_saves(proposals.all[task])));
+    Json result = to_json(result_of(changed, is_about_saves(proposals.all[task]), of_task));
     result["caveat"] = caveat_of(changed, refusals_of(scenario));
     return result.dump();
   };
   std::vector<TaskOutcome> outcomes(proposals.all.size());
-  double done = 0;
   const auto keep = [&](size_t task, TaskOutcome outcome) {
     outcomes[task] = std::move(outcome);
-    progress(++done / static_cast<double>(outcomes.size()));
     return true;
   };
-  run_in_children(outcomes.size(), simulate, keep, pool);
+  run_in_children(outcomes.size(), simulate, keep, pool, progress);
 
   for (size_t task = 0; task < outcomes.size(); ++task) {
     Advice& advice = proposals.all[task];
@@ -206,6 +208,7 @@ Advices advise(const ScenarioSource& source, const PoolOptions& pool, const Prog
       advice.gain = (is_about_saves(advice) ? before.days / after.days : before.step / after.step) - 1;
       advice.capital = after.capital - before.capital;
       advice.caveat = result["caveat"];
+      advice.is_approximate = after.is_approximate;
       (advice.gain >= least_gain || !fits ? advices.helpful : advices.useless).push_back(advice);
     } else if (outcomes[task].ending != TaskOutcome::Ending::Refused) {
       advices.warnings.push_back(
@@ -226,7 +229,8 @@ Json to_json(const Advices& advices) {
                       {"set", to_json(advice.set)},
                       {"step_s", advice.step.value},
                       {"gain", advice.gain},
-                      {"capital_usd", advice.capital}});
+                      {"capital_usd", advice.capital},
+                      {"approximation", approximation_name(advice.is_approximate)}});
       if (!advice.caveat.empty()) {
         list.back()["caveat"] = advice.caveat;
       }
@@ -235,6 +239,7 @@ Json to_json(const Advices& advices) {
   };
   return {{"format_version", format_version},
           {"step_s", advices.step.value},
+          {"approximation", approximation_name(advices.is_approximate)},
           {"advice", as_list(advices.helpful)},
           {"no_gain", as_list(advices.useless)},
           {"warnings", advices.warnings}};

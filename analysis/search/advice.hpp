@@ -26,6 +26,7 @@ struct Advice {
   double capital = 0;
   /// Why the framework could not launch it, or empty.
   std::string caveat;
+  bool is_approximate = false;
 };
 
 struct Advices {
@@ -35,6 +36,8 @@ struct Advices {
   /// The other changes that fit.
   std::vector<Advice> useless;
   Warnings warnings;
+  /// Of `step`.
+  bool is_approximate = false;
 };
 
 /// Throws InputError unless the scenario is one of training.

@@ -159,7 +159,7 @@ std::vector<Fitting> fitting_plans(const Scenario& scenario) {
 
 }  // namespace
 
-std::vector<Remedy> memory_remedies(const Scenario& scenario, const std::function<void(double)>& progress) {
+std::vector<Remedy> memory_remedies(const Scenario& scenario, const Progress& progress) {
   constexpr size_t most_remedies = 3;
   const std::vector<Fitting> plans = fitting_plans(scenario);
   if (plans.empty()) {

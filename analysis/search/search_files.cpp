@@ -50,7 +50,8 @@ Json headline(const Sweep& sweep, const Candidate& candidate) {
           {"score", to_json(*candidate.score)},
           {"step_time_s", result["step"]["time_s"]},
           {"mfu", result["step"]["mfu"]},
-          {"peak_bytes", result["memory"]["peak_bytes"]}};
+          {"peak_bytes", result["memory"]["peak_bytes"]},
+          {"approximation", result["simulation"]["approximation"]}};
 }
 
 /// In the order of the points; one at which no plan works is left out.

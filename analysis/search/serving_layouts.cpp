@@ -294,6 +294,7 @@ Json write_layouts(const StudyFolder& folder, const Sweep& sweep, const std::vec
                          {"ttft_s", serving["sustained"]["ttft_s"]},
                          {"time_per_token_s", serving["sustained"]["time_per_token_s"]},
                          {"max_requests_per_s", serving["targets"]["max_requests_per_s"]},
+                         {"approximation", fields["simulation"]["approximation"]},
                          {"file", file}});
     }
   }

@@ -22,7 +22,7 @@ Bytes write_native(const workloads::Trace& trace, const std::string& folder) {
 }
 
 Bytes write_chakra(const Scenario& scenario, const workloads::Trace& trace, const std::string& folder,
-                   const std::function<void(double)>& progress) {
+                   const Progress& progress) {
   const platforms::Gpu& gpu = scenario.cluster.gpu;
   const platforms::Tuning tuning = platforms::tuning_for(scenario.software, gpu);
   const auto kernel_time = [&](const Kernel& kernel) { return platforms::kernel_time(kernel, gpu, tuning); };
@@ -32,7 +32,7 @@ Bytes write_chakra(const Scenario& scenario, const workloads::Trace& trace, cons
 }  // namespace
 
 TraceExport export_trace(const Scenario& scenario, workloads::TraceFormat format, const std::string& folder,
-                         const std::function<void(double)>& progress) {
+                         const Progress& progress) {
   require_one_job(scenario, "writing a trace");
   if (!scenario.training) {
     throw InputError(

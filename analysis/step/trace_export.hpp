@@ -1,10 +1,10 @@
 // A scenario's step, written as a trace that users can edit or give to another tool.
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "analysis/scenario/scenario.hpp"
+#include "common/progress.hpp"
 #include "workloads/formats/trace_folder.hpp"
 
 namespace lockstep::analysis {
@@ -21,7 +21,7 @@ struct TraceExport {
 
 /// Creates `folder` if need be. `progress` is told the fraction written.
 TraceExport export_trace(const Scenario& scenario, workloads::TraceFormat format, const std::string& folder,
-                         const std::function<void(double)>& progress = {});
+                         const Progress& progress = {});
 
 Json to_json(const TraceExport& exported);
 

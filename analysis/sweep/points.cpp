@@ -15,10 +15,11 @@ Json heading(const Sweep& sweep, size_t point, const std::string& status) {
   return {{"index", point}, {"values", to_json(sweep.values_at(point))}, {"status", status}};
 }
 
-std::string simulate_point(const Sweep& sweep, size_t point, const PointWork& work) {
+std::string simulate_point(const Sweep& sweep, size_t point, const PointWork& work,
+                           const Progress& progress) {
   // Taken first: if a file changes during the run, the result then counts as out of date.
   const std::string inputs = work.fingerprint(point);
-  Json result = work.result(point);
+  Json result = work.result(point, progress);
   result["point"] = heading(sweep, point, status_ok);
   result["point"]["fingerprint"] = inputs;
   return json_text(result);
@@ -40,7 +41,9 @@ bool is_up_to_date(const Sweep& sweep, const StudyFolder& folder, size_t point, 
 
 PointWork run_work(const Sweep& sweep) {
   return {[&sweep](size_t point) { return fingerprint(resolve(sweep.source_at(point))); },
-          [&sweep](size_t point) { return to_json(run(resolve(sweep.source_at(point)))); }};
+          [&sweep](size_t point, const Progress& progress) {
+            return to_json(run(resolve(sweep.source_at(point)), {.progress = progress}));
+          }};
 }
 
 std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part) {
@@ -70,18 +73,18 @@ void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::v
 void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
                      const PoolOptions& options, const Progress& progress, const PointWork& work) {
   program_fingerprint();  // Once here, instead of in every child.
-  double done = 0;
-  const auto simulate = [&](size_t task) { return simulate_point(sweep, points[task], work); };
+  const auto simulate = [&](size_t task, const Progress& of_point) {
+    return simulate_point(sweep, points[task], work, of_point);
+  };
   const auto save = [&](size_t task, TaskOutcome outcome) {
     if (outcome.ending != TaskOutcome::Ending::Done) {
       outcome.text = json_text(
           {{"format_version", format_version}, {"point", heading(sweep, points[task], status_of(outcome))}});
     }
     write_file(folder.path_of(StudyFolder::point_file(points[task])), outcome.text);
-    progress(++done / static_cast<double>(points.size()));
     return true;
   };
-  run_in_children(points.size(), simulate, save, options);
+  run_in_children(points.size(), simulate, save, options, progress);
 }
 
 ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status) {

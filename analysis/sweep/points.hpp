@@ -10,6 +10,7 @@
 #include "analysis/sweep/study_folder.hpp"
 #include "analysis/sweep/sweep.hpp"
 #include "common/process/pool.hpp"
+#include "common/progress.hpp"
 
 namespace lockstep::analysis {
 
@@ -19,14 +20,13 @@ struct Part {
   size_t count = 1;
 };
 
-/// Told what fraction of the work is done.
-using Progress = std::function<void(double)>;
+using lockstep::Progress;
 
 /// What is done at each point. Both throw InputError for a point that is not possible.
 struct PointWork {
   /// Of all that its result depends on.
   std::function<std::string(size_t)> fingerprint;
-  std::function<Json(size_t)> result;
+  std::function<Json(size_t, const Progress&)> result;
 };
 
 /// Runs each point's scenario. It is the work where none is named. The sweep must outlive it.

@@ -6,6 +6,7 @@
 
 #include "analysis/step/memory_fit.hpp"
 #include "analysis/validation/measurement.hpp"
+#include "common/progress.hpp"
 
 namespace lockstep::analysis {
 
@@ -13,7 +14,7 @@ struct PredictionOptions {
   /// Processes at a time; 0 for one on each core.
   int jobs = 0;
   /// Told what fraction of a pass over the measurements is done.
-  std::function<void(double)> progress;
+  Progress progress;
 };
 
 /// The measurement's metric under `software`, in the same unit as its value.

@@ -30,7 +30,7 @@ class DegradedSteps {
     options_.recorded_transfers = 0;
   }
 
-  Seconds time_with(SlowPart part, double slowdown) const {
+  Seconds time_with(SlowPart part, double slowdown, Progress progress) const {
     if (part == SlowPart::Job) {
       return step_.time * slowdown;
     }
@@ -40,7 +40,9 @@ class DegradedSteps {
     for (size_t rank = 0; rank < machine.gpu_of_rank.size(); ++rank) {
       machine.slowdown_of_rank[rank] *= holds(part, machine.gpu_of_rank[rank]) ? slowdown : 1;
     }
-    return std::max(step_.time, sim::replay(*step_.trace, machine, options_).time);
+    sim::ReplayOptions options = options_;
+    options.progress = std::move(progress);
+    return std::max(step_.time, sim::replay(*step_.trace, machine, options).time);
   }
 
  private:
@@ -86,7 +88,8 @@ class DegradedSteps {
 using WantedSpeeds = std::map<double, std::vector<double*>>;
 
 /// A step's time is piecewise linear in the slowdown, so a few evenly spread replays describe it.
-void find_speeds(SlowPart part, const WantedSpeeds& wanted, const DegradedSteps& steps, Seconds healthy) {
+void find_speeds(SlowPart part, const WantedSpeeds& wanted, const DegradedSteps& steps, Seconds healthy,
+                 const Progress& progress) {
   std::vector<double> slowdowns;
   for (auto entry = wanted.upper_bound(1); entry != wanted.end(); ++entry) {
     slowdowns.push_back(entry->first);
@@ -95,7 +98,7 @@ void find_speeds(SlowPart part, const WantedSpeeds& wanted, const DegradedSteps&
   std::map<double, Seconds> replayed = {{1, healthy}};
   for (size_t replay = 0; replay < replays; ++replay) {
     const double slowdown = slowdowns[replay * (slowdowns.size() - 1) / std::max<size_t>(1, replays - 1)];
-    replayed[slowdown] = steps.time_with(part, slowdown);
+    replayed[slowdown] = steps.time_with(part, slowdown, nth_portion_of(progress, replay, replays));
   }
   for (const auto& [slowdown, speeds] : wanted) {
     const auto above = replayed.lower_bound(slowdown);
@@ -155,8 +158,8 @@ void add_slow_speeds(sim::RunSpec& spec, const Scenario& scenario, const Step& s
     return;
   }
   const DegradedSteps steps(scenario, step, options);
-  for (const auto& [part, speeds] : wanted) {
-    find_speeds(part, speeds, steps, step.time);
+  for (size_t index = 0; const auto& [part, speeds] : wanted) {
+    find_speeds(part, speeds, steps, step.time, nth_portion_of(options.progress, index++, wanted.size()));
   }
 }
 

@@ -52,12 +52,18 @@ double kept_checkpoints(const sim::RunSpec& spec, Warnings& warnings) {
   return std::min(ever_saved, spec.kept_checkpoints ? *spec.kept_checkpoints : 2 + spoilt);
 }
 
+/// For replays that are soon over.
+sim::ReplayOptions without_progress(sim::ReplayOptions options) {
+  options.progress = nullptr;
+  return options;
+}
+
 void add_faults(sim::RunSpec& spec, const Scenario& scenario, const Step& step, Bytes state,
                 const sim::ReplayOptions& options, Warnings& warnings) {
-  add_failures(spec, scenario, step.time, options, warnings);
+  add_failures(spec, scenario, step.time, without_progress(options), warnings);
   add_slow_speeds(spec, scenario, step, options);
   if (scenario.plan.replica_groups > 1) {
-    spec.groups = replica_groups_of(scenario, state, options);
+    spec.groups = replica_groups_of(scenario, state, without_progress(options));
     const auto is_shared = [](const std::vector<int>& groups) { return groups.size() > 1; };
     if (std::ranges::any_of(spec.groups->of_node, is_shared)) {
       warnings.emplace_back(
@@ -164,16 +170,14 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
   run.ideal = step.time * run.steps;
   run.deadline = scenario.deadline;
 
-  sim::ReplayOptions quiet = options;
-  quiet.progress = nullptr;
-  run.checkpoint = checkpoint_costs(scenario, step.time, quiet, warnings);
+  run.checkpoint = checkpoint_costs(scenario, step.time, without_progress(options), warnings);
 
   sim::RunSpec spec;
   spec.work = run.ideal;
   spec.sizes.gpus_per_unit = scenario.cluster.gpus;
   spec.sizes.gpus_per_node = *scenario.cluster.gpus_per_node;
   if (scenario.failures) {
-    add_faults(spec, scenario, step, run.checkpoint.size, quiet, warnings);
+    add_faults(spec, scenario, step, run.checkpoint.size, options, warnings);
   }
   spec.saving.interval = spec.work;
   spec.kept_checkpoints = scenario.checkpoint ? scenario.checkpoint->keep : std::nullopt;

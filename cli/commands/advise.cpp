@@ -8,6 +8,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/study_arguments.hpp"
 #include "cli/console/output.hpp"
+#include "cli/summaries/step.hpp"
 #include "common/process/subprocess.hpp"
 #include "common/text.hpp"
 
@@ -46,11 +47,12 @@ void give_advice(const StudyArguments& given) {
   const PoolOptions pool = given.pool();
   const analysis::Advices advices = [&] {
     ProgressBar bar("Trying changes");
-    return advise(given.scenario.source(), pool, [&](double done) { bar.update(done); });
+    return advise(given.source(), pool, [&](double done) { bar.update(done); });
   }();
   warn(advices.warnings);
+  const Json summary = to_json(advices);
   if (given.scenario.json) {
-    print_json(to_json(advices));
+    print_json(summary);
     return;
   }
   print(fmt::format("The step takes {}. Each line is one change, with its gain in throughput and its step.\n",
@@ -61,6 +63,11 @@ void give_advice(const StudyArguments& given) {
   print(
       "\nNo other setting that was tried would help. Gains do not add up; lockstep search combines "
       "settings.\n");
+  Json figures = Json::array({summary});
+  for (const char* list : {"advice", "no_gain"}) {
+    figures.insert(figures.end(), summary[list].begin(), summary[list].end());
+  }
+  print(note_if_approximated(figures));
 }
 
 }  // namespace
@@ -68,7 +75,7 @@ void give_advice(const StudyArguments& given) {
 Action advise_command(Arguments& arguments) {
   const auto given = std::make_shared<StudyArguments>();
   given->scenario.declare(arguments);
-  given->declare_pool(arguments);
+  given->declare_simulations(arguments);
   arguments.example("lockstep advise examples/llama3-405b-16k.json");
   return [given] { give_advice(*given); };
 }

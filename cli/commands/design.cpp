@@ -13,6 +13,7 @@
 #include "cli/commands/option_value.hpp"
 #include "cli/commands/point_arguments.hpp"
 #include "cli/console/output.hpp"
+#include "cli/summaries/step.hpp"
 #include "common/process/subprocess.hpp"
 #include "common/text.hpp"
 
@@ -67,6 +68,7 @@ std::string designs_text(const Json& summary) {
   }
   const std::string alignment = std::string(rows.front().size(), 'r') + "l";
   std::string failed;
+  Json jobs = Json::array();
   for (const Json& design : summary["designs"]) {
     std::vector<std::string> row;
     std::ranges::transform(design["values"], std::back_inserter(row), analysis::label_of);
@@ -74,6 +76,7 @@ std::string designs_text(const Json& summary) {
       failed += fmt::format("  {}: {}\n", join(row), design["status"].get<std::string>());
       continue;
     }
+    std::ranges::copy(design["workloads"], std::back_inserter(jobs));
     const Json& capital = design["capital"];
     row.insert(row.end(), {with_commas(design["cluster"]["installed_gpus"]), dollars(capital["total_usd"]),
                            dollars(capital["fabric_usd"]), three_figures(capital["power_mw"]),
@@ -86,8 +89,9 @@ std::string designs_text(const Json& summary) {
     rows.push_back(row);
   }
   std::string text = fmt::format(
-      "Designs for {}, by useful tokens a second\n{}{}  * No design is both cheaper and faster.\n\n{}\n\n",
-      dollars(summary["budget_usd"]), columns(rows, alignment), failed, summary["reason"].get<std::string>());
+      "Designs for {}, by useful tokens a second\n{}{}  * No design is both cheaper and faster.\n{}\n{}\n\n",
+      dollars(summary["budget_usd"]), columns(rows, alignment), failed, note_if_approximated(jobs),
+      summary["reason"].get<std::string>());
   for (const auto& workload : winner["workloads"].items()) {
     const Json& job = workload.value();
     text += fmt::format("Its plan{}: {}, on {} GPUs with a batch of {}\n",

@@ -88,8 +88,9 @@ void write_timeline(const analysis::RunResult& result, const std::vector<int>& r
 }
 
 std::string summary(const analysis::RunResult& result) {
+  const char* note = result.replayed().approximate ? approximation_note : "";
   if (result.collective) {
-    return collective_summary(result.scenario, *result.collective);
+    return collective_summary(result.scenario, *result.collective) + note;
   }
   std::string text = result.jobs ? jobs_summary(result) : scenario_heading(result.scenario);
   if (result.step) {
@@ -104,7 +105,7 @@ std::string summary(const analysis::RunResult& result) {
   if (result.serving) {
     text += serving_summary(result);
   }
-  return text + capital_summary(*result.replayed().machine);
+  return text + capital_summary(*result.replayed().machine) + note;
 }
 
 }  // namespace

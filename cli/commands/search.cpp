@@ -19,6 +19,7 @@
 #include "cli/commands/study_arguments.hpp"
 #include "cli/console/output.hpp"
 #include "cli/summaries/serving.hpp"
+#include "cli/summaries/step.hpp"
 #include "common/input/files.hpp"
 #include "common/names.hpp"
 #include "common/process/interruption.hpp"
@@ -93,7 +94,7 @@ std::string leaders_text(const Json& all) {
     }
     rows.push_back(row);
   }
-  return columns(rows, std::string(rows.front().size() + 1, 'r'));
+  return columns(rows, std::string(rows.front().size() + 1, 'r')) + note_if_approximated(leaders);
 }
 
 std::string counts_text(const Json& summary) {

@@ -15,13 +15,25 @@ void StudyArguments::declare(Arguments& arguments) {
                      "KEY=V1,V2 or KEY=FIRST..LAST[:STEP or :xFACTOR]. Repeat it for a grid; join keys that "
                      "vary together with ';'");
   arguments.required("--out", out, "The folder for the results");
-  declare_pool(arguments);
+  declare_simulations(arguments);
+}
+
+void StudyArguments::declare_simulations(Arguments& arguments) {
+  arguments.optional("--jobs", jobs, "Simulations at a time; 0 for one on each core");
+  arguments.optional("--timeout", timeout, "The longest that one simulation may take");
   arguments.flag("--exact", exact, "Never approximate the replay, however long that takes");
 }
 
-void StudyArguments::declare_pool(Arguments& arguments) {
-  arguments.optional("--jobs", jobs, "Simulations at a time; 0 for one on each core");
-  arguments.optional("--timeout", timeout, "The longest that one simulation may take");
+ScenarioArguments StudyArguments::with_exact() const {
+  ScenarioArguments amended = scenario;
+  if (exact) {
+    amended.settings.emplace_back("exact=true");
+  }
+  return amended;
+}
+
+analysis::ScenarioSource StudyArguments::source() const {
+  return with_exact().source();
 }
 
 analysis::Sweep StudyArguments::sweep(Buys buys) const {
@@ -30,11 +42,7 @@ analysis::Sweep StudyArguments::sweep(Buys buys) const {
     throw InputError(analysis::document_name(scenario.file) +
                      " has a budget or workloads; give it to lockstep design");
   }
-  std::vector<std::string> settings = scenario.settings;
-  if (exact) {
-    settings.emplace_back("exact=true");
-  }
-  amend(read, settings, axes);
+  amend(read, with_exact().settings, axes);
   return read;
 }
 

@@ -20,14 +20,19 @@ struct StudyArguments {
   bool exact = false;
 
   void declare(Arguments& arguments);
-  /// Only --jobs and --timeout.
-  void declare_pool(Arguments& arguments);
+  /// Only --jobs, --timeout and --exact.
+  void declare_simulations(Arguments& arguments);
 
   /// Whether the command has a use for a budget.
   enum class Buys { No, Yes };
   /// The scenario or sweep file, with --set and --vary.
   analysis::Sweep sweep(Buys buys = Buys::No) const;
+  /// The same for a command that takes one scenario.
+  analysis::ScenarioSource source() const;
   PoolOptions pool() const;
+
+ private:
+  ScenarioArguments with_exact() const;
 };
 
 }  // namespace lockstep::cli

@@ -30,6 +30,14 @@ bool write_unlocked(const std::string& text) {
   return write(STDERR_FILENO, text.data(), text.size()) > 0;
 }
 
+/// No finer than an estimate deserves.
+std::string roughly(double seconds) {
+  const Seconds time{seconds};
+  return time < 2 * minute ? fmt::format("{:.0f} s", seconds)
+         : time < 2 * hour ? fmt::format("{:.0f} min", time / minute)
+                           : fmt::format("{:.1f} h", time / hour);
+}
+
 }  // namespace
 
 void ProgressBar::use_lines() {
@@ -92,9 +100,10 @@ std::string ProgressBar::line(double now_s) const {
   const double left_s = sampled_s >= shortest_sample_s && gained > 0
                             ? sampled_s * (1 - last_.done) / gained - (now_s - last_.at_s)
                             : 0;
-  const std::string time = left_s > 0 ? "about " + pretty(Seconds{std::ceil(left_s)}) + " left"
-                                      : pretty(Seconds{std::floor(now_s - started_s_)}) + " so far";
-  if (part_ == 0) {
+  const std::string time = left_s > 0 ? "about " + roughly(std::ceil(left_s)) + " left"
+                                      : roughly(std::floor(now_s - started_s_)) + " so far";
+  // A full bar would hide that the work goes on with something that reports nothing.
+  if (part_ == 0 || last_.done == 1) {
     return fmt::format("{}, {}", label_, time);
   }
   return fmt::format("{}{} [{:<{}}] {:.0f}%, {}", label_, part_ > 1 ? fmt::format(", part {}", part_) : "",

@@ -54,11 +54,6 @@ std::string jobs_summary(const analysis::RunResult& result) {
   text += columns(job_rows(jobs.jobs), "lrrrrrrrrl");
   text += fmt::format("  The mean slowdown over all their GPUs is {:.3f}.\n", jobs.mean_slowdown());
   text += blame_text(jobs) + network_summary(jobs.all.diagnosis);
-  if (jobs.all.approximate) {
-    text +=
-        "Little of these jobs folds, so they were approximated (sparse-contention). --exact turns that "
-        "off.\n";
-  }
   return text;
 }
 

@@ -138,7 +138,9 @@ std::string layouts_summary(const Json& summary) {
     rows.push_back(row);
   }
   const char* title = "The cheapest layouts that meet the targets, with times at the targets' percentile\n";
-  std::string text = rows.empty() ? "" : title + columns(rows, std::string(rows.front().size(), 'r')) + "\n";
+  std::string text = rows.empty() ? ""
+                                  : title + columns(rows, std::string(rows.front().size(), 'r')) +
+                                        note_if_approximated(summary["leaders"]) + "\n";
   Rows failures;
   for (const Json& layout : summary["rejected"]) {
     std::vector<std::string> keys;

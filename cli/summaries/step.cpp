@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "cli/console/output.hpp"
 #include "common/names.hpp"
@@ -200,10 +202,12 @@ std::string step_summary(const analysis::RunResult& result) {
         result.scenario.training && !result.scenario.training->cuda_graphs ? " or training.cuda_graphs" : "");
   }
   text += network_summary(result.step->diagnosis);
-  if (result.step->approximate) {
-    text += "Little of this job folds, so it was approximated (sparse-contention). --exact turns that off.\n";
-  }
   return text;
+}
+
+std::string note_if_approximated(const Json& figures) {
+  return std::any_of(figures.begin(), figures.end(), analysis::names_an_approximation) ? approximation_note
+                                                                                       : "";
 }
 
 std::string collective_summary(const analysis::Scenario& scenario, const analysis::CollectiveResult& result) {

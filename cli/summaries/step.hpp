@@ -14,6 +14,11 @@ std::string printable(const std::string& name);
 /// What was simulated, in two lines.
 std::string scenario_heading(const analysis::Scenario& scenario);
 
+constexpr const char* approximation_note =
+    "Little of the work folds, so its replay was approximated (sparse-contention). --exact turns that off.\n";
+/// That note if any of `figures` names an approximation, or else nothing.
+std::string note_if_approximated(const Json& figures);
+
 /// The headline figures and where the time went. The result must have a step.
 std::string step_summary(const analysis::RunResult& result);
 

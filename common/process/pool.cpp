@@ -11,6 +11,8 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <boost/interprocess/anonymous_shared_memory.hpp>
 #include <cerrno>
 #include <cmath>
 #include <csignal>
@@ -72,9 +74,22 @@ void die_after(Seconds timeout) {
   _exit(0);
 }
 
+/// A number that a forked child writes, and its parent reads.
+class SharedFraction {
+ public:
+  void set(double fraction) const { value_->store(fraction); }
+  double get() const { return value_->load(); }
+
+ private:
+  boost::interprocess::mapped_region memory_ =
+      boost::interprocess::anonymous_shared_memory(sizeof(std::atomic<double>));
+  std::atomic<double>* value_ = new (memory_.get_address()) std::atomic<double>(0);
+};
+
 class Child {
  public:
-  Child(const Task& task, size_t index, std::optional<Seconds> timeout) : index_(index), timeout_(timeout) {
+  Child(const ReportingTask& task, size_t index, std::optional<Seconds> timeout)
+      : index_(index), timeout_(timeout) {
     std::array<int, 2> ends{};
     if (pipe2(ends.data(), O_CLOEXEC) != 0) {
       refuse_to_start(errno);
@@ -89,7 +104,8 @@ class Child {
       if (timeout) {
         die_after(*timeout);
       }
-      answer(ends[1], attempt(task, index));
+      const Progress report = [&](double done) { done_.set(done); };
+      answer(ends[1], attempt([&](size_t own) { return task(own, report); }, index));
     }
     close(ends[1]);
     pipe_ = ends[0];
@@ -112,6 +128,7 @@ class Child {
 
   size_t index() const { return index_; }
   int pipe() const { return pipe_; }
+  double done() const { return done_.get(); }
 
   /// Reads what has arrived, and gives the outcome once the child has ended.
   std::optional<TaskOutcome> listen() {
@@ -154,6 +171,7 @@ class Child {
 
   size_t index_;
   std::optional<Seconds> timeout_;
+  SharedFraction done_;
   pid_t pid_ = 0;
   int pipe_ = -1;
   std::string message_;
@@ -191,6 +209,12 @@ TaskOutcome attempt(const Task& task, size_t index) {
 
 void run_in_children(size_t count, const Task& task, const TaskReceiver& receive,
                      const PoolOptions& options) {
+  const auto quietly = [&](size_t index, const Progress& /*progress*/) { return task(index); };
+  run_in_children(count, quietly, receive, options, [](double /*done*/) {});
+}
+
+void run_in_children(size_t count, const ReportingTask& task, const TaskReceiver& receive,
+                     const PoolOptions& options, const Progress& progress) {
   const size_t jobs = options.jobs > 0 ? options.jobs : usable_cores();
   const InterruptionWatch interruption;
   std::list<Child> children;
@@ -209,6 +233,9 @@ void run_in_children(size_t count, const Task& task, const TaskReceiver& receive
       }
       child = outcome ? children.erase(child) : std::next(child);
     }
+    auto done = static_cast<double>(started - children.size());
+    std::ranges::for_each(children, [&](const Child& running) { done += running.done(); });
+    progress(done / static_cast<double>(count));
   }
 }
 

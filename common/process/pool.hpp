@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include "common/progress.hpp"
 #include "common/units.hpp"
 
 namespace lockstep {
@@ -38,6 +39,8 @@ struct TaskOutcome {
 
 /// Runs in a child: what it changes in memory is lost, and only the text comes back.
 using Task = std::function<std::string(size_t index)>;
+/// The same for a task that tells how far it has come.
+using ReportingTask = std::function<std::string(size_t index, const Progress& progress)>;
 /// Runs in the parent, in the order in which tasks end. Returns whether to go on.
 using TaskReceiver = std::function<bool(size_t index, TaskOutcome outcome)>;
 
@@ -48,5 +51,8 @@ TaskOutcome attempt(const Task& task, size_t index);
 /// Ctrl-C, and RunError if no process can be started.
 void run_in_children(size_t count, const Task& task, const TaskReceiver& receive,
                      const PoolOptions& options = {});
+/// `progress` is told the share of all tasks that is done, with what the running ones have reported.
+void run_in_children(size_t count, const ReportingTask& task, const TaskReceiver& receive,
+                     const PoolOptions& options, const Progress& progress);
 
 }  // namespace lockstep

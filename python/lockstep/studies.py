@@ -57,12 +57,14 @@ def design(scenario: Scenario, vary: Axes | None = None, *, budget: Amount | Non
 
 
 def advise(scenario: Scenario, *, set: Settings | None = None, jobs: int | None = None,
-           timeout: Amount | None = None, progress: bool | None = None) -> "pandas.DataFrame":
+           timeout: Amount | None = None, exact: bool = False,
+           progress: bool | None = None) -> "pandas.DataFrame":
     """Ranks the single changes that would speed a training job up. A row's `set` can be passed to `run`."""
     import pandas
 
-    summary = call("advise", scenario, shared_options(set, jobs, timeout), progress)
+    summary = call("advise", scenario, shared_options(set, jobs, timeout) + options(exact=exact), progress)
     table = pandas.DataFrame(summary["advice"],
-                             columns=["kind", "set", "step_s", "gain", "capital_usd", "caveat"])
+                             columns=["kind", "set", "step_s", "gain", "capital_usd", "caveat",
+                                      "approximation"])
     table.attrs["summary"] = summary
     return table

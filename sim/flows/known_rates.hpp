@@ -18,7 +18,8 @@ class KnownRates {
     double rate = 0;
   };
 
-  /// A solution has had to enter flows on so many links, and has found so many rates.
+  /// Updates the mean cost of solving. The latest solution put flows on `links` links, and gave `rates`
+  /// rates.
   void note_solution(size_t links, size_t rates) {
     constexpr size_t effort_of_a_rate = 8;
     constexpr double weight_of_latest = 1.0 / 64;

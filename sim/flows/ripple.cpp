@@ -12,8 +12,8 @@ constexpr double unlimited = std::numeric_limits<double>::infinity();
 // Rounding could keep a ripple going for ever. So after some rounds the flows stay awake, and it then ends
 // with the first round that brings in no more of them.
 constexpr int most_rounds_with_sleep = 8;
-/// Each pause that waits on another can take two rounds. The far end of a longer chain keeps inexact rates
-/// until the next change there.
+/// After so many rounds in all, a ripple no longer follows pauses. Each pause that waits on another can take
+/// two rounds, and the far end of a longer chain keeps inexact rates until the next change there.
 constexpr int most_rounds_for_pauses = 256;
 
 /// Measures the link's load and level afresh, and tells whether the flows that it holds keep the rule.

@@ -16,7 +16,7 @@ constexpr double settled_error = 0.002;
 }  // namespace
 
 Rounds::Rounds(std::deque<JobRunner>& runners, const std::vector<Seconds>& alone, std::uint64_t seed,
-               double most_transfers, std::function<void(double)> progress)
+               double most_transfers, Progress progress)
     : offsets_(seed, "offsets of jobs"), most_transfers_(most_transfers), progress_(std::move(progress)) {
   for (size_t job = 0; job < runners.size(); ++job) {
     jobs_.push_back({runners[job], alone[job]});

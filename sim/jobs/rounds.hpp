@@ -2,9 +2,9 @@
 #pragma once
 
 #include <deque>
-#include <functional>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "common/random.hpp"
 #include "sim/jobs/together.hpp"
 #include "sim/replay/folded_network.hpp"
@@ -22,7 +22,7 @@ class Rounds {
   /// `alone` has each job's step by itself. No round starts after `most_transfers`. The runners must outlive
   /// this.
   Rounds(std::deque<JobRunner>& runners, const std::vector<Seconds>& alone, std::uint64_t seed,
-         double most_transfers, std::function<void(double)> progress);
+         double most_transfers, Progress progress);
 
   /// `job_of_channel` is by class of channels.
   std::vector<SharedSteps> run(FoldedNetwork& network, const std::vector<int>& job_of_channel);
@@ -59,7 +59,7 @@ class Rounds {
   std::vector<RunningJob> jobs_;
   Random offsets_;
   double most_transfers_;
-  std::function<void(double)> progress_;
+  Progress progress_;
   /// By when every job has joined this round, and when the latest transfer or step ended.
   Seconds all_present_;
   Seconds latest_end_;

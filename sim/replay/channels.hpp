@@ -2,10 +2,10 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <span>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "sim/collectives/choice.hpp"
 #include "sim/machine/machine.hpp"
 #include "sim/replay/exchanges.hpp"
@@ -103,7 +103,7 @@ struct LayingOptions {
   /// It leaves through every NIC beside the job.
   ByteRate background;
   /// Told now and then what fraction of the groups has been laid.
-  std::function<void(double)> progress;
+  Progress progress;
   /// Leaves out the groups that hold no program's first rank.
   bool first_ranks_only = false;
   /// Leaves out the rails that are copies of others. It is for a single job.

@@ -12,7 +12,7 @@ namespace lockstep::sim {
 
 namespace {
 
-/// Adds a link for each class, and returns their stages.
+/// Adds a link for each class, and returns their stages. Sharing needs the links to be there when it is made.
 std::vector<int> add_links(Flows& flows, const Partition& links, const Channels& channels,
                            const topology::Router& router) {
   std::vector<int> stages;

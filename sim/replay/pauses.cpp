@@ -13,8 +13,8 @@ bool Pauses::Link::may_fill() const {
 
 Pauses::Pauses(const Flows& flows, std::span<const int> stages, int channels)
     : transfers_(channels),
-      unsure_(channels),
-      changed_(stages.size()),
+      stale_channels_(channels),
+      stale_links_(stages.size()),
       first_meeting_(channels),
       met_(channels),
       found_(stages.size()) {
@@ -25,70 +25,73 @@ Pauses::Pauses(const Flows& flows, std::span<const int> stages, int channels)
 
 void Pauses::start(int channel, const Footprint& footprint, ByteRate limit) {
   transfers_[channel] = {&footprint, limit};
-  unsure_.add(channel);
+  stale_channels_.add(channel);
   for (const Flows::Use& use : footprint.held) {
     if (links_[use.link].stage != topology::Link::no_stage) {
       links_[use.link].crossing.push_back(channel);
-      add_demand(channel, use, 1);
+      change_demand(use.link, demand_of(channel, use));
     }
   }
 }
 
 void Pauses::end(int channel) {
-  set_blocks(channel, {});
+  set_jams(channel, {});
   for (const Flows::Use& use : transfers_[channel].footprint->held) {
     if (std::erase(links_[use.link].crossing, channel) > 0) {
-      add_demand(channel, use, -1);
+      change_demand(use.link, demand_of(channel, use) * -1);
     }
   }
   transfers_[channel].footprint = nullptr;
 }
 
-void Pauses::add_demand(int channel, const Flows::Use& use, double sign) {
+ByteRate Pauses::demand_of(int channel, const Flows::Use& use) const {
   const Transfer& transfer = transfers_[channel];
   const Flows::Use& tightest = transfer.footprint->independent ? use : transfer.footprint->held.front();
-  const ByteRate lone_rate = std::min(transfer.limit, links_[tightest.link].capacity / tightest.weight);
-  Link& link = links_[use.link];
+  return std::min(transfer.limit, links_[tightest.link].capacity / tightest.weight) * use.weight;
+}
+
+void Pauses::change_demand(int index, ByteRate change) {
+  Link& link = links_[index];
   const bool could_fill = link.may_fill();
-  link.demand = link.crossing.empty() ? ByteRate{} : link.demand + lone_rate * use.weight * sign;
+  link.demand = link.crossing.empty() ? ByteRate{} : link.demand + change;
   if (link.may_fill() != could_fill) {
-    std::ranges::for_each(link.crossing, [&](int other) { unsure_.add(other); });
+    std::ranges::for_each(link.crossing, [&](int other) { stale_channels_.add(other); });
   }
 }
 
-void Pauses::set_blocks(int channel, std::vector<int> blocks) {
+void Pauses::set_jams(int channel, std::vector<int> jams) {
   Transfer& transfer = transfers_[channel];
-  if (blocks == transfer.blocks) {
+  if (jams == transfer.jams) {
     return;
   }
-  transfer.blocks = std::move(blocks);
+  transfer.jams = std::move(jams);
   const int last_stage_before = std::exchange(transfer.last_stage, 0);
-  for (const int block : transfer.blocks) {
-    transfer.last_stage = std::max(transfer.last_stage, links_[block].stage);
+  for (const int jam : transfer.jams) {
+    transfer.last_stage = std::max(transfer.last_stage, links_[jam].stage);
   }
   for (const int queue : transfer.footprint->queues) {
     Link& link = links_[queue];
     if (link.stage < last_stage_before) {
       std::erase(link.queuing, channel);
-      changed_.add(queue);
+      stale_links_.add(queue);
     }
     if (link.stage < transfer.last_stage) {
       link.queuing.push_back(channel);
-      changed_.add(queue);
+      stale_links_.add(queue);
     }
   }
 }
 
 void Pauses::settle(const std::function<void(int channel)>& outdate) {
-  unsure_.drain([&](int channel) {
+  stale_channels_.drain([&](int channel) {
     if (const Footprint* footprint = transfers_[channel].footprint; footprint != nullptr) {
-      std::vector<int> blocks;
-      std::ranges::copy_if(footprint->bottlenecks, std::back_inserter(blocks),
+      std::vector<int> jams;
+      std::ranges::copy_if(footprint->bottlenecks, std::back_inserter(jams),
                            [&](int link) { return links_[link].may_fill(); });
-      set_blocks(channel, std::move(blocks));
+      set_jams(channel, std::move(jams));
     }
   });
-  changed_.drain([&](int link) { std::ranges::for_each(links_[link].crossing, std::cref(outdate)); });
+  stale_links_.drain([&](int link) { std::ranges::for_each(links_[link].crossing, std::cref(outdate)); });
 }
 
 std::vector<int> Pauses::pausers_of(int channel, std::span<const Flows::Use> uses) {
@@ -103,9 +106,9 @@ std::vector<int> Pauses::pausers_of(int channel, std::span<const Flows::Use> use
   }
   met_.sort();
   met_.drain([&](int other) {
-    for (const int block : transfers_[other].blocks) {
-      if (links_[block].stage > first_meeting_[other]) {
-        found_.add(block);
+    for (const int jam : transfers_[other].jams) {
+      if (links_[jam].stage > first_meeting_[other]) {
+        found_.add(jam);
       }
     }
   });

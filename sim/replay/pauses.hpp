@@ -48,21 +48,23 @@ class Pauses {
     /// Null once it has ended.
     const Footprint* footprint = nullptr;
     ByteRate limit;
-    /// Those of its bottlenecks that may fill, and the last of their stages.
-    std::vector<int> blocks;
+    /// Those of its bottlenecks that may fill.
+    std::vector<int> jams;
+    /// The highest stage among them. Its traffic may back up on the links of lower stages.
     int last_stage = 0;
   };
 
-  /// `sign` is 1 or -1.
-  void add_demand(int channel, const Flows::Use& use, double sign);
-  void set_blocks(int channel, std::vector<int> blocks);
+  /// What the channel's transfer would put on one of its links at its lone rate.
+  ByteRate demand_of(int channel, const Flows::Use& use) const;
+  void change_demand(int index, ByteRate change);
+  void set_jams(int channel, std::vector<int> jams);
 
   std::vector<Link> links_;
   /// By channel.
   std::vector<Transfer> transfers_;
-  /// The channels whose blocks may have changed, and the links whose queues have.
-  Worklist unsure_;
-  Worklist changed_;
+  /// The channels whose jams may have changed, and the links whose queues have.
+  Worklist stale_channels_;
+  Worklist stale_links_;
   /// Scratch space for `pausers_of`. By channel, the first stage at which its queue is met.
   std::vector<int> first_meeting_;
   Worklist met_;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <optional>
 #include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "common/units.hpp"
 #include "sim/collectives/algorithm.hpp"
 #include "sim/machine/machine.hpp"
@@ -31,7 +31,7 @@ struct ReplayOptions {
   std::vector<int> recorded_ranks;
   /// Told now and then what fraction of the groups has been routed, and then what fraction of the operations
   /// has run.
-  std::function<void(double)> progress;
+  Progress progress;
   /// How many transfers to keep in Replay::transfers. Those that end later in the simulation are left out.
   size_t recorded_transfers = 0;
 };

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "common/units.hpp"
 #include "sim/serving/scheduler.hpp"
 #include "workloads/serving/load.hpp"
@@ -87,7 +88,7 @@ struct ServiceOptions {
   std::vector<int> recorded_replicas;
   size_t most_records = 0;
   /// Told now and then what fraction of the requests has been answered.
-  std::function<void(double)> progress;
+  Progress progress;
 };
 
 /// Each request must fit alone in the cache of a replica. The run ends when the last has been answered.

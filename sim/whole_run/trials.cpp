@@ -140,8 +140,7 @@ double Trials::share_within(Seconds limit) const {
   return static_cast<double>(within) / static_cast<double>(lengths.size());
 }
 
-Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted,
-                  const std::function<void(double)>& progress) {
+Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted, const Progress& progress) {
   const int count = trials_to_run(spec, seed, wanted);
   Tally total;
   std::vector<std::pair<Seconds, int>> by_length;

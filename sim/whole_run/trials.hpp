@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "sim/whole_run/run_spec.hpp"
 #include "sim/whole_run/trial.hpp"
 
@@ -25,8 +25,7 @@ struct Trials {
 /// Runs fewer than `wanted` if each meets tens of thousands of failures. Throws a RunError that gives the
 /// reason if the job cannot finish, and an InputError if the trials would meet too many failures to follow.
 /// `progress` is told what fraction of the trials has run.
-Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted,
-                  const std::function<void(double)>& progress = {});
+Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted, const Progress& progress = {});
 
 /// Goodput from some tens of thousands of failures, at a small and bounded cost. It is 0 or nearly so for a
 /// job that cannot finish.

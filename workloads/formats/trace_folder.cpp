@@ -11,7 +11,7 @@
 
 namespace lockstep::workloads {
 
-LoadedTrace read_trace(const std::string& path, const std::function<void(double)>& progress) {
+LoadedTrace read_trace(const std::string& path, const Progress& progress) {
   namespace fs = std::filesystem;
   std::error_code error;
   const bool is_folder = fs::is_directory(path, error);

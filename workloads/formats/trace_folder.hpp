@@ -2,11 +2,11 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <optional>
 #include <string>
 
 #include "common/errors.hpp"
+#include "common/progress.hpp"
 #include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads {
@@ -26,6 +26,6 @@ struct LoadedTrace {
 
 /// `path` is a folder that holds one trace, or a file of the trace. The trace has passed `check`.
 /// `progress` is told the fraction of the files read.
-LoadedTrace read_trace(const std::string& path, const std::function<void(double)>& progress = {});
+LoadedTrace read_trace(const std::string& path, const Progress& progress = {});
 
 }  // namespace lockstep::workloads

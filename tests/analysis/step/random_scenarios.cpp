@@ -153,7 +153,7 @@ TEST_CASE("a replay in which nothing could be simplified is called exact", "[app
   CHECK(step.time == step_of(job, {.approximate = false}).time);
 }
 
-TEST_CASE("a step that waits for its sends is within 1% on routes that differ", "[approximation]") {
+TEST_CASE("a step that waits for its sends on routes that differ is replayed exactly", "[approximation]") {
   const Settings job = {"model=llama3.1-8b",
                         R"(cluster={"gpu": "h100-sxm", "gpus": 2048, "nic_bandwidth": "170Gb/s",
                             "fabric": {"kind": "rail-optimized", "oversubscription": 4, "routing": "ecmp"}})",
@@ -162,7 +162,7 @@ TEST_CASE("a step that waits for its sends is within 1% on routes that differ", 
                         R"(training={"global_batch": 2048, "seq_len": 8192})",
                         "degraded.jitter=0.02",
                         "seed=1290"};
-  CHECK_THAT(step_of(job).time.value, near(step_of(job, {.approximate = false}).time.value, 0.01));
+  CHECK_FALSE(step_of(job).approximate);
 }
 
 TEST_CASE("a large step is replayed exactly if the routes of its gangs differ too much", "[approximation]") {

@@ -117,6 +117,27 @@ TEST_CASE("One impossible point among 100 gives 99 results and one explained row
         Json::parse(alone.out)["step"]["time_s"].get<double>());
 }
 
+TEST_CASE("A command says when it has approximated, and --exact stops that", "[sweep][approximation]") {
+  const Bench bench;
+  bench.write("scenario.json", R"({"model": {"hidden": 512, "heads": 8, "vocab": 1024, "layers": 64},
+      "cluster": {"gpu": "h100-sxm", "gpus": 256}, "training": {"global_batch": 1024, "seq_len": 512},
+      "plan": {"tp": 8, "cp": 1, "pp": 1, "micro_batch": 1, "zero": 0, "recompute": "none"},
+      "degraded": {"jitter": 0.02}})");
+  for (const Words& command : {Words{"run"}, Words{"advise"}, Words{"search", "--out", bench.path("out")}}) {
+    const auto names_it = [&](Words words) {
+      words.insert(words.begin(), bench.path("scenario.json"));
+      words.insert(words.begin(), command.begin(), command.end());
+      const test::Outcome outcome = test::run_lockstep(words);
+      REQUIRE(outcome.status == 0);
+      return outcome.out.find("sparse-contention") != std::string::npos;
+    };
+    INFO(command.front());
+    CHECK(names_it({}));
+    CHECK(names_it({"--json"}));
+    CHECK_FALSE(names_it({"--exact"}));
+  }
+}
+
 TEST_CASE("A sweep gives the same bytes for any jobs, in parts, and after being stopped", "[sweep]") {
   const Bench bench;
   const auto options = [](Words more) {

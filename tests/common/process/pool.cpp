@@ -69,6 +69,23 @@ TEST_CASE("Every way in which a task can go wrong is told apart", "[pool]") {
   CHECK(outcomes_of(1, endless, {.timeout = Seconds{0.02}})[0].ending == Ending::TimedOut);
 }
 
+TEST_CASE("Progress counts what running tasks have reported, as well as the tasks that have ended",
+          "[pool]") {
+  const auto task = [](size_t index, const Progress& progress) {
+    progress(0.25 * static_cast<double>(index));
+    return index == 0 ? std::string() : sleep_forever();
+  };
+  const auto go_on = [](size_t, const TaskOutcome&) { return true; };
+  const auto stop_when_all_have_reported = [](double done) {
+    if (done == (1 + 0.25 + 0.5 + 0) / 4) {
+      throw Interrupted("seen");
+    }
+  };
+  CHECK_THROWS_AS(
+      run_in_children(4, task, go_on, {.jobs = 2, .timeout = minute}, stop_when_all_have_reported),
+      Interrupted);
+}
+
 TEST_CASE("No child is left when the receiver stops or the user interrupts", "[pool]") {
   const auto only_first_ends = [](size_t index) { return index == 0 ? std::string() : sleep_forever(); };
   const auto stop = [](size_t, const TaskOutcome&) { return false; };

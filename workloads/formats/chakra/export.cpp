@@ -286,7 +286,7 @@ void check_export_size(const Trace& trace) {
 }  // namespace
 
 Bytes write_folder(const Trace& trace, const KernelTime& kernel_time, const std::string& folder,
-                   const std::function<void(double)>& progress) {
+                   const Progress& progress) {
   check_export_size(trace);
   prepare_folder(folder);
   Exporter exporter(trace, kernel_time);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "common/kernel.hpp"
+#include "common/progress.hpp"
 #include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads::chakra {
@@ -20,6 +21,6 @@ using KernelTime = std::function<Seconds(const Kernel&)>;
 /// leaves no part of either export. Chakra shares nothing between ranks or layers, so a large job would take
 /// tens of gigabytes: that is refused at once, with an InputError that says what would fit.
 Bytes write_folder(const Trace& trace, const KernelTime& kernel_time, const std::string& folder,
-                   const std::function<void(double)>& progress = {});
+                   const Progress& progress = {});
 
 }  // namespace lockstep::workloads::chakra

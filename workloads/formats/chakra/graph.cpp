@@ -287,7 +287,7 @@ class GraphReader {
 
 }  // namespace
 
-Graph read_graph(const Files& files, Warnings& warnings, const std::function<void(double)>& progress) {
+Graph read_graph(const Files& files, Warnings& warnings, const Progress& progress) {
   GraphReader reader(files);
   for (size_t done = 1; done <= files.of_rank.size(); ++done) {
     reader.read_rank();

@@ -3,13 +3,13 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "common/errors.hpp"
+#include "common/progress.hpp"
 #include "workloads/formats/chakra/folder.hpp"
 #include "workloads/trace/trace.hpp"
 
@@ -80,6 +80,6 @@ struct Graph {
 };
 
 /// Throws InputError with the file and the node. `progress` is told the fraction of the files read.
-Graph read_graph(const Files& files, Warnings& warnings, const std::function<void(double)>& progress);
+Graph read_graph(const Files& files, Warnings& warnings, const Progress& progress);
 
 }  // namespace lockstep::workloads::chakra

@@ -178,7 +178,7 @@ class TraceBuilder {
 
 }  // namespace
 
-Trace read_files(const Files& files, Warnings& warnings, const std::function<void(double)>& progress) {
+Trace read_files(const Files& files, Warnings& warnings, const Progress& progress) {
   Graph graph = read_graph(files, warnings, progress);
   try {
     const IssueOrder order = choose_issue_order(graph, warnings);

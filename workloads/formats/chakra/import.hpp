@@ -1,9 +1,8 @@
 // Reads Chakra execution traces as a Trace.
 #pragma once
 
-#include <functional>
-
 #include "common/errors.hpp"
+#include "common/progress.hpp"
 #include "workloads/formats/chakra/folder.hpp"
 #include "workloads/trace/trace.hpp"
 
@@ -11,6 +10,6 @@ namespace lockstep::workloads::chakra {
 
 /// Ranks that do the same with different peers come to share a program, so the replay can fold them.
 /// Throws InputError with the file and the position or node.
-Trace read_files(const Files& files, Warnings& warnings, const std::function<void(double)>& progress = {});
+Trace read_files(const Files& files, Warnings& warnings, const Progress& progress = {});
 
 }  // namespace lockstep::workloads::chakra

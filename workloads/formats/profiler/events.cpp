@@ -29,7 +29,7 @@ class FileStream {
  public:
   using Ch = char;
 
-  FileStream(const std::string& path, const std::function<void(double)>& progress)
+  FileStream(const std::string& path, const Progress& progress)
       : file_(gzopen(path.c_str(), "rbe"), gzclose), progress_(progress), buffer_(1 << 18) {
     if (!file_) {
       throw InputError(fmt::format("cannot read the file: {}", std::strerror(errno)));
@@ -79,7 +79,7 @@ class FileStream {
   }
 
   GzipFile file_;
-  const std::function<void(double)>& progress_;
+  const Progress& progress_;
   std::vector<char> buffer_;
   size_t at_ = 0;
   size_t end_ = 0;
@@ -242,7 +242,7 @@ rapidjson::ParseResult parse(FileStream& bytes, EventPicker& picker) {
 }  // namespace
 
 Heading read_events(const std::string& path, const std::function<void(const Event&)>& visit,
-                    const std::function<void(double)>& progress) {
+                    const Progress& progress) {
   std::optional<FileStream> bytes;
   EventPicker picker(visit);
   try {

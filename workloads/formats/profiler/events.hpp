@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "common/progress.hpp"
+
 namespace lockstep::workloads::profiler {
 
 /// The members that any reader here needs. Times are in microseconds.
@@ -47,7 +49,7 @@ struct Heading {
 
 /// Calls `visit` with each event. An InputError, also one from `visit`, gets the file and the line.
 Heading read_events(const std::string& path, const std::function<void(const Event&)>& visit,
-                    const std::function<void(double)>& progress);
+                    const Progress& progress);
 
 /// The file's first bytes, unpacked. Empty if it cannot be read.
 std::string head_of(const std::string& path);

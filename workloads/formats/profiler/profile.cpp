@@ -249,7 +249,7 @@ bool holds_profile(const std::string& path) {
   return is_profile_file(path) || !profile_files(path).empty();
 }
 
-Profile read_profile(const std::string& path, const std::function<void(double)>& progress) {
+Profile read_profile(const std::string& path, const Progress& progress) {
   std::error_code absent;
   const std::vector<std::string> files =
       fs::is_directory(path, absent) ? profile_files(path) : std::vector{path};

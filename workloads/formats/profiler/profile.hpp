@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <deque>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "common/errors.hpp"
+#include "common/progress.hpp"
 #include "common/units.hpp"
 #include "workloads/trace/trace.hpp"
 
@@ -90,6 +90,6 @@ struct Profile {
 bool holds_profile(const std::string& path);
 
 /// Streams the files. `progress` is told the fraction read. Throws InputError with the file and the line.
-Profile read_profile(const std::string& path, const std::function<void(double)>& progress = {});
+Profile read_profile(const std::string& path, const Progress& progress = {});
 
 }  // namespace lockstep::workloads::profiler
