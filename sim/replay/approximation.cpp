@@ -33,8 +33,9 @@ constexpr std::array limits_by_exposure = {
 constexpr double most_stagger = 0.0018;
 constexpr double most_bad_luck_of_tight_pairs = 0.02;
 
-/// Sampling misjudges how much sends and collectives slow each other.
+/// Sampling misjudges how much sends and collectives slow each other, and how often sends meet.
 constexpr double most_sampled_exposure = 0.05;
+constexpr double most_bad_luck_of_sampled_pairs = 0.04;
 
 bool would_drift_apart(const Rehearsal& rehearsal, const Folding& gangs, const Rehearsal::BadLuck& luck) {
   const Limits& most =
@@ -70,6 +71,19 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
   reduction.folding = std::move(folding);
 }
 
+std::optional<Sampling> safe_sampling(const ReplaySetup& setup, const Rehearsal& rehearsal,
+                                      const Partition& flows) {
+  if (rehearsal.exposure() > most_sampled_exposure) {
+    return std::nullopt;
+  }
+  std::optional<Sampling> sampling = plan_sampling(setup, flows);
+  if (sampling &&
+      rehearsal.cost_of_bad_luck(flows, sampling->is_frequent).of_pairs > most_bad_luck_of_sampled_pairs) {
+    return std::nullopt;
+  }
+  return sampling;
+}
+
 }  // namespace
 
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
@@ -97,8 +111,8 @@ Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobT
   const Rehearsal rehearsal(setup, jobs);
   Reduction reduction{std::move(exact)};
   form_gangs(setup, rehearsal, jobs.size() > 1, reduction);
-  if (jobs.size() == 1 && rehearsal.exposure() <= most_sampled_exposure) {
-    reduction.sampling = plan_sampling(setup, reduction.folding.flows());
+  if (jobs.size() == 1) {
+    reduction.sampling = safe_sampling(setup, rehearsal, reduction.folding.flows());
   }
   return reduction;
 }

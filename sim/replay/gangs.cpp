@@ -2,12 +2,8 @@
 
 #include <algorithm>
 #include <boost/pending/disjoint_sets.hpp>
-#include <cmath>
-#include <limits>
-#include <unordered_map>
 
 #include "common/random.hpp"
-#include "sim/replay/crowds.hpp"
 #include "sim/replay/joint_patterns.hpp"
 #include "sim/replay/refinement.hpp"
 
@@ -59,20 +55,6 @@ std::vector<std::uint64_t> gang_colours(const ReplaySetup& setup, const Partitio
   return colours;
 }
 
-/// Equal for channels whose most crowded links are about equally so.
-std::vector<std::uint64_t> grades_of_crowding(const Channels& channels) {
-  constexpr double grades_in_a_doubling = 4;
-  std::vector<std::uint64_t> grades(channels.all.size());
-  for_each_crowd(channels, [&](int channel, size_t pattern, const std::vector<Seconds>& crowded) {
-    double worst = std::numeric_limits<double>::min();
-    for (const Pattern::Use& use : channels.all[channel].patterns[pattern].uses) {
-      worst = std::max(worst, crowded[use.link].value);
-    }
-    grades[channel] = mix(grades[channel], std::llround(std::log2(worst) * grades_in_a_doubling));
-  });
-  return grades;
-}
-
 Partition links_by_users(const ReplaySetup& setup, const Partition& channel_classes) {
   const std::vector<topology::Link>& links = setup.machine.router->links();
   std::vector<std::uint64_t> colours(links.size());
@@ -105,25 +87,11 @@ Folding fold_gangs(const ReplaySetup& setup, const Folding& exact) {
 
 void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<bool>& is_unlike,
                   Folding& folding) {
-  // A flow ends with the unluckiest of its strands, which overstates more the more it has.
-  constexpr int most_in_a_flow = 16;
-  const std::vector<std::uint64_t> crowding = grades_of_crowding(setup.channels);
-  std::unordered_map<std::uint64_t, int> strands_of_colour;
-  std::vector<std::uint64_t> colour_of_strand;
-  for (const int channel : exact.channels.first_member) {
-    const int joined = folding.channels.class_of[channel];
-    if (!setup.is_pair(setup.channels.all[channel])) {
-      colour_of_strand.push_back(mix(mix(joined), channel));
-    } else if (is_unlike[joined]) {
-      const std::uint64_t colour = mix(mix(joined), crowding[channel]);
-      colour_of_strand.push_back(mix(colour, strands_of_colour[colour]++ / most_in_a_flow));
-    } else {
-      colour_of_strand.push_back(mix(joined));
-    }
-  }
   std::vector<std::uint64_t> colours;
-  for (const int strand : exact.channels.class_of) {
-    colours.push_back(colour_of_strand[strand]);
+  for (int channel = 0; channel < std::ssize(setup.channels.all); ++channel) {
+    const int joined = folding.channels.class_of[channel];
+    const bool has_own_flow = is_unlike[joined] || !setup.is_pair(setup.channels.all[channel]);
+    colours.push_back(has_own_flow ? mix(mix(joined), exact.channels.class_of[channel]) : mix(joined));
   }
   folding.gangs = {exact.ranks, exact.channels, partition_of(Colouring(std::move(colours)).classes())};
   if (folding.flows().classes() > folding.channels.classes()) {

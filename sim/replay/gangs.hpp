@@ -22,8 +22,8 @@ Folding fold_gangs(const ReplaySetup& setup, const Folding& exact);
 /// under ECMP. In one flow, the lucky ones would stay on their links for as long as the slowest.
 std::vector<bool> unlike_routes(const Channels& channels, const Folding& folding);
 
-/// Each group gets a flow of its own. Sends are too many for that, so where their routes are unlike, a few
-/// pairs share one if their links are about equally crowded.
+/// Each group gets a flow of its own. So does each pair, unless the pairs between two gangs have routes that
+/// are alike.
 void loosen_gangs(const ReplaySetup& setup, const Folding& exact, const std::vector<bool>& is_unlike,
                   Folding& folding);
 
