@@ -65,15 +65,36 @@ def random_training(rng: random.Random, gpus: int) -> Settings:
     }
 
 
+def random_deepseek(rng: random.Random, gpus: int) -> Settings:
+    """It changes DeepSeek-V3's own job, whose wide gangs send to each other on many routes."""
+    pick = rng.choice
+    return {
+        "cluster.gpus": gpus,
+        "cluster.gpu": pick(["h800", "b200", "gb200", "gb200", "gb200"]),
+        "cluster.nic_bandwidth": pick(["200Gb/s", "400Gb/s", "800Gb/s", "1600Gb/s"]),
+        "cluster.fabric.kind": pick(["fat-tree", "rail-optimized"]),
+        "cluster.fabric.routing": "ecmp",
+        "cluster.fabric.oversubscription": pick([1, 1, 2]),
+        "degraded.jitter": pick([0, 0.02]),
+        "training.global_batch": pick([15360, 30720]),
+        "training.balanced_routing": pick(["true", "true", "false"]),
+    }
+
+
 def random_job(seed: int) -> list[str]:
     rng = random.Random(seed)
     gpus = rng.choice([2048, 4096, 4096])
-    settings = {"seed": seed, "cluster.gpus": gpus} | random_cluster(rng) | random_training(rng, gpus)
-    return [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+    if seed % 4 == 3:
+        scenario, settings = "deepseek-v3-2k", random_deepseek(rng, gpus)
+    else:
+        scenario = "tutorial"
+        settings = {"cluster.gpus": gpus} | random_cluster(rng) | random_training(rng, gpus)
+    options = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
+    return [f"examples/{scenario}.json", "--set", f"seed={seed}", *options]
 
 
 def result_of(arguments: list[str], seconds: float) -> Any:
-    command = ["build/lockstep", "run", "examples/tutorial.json", "--json", *arguments]
+    command = ["build/lockstep", "run", *arguments, "--json"]
     process = subprocess.run(command, cwd=ROOT, capture_output=True, check=True, timeout=seconds)
     return json.loads(process.stdout)
 
@@ -84,8 +105,12 @@ def compare(job: list[str], seconds: float) -> tuple[str, float | None]:
         result = result_of(job, seconds)
     except subprocess.TimeoutExpired:
         return "too slow", None
+    except subprocess.CalledProcessError as failure:
+        return f"failed with status {failure.returncode}", None
     if result["simulation"]["approximation"] == "none":
         return "replayed exactly", None
+    if any("may be off by several percent" in warning for warning in result["warnings"]):
+        return "too large to approximate well", None
     try:
         exact = result_of([*job, "--exact"], seconds)
     except subprocess.TimeoutExpired:

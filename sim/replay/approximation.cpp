@@ -22,24 +22,38 @@ constexpr double work_of_a_transfer = 10;
 /// rehearsal foresees that, so the limits are tighter there.
 struct Limits {
   double exposure = 0;
+  /// Gangs are parted beyond these two.
   Rehearsal::BadLuck bad_luck;
   double crowding = 0;
+  /// They are loose beyond this. In one flow, all the pairs between two gangs have the luck of the worst.
+  double bad_luck_of_tight_pairs = 0;
 };
 constexpr double any = std::numeric_limits<double>::infinity();
-constexpr std::array limits_by_exposure = {
-    Limits{.exposure = 0.05, .bad_luck = {.of_groups = 0.05, .of_pairs = 0.15}, .crowding = any},
-    Limits{.exposure = 0.25, .bad_luck = {.of_groups = 0.05, .of_pairs = 0.02}, .crowding = any},
-    Limits{.exposure = any, .bad_luck = {.of_groups = 0.005, .of_pairs = 0.005}, .crowding = 0.25}};
+constexpr std::array limits_by_exposure = {Limits{.exposure = 0.05,
+                                                  .bad_luck = {.of_groups = 0.05, .of_pairs = 0.15},
+                                                  .crowding = any,
+                                                  .bad_luck_of_tight_pairs = 0.004},
+                                           Limits{.exposure = 0.25,
+                                                  .bad_luck = {.of_groups = 0.05, .of_pairs = 0.02},
+                                                  .crowding = any,
+                                                  .bad_luck_of_tight_pairs = 0.01},
+                                           Limits{.exposure = any,
+                                                  .bad_luck = {.of_groups = 0.005, .of_pairs = 0.005},
+                                                  .crowding = 0.25,
+                                                  .bad_luck_of_tight_pairs = any}};
 constexpr double most_stagger = 0.0018;
-constexpr double most_bad_luck_of_tight_pairs = 0.02;
 
 /// Sampling misjudges how much sends and collectives slow each other, and how often sends meet.
 constexpr double most_sampled_exposure = 0.05;
 constexpr double most_bad_luck_of_sampled_pairs = 0.04;
 
+const Limits& limits_for(const Rehearsal& rehearsal) {
+  return *std::ranges::lower_bound(limits_by_exposure, rehearsal.exposure(), {}, &Limits::exposure);
+}
+
 bool would_drift_apart(const Rehearsal& rehearsal, const Folding& gangs, const Rehearsal::BadLuck& luck) {
-  const Limits& most =
-      *std::ranges::lower_bound(limits_by_exposure, rehearsal.exposure(), {}, &Limits::exposure);
+  const Limits& most = limits_for(rehearsal);
+  // Where crowding has no limit, it need not be rehearsed.
   return luck.of_groups > most.bad_luck.of_groups || luck.of_pairs > most.bad_luck.of_pairs ||
          (most.crowding < any && rehearsal.cost_of_crowding() > most.crowding) ||
          rehearsal.cost_of_stagger(gangs) > most_stagger;
@@ -64,8 +78,8 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
     reduction.is_rough = true;
   }
   // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
-  if (reduction.is_rough || luck.of_pairs > most_bad_luck_of_tight_pairs || !setup.trace.loads.empty() ||
-      (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
+  if (reduction.is_rough || luck.of_pairs > limits_for(rehearsal).bad_luck_of_tight_pairs ||
+      !setup.trace.loads.empty() || (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
   reduction.folding = std::move(folding);
