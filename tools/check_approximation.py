@@ -68,9 +68,11 @@ def random_training(rng: random.Random, gpus: int) -> Settings:
 def random_deepseek(rng: random.Random, gpus: int) -> Settings:
     """It changes DeepSeek-V3's own job, whose wide gangs send to each other on many routes."""
     pick = rng.choice
+    gpu, domain = pick([("h800", 8), ("b200", 8), ("gb200", 36), ("gb200", 72), ("gb200", 72)])
     return {
         "cluster.gpus": gpus,
-        "cluster.gpu": pick(["h800", "b200", "gb200", "gb200", "gb200"]),
+        "cluster.gpu": gpu,
+        "cluster.domain_gpus": domain,
         "cluster.nic_bandwidth": pick(["200Gb/s", "400Gb/s", "800Gb/s", "1600Gb/s"]),
         "cluster.fabric.kind": pick(["fat-tree", "rail-optimized"]),
         "cluster.fabric.routing": "ecmp",

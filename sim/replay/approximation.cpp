@@ -22,25 +22,19 @@ constexpr double work_of_a_transfer = 10;
 /// rehearsal foresees that, so the limits are tighter there.
 struct Limits {
   double exposure = 0;
-  /// Gangs are parted beyond these two.
+  /// Gangs are parted beyond these two. Bad luck is that of groups, and that of pairs.
   Rehearsal::BadLuck bad_luck;
   double crowding = 0;
-  /// They are loose beyond this. In one flow, all the pairs between two gangs have the luck of the worst.
-  double bad_luck_of_tight_pairs = 0;
+  /// They are loose beyond this bad luck of pairs. One flow gives all its pairs the luck of the worst, and
+  /// then lingers on their links, which has overstated steps by nearly twice this much.
+  double of_tight_pairs = 0;
 };
 constexpr double any = std::numeric_limits<double>::infinity();
-constexpr std::array limits_by_exposure = {Limits{.exposure = 0.05,
-                                                  .bad_luck = {.of_groups = 0.05, .of_pairs = 0.15},
-                                                  .crowding = any,
-                                                  .bad_luck_of_tight_pairs = 0.004},
-                                           Limits{.exposure = 0.25,
-                                                  .bad_luck = {.of_groups = 0.05, .of_pairs = 0.02},
-                                                  .crowding = any,
-                                                  .bad_luck_of_tight_pairs = 0.01},
-                                           Limits{.exposure = any,
-                                                  .bad_luck = {.of_groups = 0.005, .of_pairs = 0.005},
-                                                  .crowding = 0.25,
-                                                  .bad_luck_of_tight_pairs = any}};
+constexpr std::array<Limits, 3> limits_by_exposure = {{
+    {.exposure = 0.05, .bad_luck = {0.05, 0.15}, .crowding = any, .of_tight_pairs = 0.004},
+    {.exposure = 0.25, .bad_luck = {0.05, 0.02}, .crowding = any, .of_tight_pairs = 0.006},
+    {.exposure = any, .bad_luck = {0.005, 0.005}, .crowding = 0.25, .of_tight_pairs = any},
+}};
 constexpr double most_stagger = 0.0018;
 
 /// Sampling misjudges how much sends and collectives slow each other, and how often sends meet.
@@ -78,7 +72,7 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
     reduction.is_rough = true;
   }
   // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
-  if (reduction.is_rough || luck.of_pairs > limits_for(rehearsal).bad_luck_of_tight_pairs ||
+  if (reduction.is_rough || luck.of_pairs > limits_for(rehearsal).of_tight_pairs ||
       !setup.trace.loads.empty() || (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }

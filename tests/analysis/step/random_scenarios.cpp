@@ -11,6 +11,7 @@
 #include "analysis/step/step_warnings.hpp"
 #include "common/text.hpp"
 #include "sim/replay/rails.hpp"
+#include "support/files.hpp"
 #include "support/test.hpp"
 
 namespace lockstep::test {
@@ -163,6 +164,22 @@ TEST_CASE("a step that waits for its sends on routes that differ is replayed exa
                         "degraded.jitter=0.02",
                         "seed=1290"};
   CHECK_FALSE(step_of(job).approximate);
+}
+
+TEST_CASE("racks that send to each other on many routes are within 1%", "[approximation]") {
+  const Settings fabric = GENERATE(Settings{"cluster.nic_bandwidth=400Gb/s"},
+                                   Settings{"cluster.domain_gpus=72"}, Settings{"cluster.domain_gpus=36"});
+  INFO(fabric.front());
+  auto source = analysis::ScenarioSource::from_file(project_file("examples/deepseek-v3-2k.json"));
+  for (const std::string& setting :
+       with({"cluster.gpu=gb200", "cluster.nic_bandwidth=1600Gb/s",
+             R"(cluster.fabric={"kind": "fat-tree", "routing": "ecmp", "oversubscription": 2})"},
+            fabric)) {
+    source.set(setting);
+  }
+  const analysis::Scenario scenario = resolve(source);
+  CHECK_THAT(analysis::run(scenario).step->time.value,
+             near(analysis::run(scenario, {.approximate = false}).step->time.value, 0.01));
 }
 
 TEST_CASE("a large step is replayed exactly if the routes of its gangs differ too much", "[approximation]") {

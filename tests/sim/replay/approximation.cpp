@@ -128,6 +128,19 @@ TEST_CASE("only sends that are many, short and seldom met are sampled", "[approx
   CHECK_FALSE(has_sends_left_out(rounds_of_sends(400, 0.2)));
 }
 
+TEST_CASE("sends are not sampled if meeting each other could add more than 4% to the step",
+          "[approximation]") {
+  const auto is_sampled = [](double lone_s) {
+    return ask(rounds_of_sends(400, lone_s), [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
+      const std::array traffic = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
+      return simplify(setup, folding, traffic).sampling.has_value();
+    });
+  };
+  // Two sends that meet take twice as long, which adds 3.8% to the first step and 4.8% to the second.
+  CHECK(is_sampled(0.04));
+  CHECK_FALSE(is_sampled(0.05));
+}
+
 TEST_CASE("a send that is left out is as slow as those that met their rivals", "[approximation]") {
   sim::Machine machine = thin_leaves();
   const sim::Replay replay = sim::replay(rounds_of_sends(400, 0.04), machine, {.approximate = true});
