@@ -76,7 +76,9 @@ std::string designs_text(const Json& summary) {
       failed += fmt::format("  {}: {}\n", join(row), design["status"].get<std::string>());
       continue;
     }
-    std::ranges::copy(design["workloads"], std::back_inserter(jobs));
+    for (const Json& job : design["workloads"]) {
+      jobs.push_back(job);
+    }
     const Json& capital = design["capital"];
     row.insert(row.end(), {with_commas(design["cluster"]["installed_gpus"]), dollars(capital["total_usd"]),
                            dollars(capital["fabric_usd"]), three_figures(capital["power_mw"]),

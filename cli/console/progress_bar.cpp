@@ -67,7 +67,8 @@ void ProgressBar::update(double fraction_done) {
   const Report report = {std::clamp(fraction_done, 0.0, 1.0), wall_clock_s()};
   // A search's estimate of its own length can fall back a little.
   if (part_ == 0 || 2 * report.done < last_.done) {
-    ++part_;
+    // Early on, it is only one of several tasks that has gone on to its own next part.
+    part_ += part_ == 0 || last_.done > 0.5 ? 1 : 0;
     first_ = report;
   }
   last_ = report;

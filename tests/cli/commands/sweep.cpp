@@ -127,6 +127,7 @@ TEST_CASE("A command says when it has approximated, and --exact stops that", "[s
     const auto names_it = [&](Words words) {
       words.insert(words.begin(), bench.path("scenario.json"));
       words.insert(words.begin(), command.begin(), command.end());
+      fs::remove_all(bench.path("out"));
       const test::Outcome outcome = test::run_lockstep(words);
       REQUIRE(outcome.status == 0);
       return outcome.out.find("sparse-contention") != std::string::npos;

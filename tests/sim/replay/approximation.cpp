@@ -131,7 +131,8 @@ TEST_CASE("only sends that are many, short and seldom met are sampled", "[approx
 TEST_CASE("sends are not sampled if meeting each other could add more than 4% to the step",
           "[approximation]") {
   const auto is_sampled = [](double lone_s) {
-    return ask(rounds_of_sends(400, lone_s), [](const sim::ReplaySetup& setup, const sim::Folding& folding) {
+    return ask(with_alike_pairs(rounds_of_sends(400, lone_s), 0), [](const sim::ReplaySetup& setup,
+                                                                     const sim::Folding& folding) {
       const std::array traffic = {sim::JobTraffic{{setup.machine.cluster, tuning_of(setup.machine, true)}}};
       return simplify(setup, folding, traffic).sampling.has_value();
     });
