@@ -113,8 +113,16 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
   if (state.uncontended || transfer.size.value == 0) {
     return first_byte + transfer.lone_time;
   }
-  if (sampling_ && transfer.last_time && sampling_->leaves_out(channel, first_byte)) {
-    return first_byte + *transfer.last_time;
+  if (sampling_) {
+    const std::span<const Flows::Use> uses = state.routes[transfer.route].held;
+    const bool is_frequent = sampling_->is_frequent[channel];
+    state.is_typical = is_frequent && !rare_traffic_.crosses_any(uses);
+    if (state.is_typical && transfer.typical_time && !sampling_->is_in_window(first_byte)) {
+      return first_byte + *transfer.typical_time;
+    }
+    if (!is_frequent) {
+      rare_traffic_.add(uses);
+    }
   }
   // A member of a loose gang may have been ready before the clock's time.
   const Seconds on_clock = is_approximate_ ? std::max(first_byte, flows_.now()) : first_byte;
@@ -131,9 +139,18 @@ std::optional<Seconds> FoldedNetwork::transfer(int channel, int exchange, Second
 
 void FoldedNetwork::end_transfer(int channel) {
   ChannelClass& state = channels_[channel];
-  state.current->last_time = flows_.now() - state.on_clock;
+  if (state.is_typical) {
+    state.current->typical_time = flows_.now() - state.on_clock;
+  } else if (sampling_ && !sampling_->is_frequent[channel]) {
+    rare_traffic_.remove(state.routes[state.current->route].held);
+  }
   --under_way_;
   listener_(channel, flows_.now() - state.shift);
+}
+
+void FoldedNetwork::sample(Sampling sampling) {
+  sampling_ = std::move(sampling);
+  rare_traffic_ = TrafficCount(folding_.links.classes());
 }
 
 void FoldedNetwork::run(Listener listener) {

@@ -40,8 +40,8 @@ class FoldedNetwork final : public Carrier {
 
   /// Whether no transfer is waiting to be reported.
   bool is_idle() const { return under_way_ == 0; }
-  /// Frequent transfers then reach SimGrid only in its windows.
-  void sample(Sampling sampling) { sampling_ = std::move(sampling); }
+  /// Frequent transfers then reach SimGrid only in its windows, or if they meet one that is not frequent.
+  void sample(Sampling sampling);
 
   /// By link of the router.
   std::vector<LinkUse> link_use() const;
@@ -64,8 +64,8 @@ class FoldedNetwork final : public Carrier {
     Seconds lone_time;
     /// How often it has been made.
     double times = 0;
-    /// Of its bytes, when SimGrid last carried it out.
-    std::optional<Seconds> last_time;
+    /// Of its bytes, when SimGrid last carried it out among frequent transfers alone.
+    std::optional<Seconds> typical_time;
   };
 
   struct ChannelClass {
@@ -76,6 +76,8 @@ class FoldedNetwork final : public Carrier {
     bool uncontended = false;
 
     Transfer* current = nullptr;
+    /// Under sampling: the current transfer is frequent, and set out to meet only such.
+    bool is_typical = false;
     /// When the current transfer's flows start on SimGrid's clock.
     Seconds on_clock;
     /// By how much SimGrid's clock is ahead of the current transfer's own.
@@ -92,6 +94,8 @@ class FoldedNetwork final : public Carrier {
   const Folding& folding_;
   bool is_approximate_;
   std::optional<Sampling> sampling_;
+  /// Under sampling: the transfers under way that are not frequent.
+  TrafficCount rare_traffic_;
   Flows flows_;
   Sharing sharing_;
   std::vector<ChannelClass> channels_;
