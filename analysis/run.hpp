@@ -47,8 +47,9 @@ RunResult run(const Scenario& scenario, const workloads::Trace& trace,
 
 Json to_json(const RunResult& result);
 
-/// What results write under the key "approximation", and whether `figures` has one there.
+/// What results write under the key "approximation".
 const char* approximation_name(bool approximate);
+/// Whether that key of `figures` says that they were approximated.
 bool names_an_approximation(const Json& figures);
 
 }  // namespace lockstep::analysis

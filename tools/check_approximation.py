@@ -83,14 +83,33 @@ def random_deepseek(rng: random.Random, gpus: int) -> Settings:
     }
 
 
+def random_interleaving(rng: random.Random, gpus: int) -> Settings:
+    """A large dense model with many chunks and few micro-batches, so that every send is waited for."""
+    pick = rng.choice
+    pp = pick([8, 16])
+    return {
+        "model": "llama3.1-405b",
+        "plan.tp": 8,
+        "plan.pp": pp,
+        "plan.virtual_stages": pick([4, 7] if pp == 16 else [8, 15]),
+        "plan.order": pick(["tp-cp-pp-dp", "tp-cp-dp-pp"]),
+        "plan.zero": pick([1, 2]),
+        "plan.tp_overlap": pick(["true", "false"]),
+        "plan.recompute": pick(["none", "full"]),
+        "training.global_batch": gpus // 8 * pick([1, 2]),
+        "training.seq_len": pick([8192, 16384]),
+        "training.precision": pick(["bf16", "fp8"]),
+    }
+
+
 def random_job(seed: int) -> list[str]:
     rng = random.Random(seed)
     gpus = rng.choice([2048, 4096, 4096])
     if seed % 4 == 3:
         scenario, settings = "deepseek-v3-2k", random_deepseek(rng, gpus)
     else:
-        scenario = "tutorial"
-        settings = {"cluster.gpus": gpus} | random_cluster(rng) | random_training(rng, gpus)
+        training = random_interleaving if seed % 4 == 2 else random_training
+        scenario, settings = "tutorial", {"cluster.gpus": gpus} | random_cluster(rng) | training(rng, gpus)
     options = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
     return [f"examples/{scenario}.json", "--set", f"seed={seed}", *options]
 

@@ -71,8 +71,14 @@ std::vector<Job> jobs_at(const Sweep& sweep, size_t point) {
   return jobs;
 }
 
+struct BestRun {
+  RunResult result;
+  /// Of this replay, or of any by which its plan was chosen.
+  bool is_approximate = false;
+};
+
 /// Plans are ranked by their steps, and only the best is followed through its failures.
-RunResult best_run(const Job& job, int installed, const Progress& progress) {
+BestRun best_run(const Job& job, int installed, const Progress& progress) {
   Sweep alone{job.source};
   alone.base.set("cluster.installed_gpus", installed);
   Sweep one_step = alone;
@@ -101,7 +107,11 @@ RunResult best_run(const Job& job, int installed, const Progress& progress) {
         fmt::format("the best plan uses only {} of the {} GPUs; a larger training.global_batch may use more",
                     with_commas(gpus), with_commas(installed)));
   }
-  return result;
+  const auto was_approximated = [](const Candidate& plan) {
+    return plan.verdict == Verdict::Ranked && names_an_approximation(Json::parse(plan.result)["simulation"]);
+  };
+  const bool is_approximate = result.step->approximate || std::ranges::any_of(plans, was_approximated);
+  return {std::move(result), is_approximate};
 }
 
 double useful_tokens_per_s(const RunResult& result) {
@@ -118,7 +128,7 @@ Json simulate_design(const Sweep& sweep, size_t point, const Progress& progress)
   double weights = 0;
   double seconds = 0;
   for (const Job& job : jobs) {
-    const RunResult result =
+    const auto [result, is_approximate] =
         best_run(job, installed, nth_portion_of(progress, scenarios.size(), jobs.size()));
     const Scenario& scenario = result.scenario;
     workloads[job.name] = {{"tokens_per_s", useful_tokens_per_s(result)},
@@ -128,7 +138,7 @@ Json simulate_design(const Sweep& sweep, size_t point, const Progress& progress)
                            {"step_s", result.step->time.value},
                            {"mfu", result.throughput->mfu},
                            {"goodput", result.whole_run ? result.whole_run->goodput() : 1},
-                           {"approximation", approximation_name(result.step->approximate)}};
+                           {"approximation", approximation_name(is_approximate)}};
     scenarios.push_back(to_json(scenario));
     most_gpus = std::max(most_gpus, scenario.cluster.gpus);
     weights += job.weight;
@@ -136,6 +146,10 @@ Json simulate_design(const Sweep& sweep, size_t point, const Progress& progress)
     for (const std::string& warning : warnings_with_refusals(scenario, result.warnings)) {
       warnings.push_back(jobs.size() > 1 ? job.name + ": " + warning : warning);
     }
+  }
+  if (!sweep.purchase.workloads.empty() && !sweep.base.has("training") && sweep.base.has("plan")) {
+    warnings.emplace_back(
+        "the first scenario has no training job, so its plan has no effect; give each workload its own");
   }
   if (!jobs.front().source.has("failures")) {
     warnings.emplace_back(

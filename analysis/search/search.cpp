@@ -57,26 +57,28 @@ class Ranking {
   /// `grid` are the point's plans that fit.
   void search_point(const Plans& grid, const Progress& progress) {
     // About what the grid takes of a point's time.
-    constexpr double of_grid = 0.8;
-    const auto within_grid = [&](double done) { progress(of_grid * done); };
+    const double of_grid = options_.most_in_a_round ? 0.3 : 0.8;
+    const Progress within_grid = portion_of(progress, 0, of_grid);
     best_here_ = nullptr;
     std::ranges::for_each(grid, mark_unreached);
     if (is_late()) {
       return;
     }
     if (options_.most_in_a_round || options_.fills_machine) {
-      const Plans open = bounded(bound_roughly, grid, [&](double done) { within_grid(done / 2); });
-      examine(options_.most_in_a_round ? varied_few(open) : open,
-              [&](double done) { within_grid((1 + done) / 2); });
+      const Plans open = bounded(bound_roughly, grid, nth_portion_of(within_grid, 0, 2));
+      examine(options_.most_in_a_round ? varied_few(open) : open, nth_portion_of(within_grid, 1, 2));
     } else {
       examine_lazily(grid, within_grid);
     }
 
     std::set<std::string> seen;
     std::ranges::for_each(grid, [&](const Candidate* each) { seen.insert(name_of_plan(each->plan)); });
-    for (const Candidate* start = nullptr; start != best_here_;) {
+    // About every second round is the last.
+    double left = 1 - of_grid;
+    for (const Candidate* start = nullptr; start != best_here_; left /= 2) {
       start = best_here_;
-      examine(bounded(bound_roughly, neighbours_of(*start, seen), [](double) {}), [](double) {});
+      examine(bounded(bound_roughly, neighbours_of(*start, seen), [](double) {}),
+              portion_of(progress, 1 - left, left / 2));
     }
     progress(1);
   }
@@ -167,8 +169,8 @@ class Ranking {
       waiting += plan->verdict == Verdict::Unreached && is_in_the_running(plan) ? 1 : 0;
     }
     const auto in_all = static_cast<double>(sharpened.size() + count_in_the_running(blunt));
-    return simulated > 0 ? simulated / (simulated + waiting) * static_cast<double>(sharpened.size()) / in_all
-                         : 0;
+    const double done = simulated + std::min(under_way_, waiting);
+    return done > 0 ? done / (simulated + waiting) * static_cast<double>(sharpened.size()) / in_all : 0;
   }
 
   void dismiss_outrun(const Plans& plans) const {
@@ -238,9 +240,9 @@ class Ranking {
       return std::min(count_in_the_running(open), options_.most_in_a_round.value_or(open.size()));
     };
     // A job that fills a machine of any size has little symmetry, and an exact replay would be slow.
-    const sim::ReplayOptions replay{.approximate =
-                                        options_.fills_machine ? std::optional(true) : std::nullopt};
-    const auto work = [&](size_t task) {
+    const std::optional<bool> approximate = options_.fills_machine ? std::optional(true) : std::nullopt;
+    const auto work = [&](size_t task, const Progress& of_task) {
+      const sim::ReplayOptions replay{.approximate = approximate, .progress = of_task};
       const Scenario scenario = resolve(source_of(sweep_, *open[task]));
       return remembered(options_, options_.memory_folder.empty() ? "" : fingerprint(scenario),
                         [&] { return to_json(run(scenario, replay)).dump(); });
@@ -252,10 +254,17 @@ class Ranking {
       for (; early.contains(next) && next < needed(); early.erase(next++)) {
         judge(*open[next], std::move(early.at(next)));
       }
-      progress(static_cast<double>(next) / static_cast<double>(std::max(next, needed())));
       return next < needed() && !is_late();
     };
-    run_in_children(is_late() ? 0 : needed(), work, keep, options_.pool);
+    const size_t count = is_late() ? 0 : needed();
+    const auto report = [&](double of_count) {
+      const double done = of_count * static_cast<double>(count);
+      under_way_ = done - static_cast<double>(next);
+      progress(std::min(1.0, done / static_cast<double>(needed())));
+    };
+    run_in_children(count, work, keep, options_.pool, report);
+    under_way_ = 0;
+    progress(1);
     dismiss_outrun(open);
   }
 
@@ -264,6 +273,8 @@ class Ranking {
   /// Of the leaders.
   std::multiset<double> scores_;
   const Candidate* best_here_ = nullptr;
+  /// How much has been simulated of the plans that are not yet judged, in plans.
+  double under_way_ = 0;
 };
 
 }  // namespace

@@ -94,7 +94,7 @@ std::string leaders_text(const Json& all) {
     }
     rows.push_back(row);
   }
-  return columns(rows, std::string(rows.front().size() + 1, 'r')) + note_if_approximated(leaders);
+  return columns(rows, std::string(rows.front().size() + 1, 'r'));
 }
 
 std::string counts_text(const Json& summary) {
@@ -214,6 +214,9 @@ void search(const SearchArguments& given) {
     print(fmt::format("The best at each point\n{}\n", leaders_text(summary["best_at_each_point"])));
   }
   print(counts_text(summary) + "\n" + files_text(folder, "plan"));
+  Json shown = summary["leaders"];
+  shown.insert(shown.end(), summary["best_at_each_point"].begin(), summary["best_at_each_point"].end());
+  print(note_if_approximated(shown));
 }
 
 }  // namespace

@@ -66,12 +66,11 @@ void ProgressBar::update(double fraction_done) {
   const std::scoped_lock lock(mutex_);
   const Report report = {std::clamp(fraction_done, 0.0, 1.0), wall_clock_s()};
   // A search's estimate of its own length can fall back a little.
-  if (part_ == 0 || 2 * report.done < last_.done) {
-    // Early on, it is only one of several tasks that has gone on to its own next part.
-    part_ += part_ == 0 || last_.done > 0.5 ? 1 : 0;
-    first_ = report;
+  if (!first_ || 2 * report.done < last_.done) {
+    first_ = last_ = report;
+  } else if (report.done != last_.done) {
+    last_ = report;
   }
-  last_ = report;
 }
 
 void ProgressBar::paint(const std::stop_token& stop) {
@@ -92,24 +91,27 @@ void ProgressBar::paint(const std::stop_token& stop) {
   }
 }
 
-std::string ProgressBar::line(double now_s) const {
-  constexpr int width = 30;
+double ProgressBar::seconds_left(double now_s) const {
   // The first moments of a part are not typical of it.
   constexpr double shortest_sample_s = 0.5;
-  const double sampled_s = last_.at_s - first_.at_s;
-  const double gained = last_.done - first_.done;
-  const double left_s = sampled_s >= shortest_sample_s && gained > 0
-                            ? sampled_s * (1 - last_.done) / gained - (now_s - last_.at_s)
-                            : 0;
-  const std::string time = left_s > 0 ? "about " + roughly(std::ceil(left_s)) + " left"
-                                      : roughly(std::floor(now_s - started_s_)) + " so far";
+  const double sampled_s = last_.at_s - first_->at_s;
+  const double gained = last_.done - first_->done;
+  return sampled_s >= shortest_sample_s && gained > 0
+             ? sampled_s * (1 - last_.done) / gained - (now_s - last_.at_s)
+             : 0;
+}
+
+std::string ProgressBar::line(double now_s) const {
+  constexpr int width = 30;
+  const std::string so_far = roughly(std::floor(now_s - started_s_)) + " so far";
   // A full bar would hide that the work goes on with something that reports nothing.
-  if (part_ == 0 || last_.done == 1) {
-    return fmt::format("{}, {}", label_, time);
+  if (!first_ || last_.done == 1) {
+    return fmt::format("{}, {}", label_, so_far);
   }
-  return fmt::format("{}{} [{:<{}}] {:.0f}%, {}", label_, part_ > 1 ? fmt::format(", part {}", part_) : "",
+  const double left_s = seconds_left(now_s);
+  return fmt::format("{} [{:<{}}] {:.0f}%, {}", label_,
                      std::string(static_cast<size_t>(last_.done * width), '#'), width, 100 * last_.done,
-                     time);
+                     left_s > 0 ? "about " + roughly(std::ceil(left_s)) + " left" : so_far);
 }
 
 }  // namespace lockstep::cli

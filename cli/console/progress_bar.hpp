@@ -3,6 +3,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -28,14 +29,15 @@ class ProgressBar {
   };
 
   void paint(const std::stop_token& stop);
+  /// Not above 0 if there is no telling.
+  double seconds_left(double now_s) const;
   std::string line(double now_s) const;
 
   std::string label_;
   double started_s_;
   std::mutex mutex_;
-  int part_ = 0;
   /// Of the present part.
-  Report first_;
+  std::optional<Report> first_;
   Report last_;
   /// Last, so that it ends before the others do. Children that the work forks never touch the bar.
   std::jthread painter_;

@@ -15,7 +15,7 @@ std::string printable(const std::string& name);
 std::string scenario_heading(const analysis::Scenario& scenario);
 
 constexpr const char* approximation_note =
-    "Little of the work folds, so its replay was approximated (sparse-contention). --exact turns that off.\n";
+    "To save time, some of this was approximated (sparse-contention). --exact turns that off.\n";
 /// That note if any of `figures` names an approximation, or else nothing.
 std::string note_if_approximated(const Json& figures);
 

@@ -134,7 +134,7 @@ std::string remark(const ResultsTable& results, size_t row, const Warnings& shar
   }
   std::vector<std::string> marks;
   if (results.field(row, "simulation.approximation") == "sparse-contention") {
-    marks.push_back(notes.mark_for("approximated, since little of the job folds; --exact turns that off"));
+    marks.push_back(notes.mark_for("approximated to save time; --exact turns that off"));
   }
   for (const std::string& warning : results.warnings(row)) {
     if (std::ranges::count(shared, warning) == 0) {

@@ -22,22 +22,23 @@ constexpr double work_of_a_transfer = 10;
 /// rehearsal foresees that, so the limits are tighter there.
 struct Limits {
   double exposure = 0;
-  /// Gangs are parted beyond these two. Bad luck is that of groups, and that of pairs.
-  Rehearsal::BadLuck bad_luck;
+  /// Gangs are parted if the bad luck of groups or of pairs, or crowding, costs more than this.
+  double groups = 0;
+  double pairs = 0;
   double crowding = 0;
-  /// They are loose beyond this bad luck of pairs. One flow gives all its pairs the luck of the worst, and
+  /// They are loose if that of pairs costs more. One flow gives all its pairs the luck of the worst, and
   /// then lingers on their links, which has overstated steps by nearly twice this much.
-  double of_tight_pairs = 0;
+  double tight_pairs = 0;
 };
 constexpr double any = std::numeric_limits<double>::infinity();
 constexpr std::array<Limits, 3> limits_by_exposure = {{
-    {.exposure = 0.05, .bad_luck = {0.05, 0.15}, .crowding = any, .of_tight_pairs = 0.004},
-    {.exposure = 0.25, .bad_luck = {0.05, 0.02}, .crowding = any, .of_tight_pairs = 0.006},
-    {.exposure = any, .bad_luck = {0.005, 0.005}, .crowding = 0.25, .of_tight_pairs = any},
+    {.exposure = 0.05, .groups = 0.05, .pairs = 0.15, .crowding = any, .tight_pairs = 0.004},
+    {.exposure = 0.25, .groups = 0.05, .pairs = 0.02, .crowding = any, .tight_pairs = 0.006},
+    {.exposure = any, .groups = 0.005, .pairs = 0.005, .crowding = 0.25, .tight_pairs = any},
 }};
 constexpr double most_stagger = 0.0018;
 
-/// Sampling misjudges how much sends and collectives slow each other, and how often sends meet.
+/// Sampling misjudges how often sends meet each other.
 constexpr double most_sampled_exposure = 0.05;
 constexpr double most_bad_luck_of_sampled_pairs = 0.04;
 
@@ -48,7 +49,7 @@ const Limits& limits_for(const Rehearsal& rehearsal) {
 bool would_drift_apart(const Rehearsal& rehearsal, const Folding& gangs, const Rehearsal::BadLuck& luck) {
   const Limits& most = limits_for(rehearsal);
   // Where crowding has no limit, it need not be rehearsed.
-  return luck.of_groups > most.bad_luck.of_groups || luck.of_pairs > most.bad_luck.of_pairs ||
+  return luck.of_groups > most.groups || luck.of_pairs > most.pairs ||
          (most.crowding < any && rehearsal.cost_of_crowding() > most.crowding) ||
          rehearsal.cost_of_stagger(gangs) > most_stagger;
 }
@@ -72,8 +73,8 @@ void form_gangs(const ReplaySetup& setup, const Rehearsal& rehearsal, bool has_n
     reduction.is_rough = true;
   }
   // Under uneven loads, the members take turns to be the slowest. No rehearsal can tell how jobs will meet.
-  if (reduction.is_rough || luck.of_pairs > limits_for(rehearsal).of_tight_pairs ||
-      !setup.trace.loads.empty() || (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
+  if (reduction.is_rough || luck.of_pairs > limits_for(rehearsal).tight_pairs || !setup.trace.loads.empty() ||
+      (has_neighbours && std::ranges::count(is_unlike, true) > 0)) {
     loosen_gangs(setup, exact, is_unlike, folding);
   }
   reduction.folding = std::move(folding);

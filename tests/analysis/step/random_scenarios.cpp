@@ -166,20 +166,30 @@ TEST_CASE("a step that waits for its sends on routes that differ is replayed exa
   CHECK_FALSE(step_of(job).approximate);
 }
 
+void check_approximation_of(const analysis::Scenario& scenario) {
+  const Step step = *analysis::run(scenario).step;
+  CHECK(step.approximate);
+  CHECK_THAT(step.time.value, near(analysis::run(scenario, {.approximate = false}).step->time.value, 0.01));
+}
+
 TEST_CASE("racks that send to each other on many routes are within 1%", "[approximation]") {
-  const Settings fabric = GENERATE(Settings{"cluster.nic_bandwidth=400Gb/s"},
-                                   Settings{"cluster.domain_gpus=72"}, Settings{"cluster.domain_gpus=36"});
-  INFO(fabric.front());
+  const auto [gigabits, domain] = GENERATE(std::pair(400, 72), std::pair(1600, 72), std::pair(1600, 36));
+  CAPTURE(gigabits, domain);
   auto source = analysis::ScenarioSource::from_file(project_file("examples/deepseek-v3-2k.json"));
-  for (const std::string& setting :
-       with({"cluster.gpu=gb200", "cluster.nic_bandwidth=1600Gb/s",
-             R"(cluster.fabric={"kind": "fat-tree", "routing": "ecmp", "oversubscription": 2})"},
-            fabric)) {
-    source.set(setting);
-  }
-  const analysis::Scenario scenario = resolve(source);
-  CHECK_THAT(analysis::run(scenario).step->time.value,
-             near(analysis::run(scenario, {.approximate = false}).step->time.value, 0.01));
+  source.set("cluster.gpu=gb200");
+  source.set("cluster.domain_gpus", domain);
+  source.set("cluster.nic_bandwidth", std::to_string(gigabits) + "Gb/s");
+  source.set(R"(cluster.fabric={"kind": "fat-tree", "routing": "ecmp", "oversubscription": 2})");
+  check_approximation_of(resolve(source));
+}
+
+TEST_CASE("a finely interleaved pipeline whose sends meet the gradients is within 1%", "[approximation]") {
+  check_approximation_of(small_scenario(
+      {"model=llama3.1-405b", "software=null",
+       R"(cluster={"gpu": "h100-sxm", "gpus": 2048, "nics_per_node": 4})",
+       R"(plan={"tp": 8, "pp": 8, "virtual_stages": 15, "order": "tp-cp-dp-pp", "tp_overlap": true,
+           "recompute": "full", "zero": 2})",
+       R"(training={"global_batch": 256, "seq_len": 12288, "precision": "fp8"})", "degraded.jitter=0.02"}));
 }
 
 TEST_CASE("a large step is replayed exactly if the routes of its gangs differ too much", "[approximation]") {
