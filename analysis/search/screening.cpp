@@ -141,9 +141,7 @@ std::vector<Candidate> screen_plans(const Sweep& sweep, const SearchOptions& opt
   for (size_t point = 0; point < sweep.size(); ++point) {
     Problems problems;
     problems.attempt([&] {
-      const auto within_sweep = [&](double done) {
-        progress((static_cast<double>(point) + done) / static_cast<double>(sweep.size()));
-      };
+      const Progress within_sweep = nth_portion_of(progress, point, sweep.size());
       std::ranges::move(screen_point(sweep, point, options, within_sweep), std::back_inserter(candidates));
     });
     if (candidates.size() > most_plans) {

@@ -131,7 +131,7 @@ class Ranking {
     constexpr size_t sharpened_at_once = 512;
     // About what the kernels' bounds take of the time.
     constexpr double of_kernels = 0.1;
-    const Plans blunt = bounded(bound_by_kernels, grid, [&](double done) { progress(of_kernels * done); });
+    const Plans blunt = bounded(bound_by_kernels, grid, portion_of(progress, 0, of_kernels));
     auto next = blunt.begin();
     Plans sharp;
     const auto report = [&](double /*done*/) {
@@ -291,12 +291,8 @@ void rank_plans(const Sweep& sweep, std::vector<Candidate>& candidates, const Se
     }
   }
   Ranking ranking(sweep, options);
-  double points_done = 0;
-  for (const auto& [point, grid] : grid_at_point) {
-    ranking.search_point(grid, [&](double done) {
-      progress((points_done + done) / static_cast<double>(grid_at_point.size()));
-    });
-    ++points_done;
+  for (size_t index = 0; const auto& [point, grid] : grid_at_point) {
+    ranking.search_point(grid, nth_portion_of(progress, index++, grid_at_point.size()));
   }
 
   std::ranges::move(ranking.added, std::back_inserter(candidates));

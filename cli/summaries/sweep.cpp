@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <vector>
 
+#include "analysis/run.hpp"
 #include "cli/console/output.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -133,7 +134,7 @@ std::string remark(const ResultsTable& results, size_t row, const Warnings& shar
     return "does not fit";
   }
   std::vector<std::string> marks;
-  if (results.field(row, "simulation.approximation") == "sparse-contention") {
+  if (results.field(row, "simulation.approximation") == analysis::approximation_name(true)) {
     marks.push_back(notes.mark_for("approximated to save time; --exact turns that off"));
   }
   for (const std::string& warning : results.warnings(row)) {

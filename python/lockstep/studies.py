@@ -11,8 +11,9 @@ if TYPE_CHECKING:
     import pandas
 
 
-def shared_options(settings: Settings | None, jobs: int | None, timeout: Amount | None) -> list[str]:
-    return setting_options(settings) + options(jobs=jobs, timeout=with_unit(timeout, "s"))
+def shared_options(settings: Settings | None, jobs: int | None, timeout: Amount | None,
+                   exact: bool) -> list[str]:
+    return setting_options(settings) + options(jobs=jobs, timeout=with_unit(timeout, "s"), exact=exact)
 
 
 def sweep(scenario: Scenario, vary: Axes | None = None, *, set: Settings | None = None,
@@ -24,8 +25,8 @@ def sweep(scenario: Scenario, vary: Axes | None = None, *, set: Settings | None 
     The table has a row for each point, and the columns of results.csv. With `out`, the files are kept, and
     the same call goes on from where an interrupted one stopped.
     """
-    words = shared_options(set, jobs, timeout) + axis_options(vary)
-    words += options(exact=exact, slurm=slurm, sbatch=sbatch)
+    words = shared_options(set, jobs, timeout, exact) + axis_options(vary)
+    words += options(slurm=slurm, sbatch=sbatch)
     return study_table("sweep", scenario, words, out, progress)
 
 
@@ -35,9 +36,8 @@ def search(scenario: Scenario, vary: Axes | None = None, *, set: Settings | None
            timeout: Amount | None = None, exact: bool = False,
            progress: bool | None = None) -> "pandas.DataFrame":
     """Ranks the plans of a job, best first. The table's `attrs["winner"]` is the best, as a scenario."""
-    words = shared_options(set, jobs, timeout) + axis_options(vary)
-    words += options(by=by, top=top, exhaustive=exhaustive, time_limit=with_unit(time_limit, "s"),
-                     exact=exact)
+    words = shared_options(set, jobs, timeout, exact) + axis_options(vary)
+    words += options(by=by, top=top, exhaustive=exhaustive, time_limit=with_unit(time_limit, "s"))
     return study_table("search", scenario, words, out, progress)
 
 
@@ -50,8 +50,8 @@ def design(scenario: Scenario, vary: Axes | None = None, *, budget: Amount | Non
 
     `power` is in megawatts. `workloads` gives the files of further scenarios, each with its weight.
     """
-    words = shared_options(set, jobs, timeout) + axis_options(vary)
-    words += options(budget=budget, power=power, exact=exact, slurm=slurm, sbatch=sbatch,
+    words = shared_options(set, jobs, timeout, exact) + axis_options(vary)
+    words += options(budget=budget, power=power, slurm=slurm, sbatch=sbatch,
                      workload=[f"{file}:{weight}" for file, weight in (workloads or {}).items()])
     return study_table("design", scenario, words, out, progress)
 
@@ -62,7 +62,7 @@ def advise(scenario: Scenario, *, set: Settings | None = None, jobs: int | None 
     """Ranks the single changes that would speed a training job up. A row's `set` can be passed to `run`."""
     import pandas
 
-    summary = call("advise", scenario, shared_options(set, jobs, timeout) + options(exact=exact), progress)
+    summary = call("advise", scenario, shared_options(set, jobs, timeout, exact), progress)
     table = pandas.DataFrame(summary["advice"],
                              columns=["kind", "set", "step_s", "gain", "capital_usd", "caveat",
                                       "approximation"])

@@ -261,11 +261,7 @@ Profile read_profile(const std::string& path, const Progress& progress) {
   double records = 0;
   for (const std::string& file : files) {
     RankReader reader(file, records);
-    const auto within_all = [&](double done) {
-      if (progress) {
-        progress((static_cast<double>(profile.ranks.size()) + done) / static_cast<double>(files.size()));
-      }
-    };
+    const Progress within_all = nth_portion_of(progress, profile.ranks.size(), files.size());
     profile.ranks.push_back(reader.finish(read_events(
         file, [&](const Event& event) { reader.add(event); }, within_all)));
     profile.world_size = std::max(profile.world_size, profile.ranks.back().world_size);
