@@ -219,18 +219,23 @@ std::string Table::place(const Row& row) const {
 }
 
 std::string csv_line(const std::vector<std::string>& cells) {
-  std::vector<std::string> written;
-  for (std::string cell : cells) {
-    const bool formula = cell.find_first_of("\t\r") == 0 || trim(cell).find_first_of("=+-@") == 0;
-    if (formula && !parse_number(cell)) {
-      cell.insert(0, "'");
+  const auto needs_quotes = [](char letter) {
+    return letter == ',' || letter == ';' || letter == '"' || letter == '\n' || letter == '\r' ||
+           letter == '\t';
+  };
+  std::string line;
+  for (const char* separator = ""; const std::string& cell : cells) {
+    const bool formula = cell.starts_with('\t') || cell.starts_with('\r') ||
+                         trim(cell).substr(0, 1).find_first_of("=+-@") == 0;
+    const std::string_view guard = formula && !parse_number(cell) ? "'" : "";
+    line += std::exchange(separator, ",");
+    if (std::ranges::any_of(cell, needs_quotes)) {
+      line += fmt::format(R"("{}{}")", guard, join(split(cell, '"'), R"("")"));
+    } else {
+      line.append(guard).append(cell);
     }
-    if (cell.find_first_of(",;\"\n\r\t") != std::string::npos) {
-      cell = '"' + join(split(cell, '"'), "\"\"") + '"';
-    }
-    written.push_back(std::move(cell));
   }
-  return join(written, ",") + "\n";
+  return line += '\n';
 }
 
 }  // namespace lockstep
