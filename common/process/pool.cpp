@@ -210,7 +210,7 @@ TaskOutcome attempt(const Task& task, size_t index) {
 void run_in_children(size_t count, const Task& task, const TaskReceiver& receive,
                      const PoolOptions& options) {
   const auto quietly = [&](size_t index, const Progress& /*progress*/) { return task(index); };
-  run_in_children(count, quietly, receive, options, [](double /*done*/) {});
+  run_in_children(count, quietly, receive, options, {});
 }
 
 void run_in_children(size_t count, const ReportingTask& task, const TaskReceiver& receive,
@@ -235,7 +235,9 @@ void run_in_children(size_t count, const ReportingTask& task, const TaskReceiver
     }
     auto done = static_cast<double>(started - children.size());
     std::ranges::for_each(children, [&](const Child& running) { done += running.done(); });
-    progress(done / static_cast<double>(count));
+    if (progress) {
+      progress(done / static_cast<double>(count));
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cerrno>
 
 #include "common/text.hpp"
 
@@ -15,20 +16,29 @@ namespace lockstep {
 
 namespace {
 
+/// As `exec` takes them.
+std::vector<char*> words_of(std::vector<std::string>& arguments) {
+  std::vector<char*> words(arguments.size() + 1);
+  std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
+  return words;
+}
+
+int shell_status(int wait_status) {
+  constexpr int signal_base = 128;
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : signal_base + WTERMSIG(wait_status);
+}
+
 /// `prepare` runs in the child, with `data`, before the program starts.
 std::optional<ProgramOutput> spawn(std::vector<std::string>& arguments, char** variables,
                                    GSpawnChildSetupFunc prepare, void* data) {
-  std::vector<char*> words(arguments.size() + 1);
-  std::ranges::transform(arguments, words.begin(), [](std::string& word) { return word.data(); });
   g_autofree char* out = nullptr;
   g_autofree char* err = nullptr;
   int status = 0;
-  if (!g_spawn_sync(nullptr, words.data(), variables, G_SPAWN_SEARCH_PATH, prepare, data, &out, &err, &status,
-                    nullptr)) {
+  if (!g_spawn_sync(nullptr, words_of(arguments).data(), variables, G_SPAWN_SEARCH_PATH, prepare, data, &out,
+                    &err, &status, nullptr)) {
     return std::nullopt;
   }
-  constexpr int signal_base = 128;
-  return ProgramOutput{WIFEXITED(status) ? WEXITSTATUS(status) : signal_base + WTERMSIG(status), out, err};
+  return ProgramOutput{shell_status(status), out, err};
 }
 
 }  // namespace
@@ -47,6 +57,33 @@ std::optional<ProgramOutput> run_program_without(std::string_view prefix,
   }
   variables.push_back(nullptr);
   return spawn(arguments, variables.data(), nullptr, nullptr);
+}
+
+std::optional<ProgramOutput> follow_program(std::vector<std::string> arguments,
+                                            const std::function<void(std::string_view)>& hear) {
+  // Errors go to a file, where they cannot fill a pipe that nobody reads.
+  const int err = memfd_create("errors", MFD_CLOEXEC);
+  const auto flags = static_cast<GSpawnFlags>(G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD);
+  GPid child = 0;
+  int out = -1;
+  std::optional<ProgramOutput> output;
+  if (g_spawn_async_with_pipes_and_fds(nullptr, words_of(arguments).data(), nullptr, flags, nullptr, nullptr,
+                                       -1, -1, err, nullptr, nullptr, 0, &child, nullptr, &out, nullptr,
+                                       nullptr)) {
+    g_autoptr(GIOChannel) lines = g_io_channel_unix_new(out);
+    g_autoptr(GString) line = g_string_new("");
+    g_io_channel_set_encoding(lines, nullptr, nullptr);
+    while (g_io_channel_read_line_string(lines, line, nullptr, nullptr) == G_IO_STATUS_NORMAL) {
+      hear(trim({line->str, line->len}));
+    }
+    close(out);
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
+    output = {shell_status(status), "", std::string(lseek(err, 0, SEEK_END), '\0')};
+    output->err.resize(std::max<ssize_t>(0, pread(err, output->err.data(), output->err.size(), 0)));
+  }
+  close(err);
+  return output;
 }
 
 std::optional<ProgramOutput> run_filter(std::vector<std::string> arguments, std::string_view input) {

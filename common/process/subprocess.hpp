@@ -1,6 +1,7 @@
 // Runs other programs (Python, Slurm's commands). No shell is involved, so arguments stay text.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,6 +21,10 @@ std::optional<ProgramOutput> run_program(const std::vector<std::string>& argumen
 
 /// The same, but the program does not see the environment variables whose names start with `prefix`.
 std::optional<ProgramOutput> run_program_without(std::string_view prefix, std::vector<std::string> arguments);
+
+/// The same as `run_program`, but `hear` gets each line of standard output as it comes, in place of `out`.
+std::optional<ProgramOutput> follow_program(std::vector<std::string> arguments,
+                                            const std::function<void(std::string_view)>& hear);
 
 /// Runs a program that reads `input`. It gets a gigabyte of memory, since a parser can be made to want any
 /// amount.
