@@ -51,7 +51,9 @@ void add_crossing(Choice& choice, CollectiveKind kind, Bytes buffer, const Shape
 void hierarchical_traffic(const Choice& choice, CollectiveKind kind, const Group& group, Reducers reducers,
                           TrafficBuilder& builder) {
   std::vector<std::vector<topology::GpuId>> gateways;
+  const Progress of_all_sites = builder.progress();
   for (const Group& part : group.sites) {
+    builder.report_to(nth_portion_of(of_all_sites, gateways.size(), group.sites.size()));
     gateways.push_back(gateways_of(part));
     if (part.shape.ranks > 1) {
       const bool can_run = choice.algorithm->schedule(kind, part.shape, reducers).has_value();

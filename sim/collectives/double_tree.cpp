@@ -43,9 +43,11 @@ void add_double_tree(const Group& group, TrafficBuilder& builder) {
       builder.edge(above, below, 0.5 / rails);
     }
   };
+  Meter joined(builder.progress(), domains - 1);
   for (int node = 1; node < domains; ++node) {
     join(node, parent_of(node, domains));
     join(in_second(node), in_second(parent_of(node, domains)));
+    joined.add();
   }
 }
 

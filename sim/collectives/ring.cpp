@@ -32,6 +32,7 @@ void ring_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilde
   const Shape& shape = group.shape;
   // A broadcast need not return to its root.
   const bool closed = kind != CollectiveKind::Broadcast;
+  Meter passed(builder.progress(), shape.domains);
   for (int index = 0; index < shape.domains; ++index) {
     const Group::Domain& domain = group.domains[index];
     const double inside = share_inside(domain.gpus.size(), shape.domains);
@@ -48,6 +49,7 @@ void ring_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuilde
         builder.edge(domain.gateways[rail], next.gateways[rail], 1.0 / shape.rings());
       }
     }
+    passed.add();
   }
 }
 

@@ -41,6 +41,7 @@ void sharp_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuild
   const double whole = 1.0 / shape.rings();
   const double rising = kind == CollectiveKind::AllGather ? whole / shape.domains : whole;
   const double falling = kind == CollectiveKind::ReduceScatter ? whole / shape.domains : whole;
+  Meter passed(builder.progress(), shape.domains);
   for (int index = 0; index < shape.domains; ++index) {
     const Group::Domain& domain = group.domains[index];
     const Group::Domain& next = group.domains[(index + 1) % shape.domains];
@@ -48,6 +49,7 @@ void sharp_traffic(CollectiveKind kind, const Group& group, Shares, TrafficBuild
     for (int rail = 0; rail < shape.rings(); ++rail) {
       builder.uneven_edge(domain.gateways[rail], next.gateways[rail], rising, falling);
     }
+    passed.add();
   }
 }
 

@@ -53,6 +53,7 @@ void forwarded_token_traffic(const TokenRouting& routing, const Group& group, Sh
     load_of[group.gpus[position]] = (routing.combines ? shares.sent : shares.received)[position];
   }
   const double for_a_gpu = share_for_holder(routing, 1, ranks) * ranks;
+  Meter served(builder.progress(), group.domains.size());
   for (const Group::Domain& domain : group.domains) {
     const auto size = static_cast<double>(domain.gpus.size());
     std::vector<double> loads;
@@ -74,6 +75,7 @@ void forwarded_token_traffic(const TokenRouting& routing, const Group& group, Sh
         builder.edge(routing.combines ? relay : owner, routing.combines ? owner : relay, crossing);
       }
     }
+    served.add();
   }
 }
 

@@ -30,7 +30,7 @@ void TrafficBuilder::uneven_edge(GpuId from, GpuId to, double rising, double fal
 
 void TrafficBuilder::all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
                                std::span<const double> received) {
-  keep(router_.route_all_pairs(gpus, sent, received, traffic_.loads));
+  keep(router_.route_all_pairs_with_progress(gpus, sent, received, traffic_.loads, progress_));
 }
 
 void TrafficBuilder::circulate(const Group::Domain& domain, double weight) {

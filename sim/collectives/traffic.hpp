@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "common/units.hpp"
@@ -35,6 +36,10 @@ class TrafficBuilder {
   /// directly, rings in several orders run side by side to use the other wires.
   void circulate(const Group::Domain& domain, double weight);
 
+  /// Told by the algorithms how much of the transfer's traffic has been added. It may be empty.
+  const Progress& progress() const { return progress_; }
+  void report_to(Progress progress) { progress_ = std::move(progress); }
+
   /// Returns what was added, and starts afresh.
   Traffic take();
   /// The same, in the storage that `taken` has.
@@ -47,6 +52,7 @@ class TrafficBuilder {
 
   topology::Router& router_;
   Traffic traffic_;
+  Progress progress_;
   /// Scratch space for `merge`, by link.
   std::vector<int> position_;
 };

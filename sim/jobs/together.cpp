@@ -79,8 +79,10 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
                              const ReplayOptions& options) {
   MergedJobs all = merged(jobs, std::move(vacant));
   const Exchanges exchanges(all.trace);
+  options.begin("Routing");
   const Channels channels =
       lay_channels(all.trace, exchanges, all.machine, all.traffic, {.progress = options.progress});
+  options.begin("Folding");
   const auto pricing_of = [&](int rank) {
     const int job = all.job_of_rank[rank];
     return Pricing{all.machine.cluster.gpu, all.tunings[job],
@@ -115,6 +117,7 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
     job_of_channel.push_back(channels.algorithms_of(channels.all[channel]).job);
   }
   const double most_transfers = reduction.is_large ? most_approximate_transfers : most_exact_transfers;
+  options.begin("Replaying the jobs together");
   SharedReplay result{
       .jobs = Rounds(runners, alone, seed, most_transfers, options.progress).run(network, job_of_channel),
       .classes = folding.ranks.classes(),

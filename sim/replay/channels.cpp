@@ -35,7 +35,7 @@ class ChannelBuilder {
         traffic_(*machine.router) {}
 
   /// Makes the group a channel, unless none of its ranks uses it. Communicators must come in order.
-  void lay(int communicator, const std::vector<int>& ranks) {
+  void lay(int communicator, const std::vector<int>& ranks, const Progress& progress) {
     while (job_ + 1 < std::ssize(jobs_) && jobs_[job_ + 1].first_communicator <= communicator) {
       ++job_;
     }
@@ -58,9 +58,11 @@ class ChannelBuilder {
 
     Channel channel{communicator, ranks, table_for(*made, group_, pair)};
     const std::vector<AlgorithmTable::Entry>& entries = channels_.algorithms_of(channel).entries;
-    channel.patterns.reserve(std::ranges::max(entries, {}, &AlgorithmTable::Entry::pattern).pattern + 1);
+    const int patterns = std::ranges::max(entries, {}, &AlgorithmTable::Entry::pattern).pattern + 1;
+    channel.patterns.reserve(patterns);
     for (const AlgorithmTable::Entry& entry : entries) {
       if (entry.pattern == std::ssize(channel.patterns)) {
+        traffic_.report_to(nth_portion_of(progress, entry.pattern, patterns));
         channel.patterns.push_back(pattern_of(entry, ranks, group_));
       }
     }
@@ -262,24 +264,22 @@ Channels lay_channels(const workloads::Trace& trace, const Exchanges& exchanges,
   }
   channels.all.reserve(options.first_ranks_only ? 0 : groups);
 
-  constexpr size_t places_per_report = 1 << 9;
+  // Smaller groups are routed too soon to be worth reports of their own.
+  constexpr size_t large_group = 1 << 10;
   const auto is_first = [&](int rank) { return exchanges.of_rank(rank).first_rank == rank; };
   ChannelBuilder builder(trace, exchanges, machine, jobs, options.wanted, channels);
-  size_t laid = 0;
+  Meter laid(options.progress, places);
   for (int communicator = 0; communicator < std::ssize(trace.communicators); ++communicator) {
     for (const std::vector<int>& ranks : trace.communicators[communicator].groups) {
       if (options.first_ranks_only ? std::ranges::any_of(ranks, is_first)
                                    : !channels.rails.is_left_out(ranks)) {
-        builder.lay(communicator, ranks);
+        builder.lay(communicator, ranks, ranks.size() >= large_group ? laid.next(ranks.size()) : nullptr);
       }
       if (builder.tells_rails_apart()) {
         return lay_channels(trace, exchanges, machine, jobs,
                             {options.wanted, options.background, options.progress});
       }
-      laid += ranks.size();
-      if (laid % places_per_report < ranks.size() && options.progress) {
-        options.progress(static_cast<double>(laid) / static_cast<double>(places));
-      }
+      laid.add(ranks.size());
     }
   }
   for (int rank = 0; rank < trace.ranks(); ++rank) {

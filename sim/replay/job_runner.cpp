@@ -81,7 +81,7 @@ void JobRunner::end_step(Lane& lane, RankClass& rank, bool crosses_sites, Times 
     }
     ++clock;
   }
-  constexpr size_t steps_per_report = 1 << 16;
+  constexpr size_t steps_per_report = 1 << 12;
   if (++steps_done_ % steps_per_report == 0 && options_.progress) {
     options_.progress(static_cast<double>(steps_done_) / static_cast<double>(all_steps_));
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
@@ -45,6 +46,19 @@ void note_algorithms(const ReplaySetup& setup, Replay& result) {
 }
 
 }  // namespace
+
+void ReplayOptions::begin(const char* part) const {
+  if (announce) {
+    announce(part);
+  }
+}
+
+ReplayOptions ReplayOptions::reporting_to(Progress portion) const {
+  ReplayOptions inner = *this;
+  inner.progress = std::move(portion);
+  inner.announce = nullptr;
+  return inner;
+}
 
 void Breakdown::add(const Breakdown& other, double weight) {
   for (size_t purpose = 0; purpose < busy.size(); ++purpose) {
@@ -92,6 +106,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
 
   const Exchanges exchanges(trace);
   const auto lay = [&](bool folds_rails) {
+    options.begin("Routing");
     return lay_channels(trace, exchanges, machine, job,
                         {.wanted = options.algorithm,
                          .background = options.background_per_nic,
@@ -99,6 +114,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
                          .folds_rails = folds_rails});
   };
   Channels channels = lay(true);
+  options.begin("Folding");
   const std::vector<Program> programs =
       compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
   const ReplaySetup setup{trace,    machine,  exchanges,
@@ -116,6 +132,7 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
   if (reduction.sampling) {
     network.sample(std::move(*reduction.sampling));
   }
+  options.begin("Replaying");
   Replay result = run_ranks(setup, reduction.folding, network, options);
   result.links = network.link_use();
   note_algorithms(setup, result);

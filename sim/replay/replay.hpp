@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <set>
 #include <span>
@@ -29,11 +30,16 @@ struct ReplayOptions {
   ByteRate background_per_nic;
   /// The ranks whose operations are kept as spans.
   std::vector<int> recorded_ranks;
-  /// Told now and then what fraction of the groups has been routed, and then what fraction of the operations
-  /// has run.
+  /// Told now and then what fraction of the present part of the work is done.
   Progress progress;
   /// How many transfers to keep in Replay::transfers. Those that end later in the simulation are left out.
   size_t recorded_transfers = 0;
+  /// Told the name of each part of the work, such as "Routing", when it begins.
+  std::function<void(const char*)> announce;
+
+  void begin(const char* part) const;
+  /// For a replay inside some larger part. It reports to `portion`, and announces no parts of its own.
+  ReplayOptions reporting_to(Progress portion) const;
 };
 
 /// How the ranks' main streams spent the step, as means over ranks that sum to the step's time.

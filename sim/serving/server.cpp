@@ -217,10 +217,8 @@ class RequestLoop {
     if (sent_ < stream_.requests.size()) {
       send(now_);
     }
-    constexpr size_t between_reports = 256;
-    if (++answered_ % between_reports == 0 && options_.progress) {
-      options_.progress(static_cast<double>(answered_) / static_cast<double>(stream_.requests.size()));
-    }
+    ++answered_;
+    meter_.add();
   }
 
   /// Only this request waits for it. The prefill replica keeps its copy until the transfer has ended.
@@ -259,6 +257,7 @@ class RequestLoop {
   Seconds now_;
   size_t sent_ = 0;
   size_t answered_ = 0;
+  Meter meter_{options_.progress, stream_.requests.size()};
   std::vector<StageTime> stage_times_;
   Service service_;
 };

@@ -144,6 +144,7 @@ Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted, const Pro
   const int count = trials_to_run(spec, seed, wanted);
   Tally total;
   std::vector<std::pair<Seconds, int>> by_length;
+  Meter finished(progress, count);
   for (int index = 0; index < count; ++index) {
     const Trial trial = run_trial(spec, seed, index, most_incidents);
     if (!trial.finished) {
@@ -152,9 +153,7 @@ Trials run_trials(const RunSpec& spec, std::uint64_t seed, int wanted, const Pro
     }
     total.add(trial.tally);
     by_length.emplace_back(trial.tally.wall(), index);
-    if (progress) {
-      progress(static_cast<double>(index + 1) / count);
-    }
+    finished.add();
   }
   std::sort(by_length.begin(), by_length.end());
 

@@ -28,6 +28,8 @@ void write_dot(const Exported& exported, Lines& lines) {
   const Network& network = exported.network;
   const auto name = [&](DeviceId device) { return quoted(network.device_name(device)); };
 
+  const std::vector<Cable> attachments = nic_attachments(network);
+  lines.expect(network.devices() + network.cables().size() + attachments.size());
   lines.add("graph network {{");
   lines.add("  rankdir=BT; ranksep=1;");
   for (DeviceId device = 0; device < network.devices(); ++device) {
@@ -42,7 +44,7 @@ void write_dot(const Exported& exported, Lines& lines) {
               quoted(network.cable_name(id) + ", " + pretty(cable.capacity())), style_of(cable),
               level ? ", constraint=false" : "");
   }
-  for (const Cable& attachment : nic_attachments(network)) {
+  for (const Cable& attachment : attachments) {
     lines.add("  {} -- {} [color=gray];", name(attachment.a), name(attachment.b));
   }
   lines.add("}}");

@@ -7,10 +7,10 @@
 namespace lockstep::topology {
 
 void export_network(const Exported& exported, ExportFormat format,
-                    const std::function<void(std::string_view)>& write) {
+                    const std::function<void(std::string_view)>& write, const Progress& progress) {
   // In the order of ExportFormat.
   constexpr std::array writers = {write_dot, write_graphml, write_simgrid_xml};
-  Lines lines(write);
+  Lines lines(write, progress);
   writers[static_cast<size_t>(format)](exported, lines);
   lines.flush();
 }

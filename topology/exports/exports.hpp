@@ -5,6 +5,7 @@
 #include <functional>
 #include <string_view>
 
+#include "common/progress.hpp"
 #include "topology/network/latency.hpp"
 #include "topology/network/network.hpp"
 
@@ -25,6 +26,6 @@ struct Exported {
 
 /// Hands the text to `write` in pieces, since a large network's may not fit in memory.
 void export_network(const Exported& exported, ExportFormat format,
-                    const std::function<void(std::string_view)>& write);
+                    const std::function<void(std::string_view)>& write, const Progress& progress = {});
 
 }  // namespace lockstep::topology

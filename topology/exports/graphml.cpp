@@ -36,6 +36,8 @@ void write_graphml(const Exported& exported, Lines& lines) {
               data("bandwidth_bytes_per_s", fmt::format("{}", cable.capacity().value)));
   };
 
+  const std::vector<Cable> attachments = nic_attachments(network);
+  lines.expect(network.devices() + network.cables().size() + attachments.size());
   lines.add(R"(<?xml version="1.0" encoding="UTF-8"?>)");
   lines.add(R"(<graphml xmlns="http://graphml.graphdrawing.org/xmlns">)");
   declare("kind", "node", "string");
@@ -55,7 +57,7 @@ void write_graphml(const Exported& exported, Lines& lines) {
                data("name", network.cable_name(cable)) + data("tier", network.tier_of(cable)));
     }
   }
-  for (const Cable& attachment : nic_attachments(network)) {
+  for (const Cable& attachment : attachments) {
     add_edge(attachment, data("tier", "gpu-nic"));
   }
   lines.add("  </graph>");

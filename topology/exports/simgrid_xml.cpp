@@ -60,6 +60,9 @@ void write_links(const Exported& exported, const Pools& pools, Lines& lines) {
 void write_simgrid_xml(const Exported& exported, Lines& lines) {
   const Network& network = exported.network;
   const Pools pools = pool_switches(network);
+  const size_t hops = pools.bundles.size() + network.cables().size() - network.fabric_cables().size() +
+                      nic_attachments(network).size();
+  lines.expect(network.devices() + 2 * hops);
 
   lines.add(R"(<?xml version="1.0"?>)");
   lines.add(R"(<!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">)");

@@ -16,12 +16,17 @@ namespace lockstep::topology {
 /// Gathers lines, and passes them on in large pieces.
 class Lines {
  public:
-  explicit Lines(const std::function<void(std::string_view)>& write) : write_(write) {}
+  explicit Lines(const std::function<void(std::string_view)>& write, Progress progress = {})
+      : write_(write), progress_(std::move(progress)) {}
+
+  /// About how many are to come.
+  void expect(size_t lines) { added_ = Meter(progress_, lines); }
 
   template <class... Values>
   void add(fmt::format_string<Values...> format, Values&&... values) {
     text_ += fmt::format(format, std::forward<Values>(values)...);
     text_ += '\n';
+    added_.add();
     if (text_.size() > piece_bytes) {
       flush();
     }
@@ -33,6 +38,8 @@ class Lines {
   static constexpr size_t piece_bytes = 1 << 20;
 
   const std::function<void(std::string_view)>& write_;
+  Progress progress_;
+  Meter added_;
   std::string text_;
 };
 

@@ -57,8 +57,13 @@ class Adaptive final : public Switching {
 
   int route_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                 std::vector<LinkLoad>& loads) override {
+    return route_all_with_progress(senders, receivers, loads, {});
+  }
+
+  int route_all_with_progress(std::span<const Terminal> senders, std::span<const Terminal> receivers,
+                              std::vector<LinkLoad>& loads, const Progress& progress) override {
     std::vector<LinkLoad> own;
-    int switches = spreader_.spread_all(senders, receivers, own);
+    int switches = spreader_.spread_all(senders, receivers, own, progress);
     switches += detours_ && detours_->balance(own) ? 1 : 0;
     loads.insert(loads.end(), own.begin(), own.end());
     return switches;

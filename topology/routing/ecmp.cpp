@@ -55,22 +55,29 @@ class Ecmp final : public Switching {
 
   int route_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                 std::vector<LinkLoad>& loads) override {
+    return route_all_with_progress(senders, receivers, loads, {});
+  }
+
+  int route_all_with_progress(std::span<const Terminal> senders, std::span<const Terminal> receivers,
+                              std::vector<LinkLoad>& loads, const Progress& progress) override {
     if (static_cast<double>(senders.size() * receivers.size()) * flows_ > most_hashed_flows) {
       const Spreader::Scatter scatter{typical_amount(senders) * typical_amount(receivers) / flows_,
                                       Random(salt_, "collisions", senders.front().gpu)};
-      return Spreader(paths_, scatter).spread_all(senders, receivers, loads);
+      return Spreader(paths_, scatter).spread_all(senders, receivers, loads, progress);
     }
     // Flows to one leaf share their choices of cable, which are then listed only once.
     std::vector<Terminal> by_leaf(receivers.begin(), receivers.end());
     std::stable_sort(by_leaf.begin(), by_leaf.end(),
                      [](const Terminal& one, const Terminal& other) { return one.leaf < other.leaf; });
     int switches = 1;
+    Meter routed(progress, by_leaf.size());
     for (const Terminal& to : by_leaf) {
       for (const Terminal& from : senders) {
         if (from.domain != to.domain) {
           switches = std::max(switches, walk(from, to, from.amount * to.amount));
         }
       }
+      routed.add();
     }
     sum_.move_to(loads, 1.0 / flows_);
     return switches;

@@ -92,6 +92,12 @@ class NetworkRouter final : public Router {
 
   Path route_all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
                        std::span<const double> received, std::vector<LinkLoad>& loads) override {
+    return route_all_pairs_with_progress(gpus, sent, received, loads, {});
+  }
+
+  Path route_all_pairs_with_progress(std::span<const GpuId> gpus, std::span<const double> sent,
+                                     std::span<const double> received, std::vector<LinkLoad>& loads,
+                                     const Progress& progress) override {
     std::vector<Participant> everyone;
     std::map<int, std::vector<Participant>> by_domain;
     for (size_t index = 0; index < gpus.size(); ++index) {
@@ -111,8 +117,10 @@ class NetworkRouter final : public Router {
       for (const Participant& one : everyone) {
         by_site[site_of(one.gpu)].push_back(one);
       }
-      for (auto& [site, participants] : by_site) {
-        slowest.latency = std::max(slowest.latency, route_between_domains(std::move(participants), parts));
+      for (size_t index = 0; auto& [site, participants] : by_site) {
+        const Progress of_site = nth_portion_of(progress, index++, by_site.size());
+        slowest.latency =
+            std::max(slowest.latency, route_between_domains(std::move(participants), parts, of_site));
       }
       if (by_site.size() > 1) {
         slowest.latency = std::max(slowest.latency, sites_->route_all(everyone, parts));
@@ -167,8 +175,10 @@ class NetworkRouter final : public Router {
 
   /// GPUs whose lanes are alike are routed together, and the other pairs one by one. Returns the slowest
   /// path's latency.
-  Seconds route_between_domains(std::vector<Participant> everyone, std::vector<LinkLoad>& parts) {
+  Seconds route_between_domains(std::vector<Participant> everyone, std::vector<LinkLoad>& parts,
+                                const Progress& progress) {
     Seconds slowest;
+    Meter pairs(progress, everyone.size() * everyone.size());
     for (std::span<Participant> left = everyone; !left.empty();) {
       const GpuId first = left.front().gpu;
       const std::span<Participant> others = {
@@ -178,9 +188,12 @@ class NetworkRouter final : public Router {
       const std::span<Participant> alike = left.first(left.size() - others.size());
       for (int lane = 0; lane < network_.lanes(); ++lane) {
         if (const double share = lanes_.share(first, first, lane); share > 0) {
-          slowest = std::max(slowest, route_all_on_lane(alike, lane, share, parts));
+          const Progress of_lane =
+              nth_portion_of(pairs.next(alike.size() * alike.size()), lane, network_.lanes());
+          slowest = std::max(slowest, route_all_on_lane(alike, lane, share, parts, of_lane));
         }
       }
+      pairs.add(alike.size() * alike.size());
       for (const Participant& other : others) {
         for (const Participant& one : alike) {
           if (domain_of(one.gpu) != domain_of(other.gpu)) {
@@ -189,6 +202,7 @@ class NetworkRouter final : public Router {
           }
         }
         collect(parts);
+        pairs.add(2 * alike.size());
       }
       left = others;
     }
@@ -196,7 +210,7 @@ class NetworkRouter final : public Router {
   }
 
   Seconds route_all_on_lane(std::span<const Participant> everyone, int lane, double share,
-                            std::vector<LinkLoad>& parts) {
+                            std::vector<LinkLoad>& parts, const Progress& progress) {
     // Receivers on one island and rail are reached through the same NICs.
     std::map<std::pair<int, int>, std::vector<Terminal>> destinations;
     for (const Participant& one : everyone) {
@@ -219,8 +233,9 @@ class NetworkRouter final : public Router {
         crossings.push_back(std::move(crossing));
       }
     }
-    for (const Crossing& crossing : crossings) {
-      const int switches = switching_->route_all(crossing.senders, crossing.receivers, parts);
+    for (size_t index = 0; const Crossing& crossing : crossings) {
+      const int switches = switching_->route_all_with_progress(
+          crossing.senders, crossing.receivers, parts, nth_portion_of(progress, index++, crossings.size()));
       slowest = std::max(slowest, crossing.slowest_relay + latency_.through(switches));
       collect(parts);
     }

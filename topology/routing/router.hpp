@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "common/units.hpp"
 #include "topology/network/links.hpp"
 
@@ -81,6 +82,11 @@ class Router {
   /// visiting each pair where the routing allows. Returns the slowest path.
   virtual Path route_all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
                                std::span<const double> received, std::vector<LinkLoad>& loads) = 0;
+  virtual Path route_all_pairs_with_progress(std::span<const GpuId> gpus, std::span<const double> sent,
+                                             std::span<const double> received, std::vector<LinkLoad>& loads,
+                                             const Progress& /*progress*/) {
+    return route_all_pairs(gpus, sent, received, loads);
+  }
 
   /// Take the GPUs in runs of `rails`, and call those at one place of all runs a rail. If the rails are
   /// copies of each other, routes and all, this lists the links that have copies, in rows with one for each

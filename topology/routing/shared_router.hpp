@@ -29,6 +29,12 @@ class SharedRouter final : public Router {
     return router_->route_all_pairs(gpus, sent, received, loads);
   }
 
+  Path route_all_pairs_with_progress(std::span<const GpuId> gpus, std::span<const double> sent,
+                                     std::span<const double> received, std::vector<LinkLoad>& loads,
+                                     const Progress& progress) override {
+    return router_->route_all_pairs_with_progress(gpus, sent, received, loads, progress);
+  }
+
   std::vector<LinkId> twin_links(int rails) const override { return router_->twin_links(rails); }
 
  private:

@@ -28,7 +28,7 @@ int Spreader::spread(DeviceId from, DeviceId to, std::vector<LinkLoad>& loads) {
 }
 
 int Spreader::spread_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
-                         std::vector<LinkLoad>& loads) {
+                         std::vector<LinkLoad>& loads, const Progress& progress) {
   std::map<DeviceId, double> sent_by_leaf;
   Amounts sent_by_domain_and_leaf;
   for (const Terminal& sender : senders) {
@@ -42,6 +42,7 @@ int Spreader::spread_all(std::span<const Terminal> senders, std::span<const Term
   }
 
   int switches = 1;
+  Meter reached(progress, received_by_leaf_and_domain.size());
   for (const auto& [destination, received_by_domain] : received_by_leaf_and_domain) {
     paths_.aim_at(destination);
     // Count all pairs, less those within a domain, which never enter the fabric.
@@ -59,6 +60,7 @@ int Spreader::spread_all(std::span<const Terminal> senders, std::span<const Term
       }
     }
     switches = std::max(switches, drain());
+    reached.add();
   }
   sum_.move_to(loads);
   return switches;

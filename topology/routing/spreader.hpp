@@ -29,7 +29,7 @@ class Spreader {
 
   /// As Switching::route_all, in one pass over the graph for each leaf that receives.
   int spread_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
-                 std::vector<LinkLoad>& loads);
+                 std::vector<LinkLoad>& loads, const Progress& progress = {});
 
  private:
   void pour(int vertex, double weight);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "topology/network/network.hpp"
 #include "topology/routing/link_table.hpp"
 
@@ -23,7 +24,7 @@ struct Terminal {
   double amount = 1;
 };
 
-/// The terminals that it is given must be connected. Both functions return the most switches crossed.
+/// The terminals that it is given must be connected. The routing functions return the most switches crossed.
 class Switching {
  public:
   virtual ~Switching() = default;
@@ -35,6 +36,10 @@ class Switching {
   /// The same for every sender and receiver of different domains, weighted by the product of their amounts.
   virtual int route_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                         std::vector<LinkLoad>& loads) = 0;
+  virtual int route_all_with_progress(std::span<const Terminal> senders, std::span<const Terminal> receivers,
+                                      std::vector<LinkLoad>& loads, const Progress& /*progress*/) {
+    return route_all(senders, receivers, loads);
+  }
 
   virtual std::string link_name(LinkId link) const = 0;
 

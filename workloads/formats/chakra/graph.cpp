@@ -289,11 +289,10 @@ class GraphReader {
 
 Graph read_graph(const Files& files, Warnings& warnings, const Progress& progress) {
   GraphReader reader(files);
-  for (size_t done = 1; done <= files.of_rank.size(); ++done) {
+  Meter read(progress, files.of_rank.size());
+  for (size_t rank = 0; rank < files.of_rank.size(); ++rank) {
     reader.read_rank();
-    if (progress) {
-      progress(static_cast<double>(done) / static_cast<double>(files.of_rank.size()));
-    }
+    read.add();
   }
   return reader.finish(warnings);
 }

@@ -59,8 +59,9 @@ class TraceBuilder {
     }
   }
 
-  Trace build() {
-    for (int rank = 0; rank < std::ssize(graph_.ranks); ++rank) {
+  Trace build(const Progress& progress) {
+    Meter built(progress, graph_.ranks.size());
+    for (int rank = 0; rank < std::ssize(graph_.ranks); ++rank, built.add()) {
       if (rank > 0 && issues_alike(rank - 1, rank)) {
         trace_.program_of_rank.push_back(trace_.program_of_rank.back());
         continue;
@@ -179,10 +180,12 @@ class TraceBuilder {
 }  // namespace
 
 Trace read_files(const Files& files, Warnings& warnings, const Progress& progress) {
-  Graph graph = read_graph(files, warnings, progress);
+  // Each step takes about twice as long as all that follow it.
+  Remainder work(progress);
+  Graph graph = read_graph(files, warnings, work.take(1.5));
   try {
-    const IssueOrder order = choose_issue_order(graph, warnings);
-    Trace trace = TraceBuilder(graph, order).build();
+    const IssueOrder order = choose_issue_order(graph, warnings, work.take(1.5));
+    Trace trace = TraceBuilder(graph, order).build(work.take(1));
     check(trace);
     add_implied_overhead(trace);
     return trace;

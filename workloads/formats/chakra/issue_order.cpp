@@ -71,7 +71,8 @@ struct RankState {
 
 class Scheduler {
  public:
-  explicit Scheduler(Graph& graph) : graph_(graph), lanes_(graph.groups.size()) {
+  Scheduler(Graph& graph, const Progress& progress) : graph_(graph), lanes_(graph.groups.size()) {
+    size_t all_tasks = 0;
     for (int rank = 0; rank < std::ssize(graph.ranks); ++rank) {
       const RankGraph& tasks = graph.ranks[rank];
       RankState state{tasks.dependencies.inverse(), {}, std::vector<int>(tasks.tasks.size())};
@@ -81,7 +82,9 @@ class Scheduler {
         }
       }
       ranks_.push_back(std::move(state));
+      all_tasks += tasks.tasks.size();
     }
+    admitted_ = Meter(progress, all_tasks);
   }
 
   IssueOrder run(Warnings& warnings) {
@@ -124,6 +127,7 @@ class Scheduler {
     while (!ready_.empty()) {
       const TaskId id = ready_.top();
       ready_.pop();
+      admitted_.add();
       if (std::holds_alternative<Mark>(operation(id).action)) {
         ranks_[id.rank].instant[id.index] = instant_;
         release_dependents(id);
@@ -270,12 +274,13 @@ class Scheduler {
   int instant_ = 0;
   int uneven_matches_ = 0;
   IssueOrder order_;
+  Meter admitted_;
 };
 
 }  // namespace
 
-IssueOrder choose_issue_order(Graph& graph, Warnings& warnings) {
-  return Scheduler(graph).run(warnings);
+IssueOrder choose_issue_order(Graph& graph, Warnings& warnings, const Progress& progress) {
+  return Scheduler(graph, progress).run(warnings);
 }
 
 }  // namespace lockstep::workloads::chakra

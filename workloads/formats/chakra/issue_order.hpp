@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/errors.hpp"
+#include "common/progress.hpp"
 #include "workloads/formats/chakra/graph.hpp"
 
 namespace lockstep::workloads::chakra {
@@ -21,6 +22,6 @@ struct IssueOrder {
 
 /// Gives tasks that match the largest of their sizes. Throws an InputError that names ranks and nodes if
 /// communication has no match, or waits in a circle.
-IssueOrder choose_issue_order(Graph& graph, Warnings& warnings);
+IssueOrder choose_issue_order(Graph& graph, Warnings& warnings, const Progress& progress = {});
 
 }  // namespace lockstep::workloads::chakra
