@@ -77,15 +77,14 @@ void add_times(InferenceResult& result, const BatchTimer& timer, std::vector<Req
                const Progress& progress) {
   const double weight = 1.0 / static_cast<double>(batches.size());
   Seconds decoding;
-  for (size_t index = 0; index < batches.size(); ++index) {
-    const BatchTimes times = timer.times_of(batches[index]);
+  Meter timed(progress, batches.size());
+  for (const Requests& requests : batches) {
+    const BatchTimes times = timer.times_of(requests);
     result.ttft += times.prefill.time * weight;
     accumulate(result.total, times.prefill, weight);
     accumulate(result.total, times.decode, weight);
     decoding += times.sequences_decoding * weight / result.batch;
-    if (progress) {
-      progress(static_cast<double>(index + 1) * weight);
-    }
+    timed.add();
   }
   if (decoding > Seconds{}) {
     result.time_per_token = decoding / (result.output_tokens - 1);
@@ -99,7 +98,8 @@ void add_times(InferenceResult& result, const BatchTimer& timer, std::vector<Req
 }
 
 /// The trace, and the recorded ranks' spans, of the prefill and the first decode steps.
-void add_opening(Step& total, const Serving& serving, const Requests& requests, sim::ReplayOptions options) {
+void add_opening(Step& total, const Serving& serving, const Requests& requests,
+                 const sim::ReplayOptions& options) {
   constexpr int steps_shown = 3;
   std::vector<workloads::Round> rounds = {
       workloads::prefill_passes(requests, serving.inference.prefill_tokens, serving.plan.pp)};
@@ -109,7 +109,6 @@ void add_opening(Step& total, const Serving& serving, const Requests& requests, 
   std::erase(rounds, workloads::Round{});
   total.trace = std::make_shared<const workloads::Trace>(workloads::serving_trace(serving, rounds));
   if (!options.recorded_ranks.empty()) {
-    options.progress = nullptr;
     total.spans = sim::replay(*total.trace, *total.machine, options).spans;
   }
 }
@@ -174,9 +173,9 @@ InferenceResult simulate_inference(const Scenario& scenario, const sim::ReplayOp
 
   result.total.machine = std::make_shared<sim::Machine>(machine_of(scenario));
   sim::Machine& machine = *result.total.machine;
-  sim::ReplayOptions quiet = options;
+  sim::ReplayOptions quiet = options.reporting_to({});
   quiet.recorded_ranks.clear();
-  quiet.progress = nullptr;
+  options.begin("Timing batches");
   add_times(result, BatchTimer(serving, machine, quiet), batches, options.progress);
   add_opening(result.total, serving, batches.front(), options);
   result.total.diagnosis = diagnose(result.total, *result.total.trace, machine);

@@ -90,6 +90,7 @@ class JobsSimulation {
         warnings_(specs_.size()) {}
 
   JobsResult run(Warnings& warnings) {
+    options_.begin("Replaying each job alone");
     for (size_t job = 0; job < specs_.size(); ++job) {
       run_alone(job);
     }
@@ -101,6 +102,7 @@ class JobsSimulation {
     }
     run_together();
     add_up();
+    options_.begin("Simulating each job's whole run");
     for (size_t job = 0; job < specs_.size(); ++job) {
       follow_up(job);
     }
@@ -220,8 +222,10 @@ class JobsSimulation {
     job.memory = training_memory_fit(own);
     warn_of_shortage(*job.memory, warnings_[index]);
     if (own.training->tokens) {
-      job.whole_run = simulate_whole_run(
-          own, job.step, {.fold = options_.fold, .approximate = options_.approximate}, warnings_[index]);
+      const sim::ReplayOptions options{.fold = options_.fold,
+                                       .approximate = options_.approximate,
+                                       .progress = nth_portion_of(options_.progress, index, specs_.size())};
+      job.whole_run = simulate_whole_run(own, job.step, options, warnings_[index]);
     }
   }
 

@@ -89,10 +89,13 @@ LoadResult simulate_load(const Scenario& scenario, const sim::ReplayOptions& opt
   const Deployment deployment(scenario, result.stream, options);
   const sim::Server& server = deployment.server();
 
-  // About what the load itself takes of the time, beside the trials of other rates.
-  const double share = targets ? 0.1 : 1;
+  // In the time that the load itself takes. A trial of a rate sends it twice.
+  const double sustaining = result.stream.rate() ? 2 : 0;
+  const double sizing = targets ? 2 * usual_sizing_trials : 0;
+  Remainder work(options.progress);
+  options.begin("Serving requests");
   sim::ServiceOptions recording{.most_records = most_timeline_slices,
-                                .progress = portion_of(options.progress, 0, share)};
+                                .progress = work.take(1 + sustaining + sizing)};
   for (const int rank : options.recorded_ranks) {
     recording.recorded_replicas.push_back(deployment.replica_of_rank(rank));
   }
@@ -108,12 +111,12 @@ LoadResult simulate_load(const Scenario& scenario, const sim::ReplayOptions& opt
   result.usd_per_million_output_tokens = price_per_million(scenario.cluster, figures.output_tokens_per_s);
   const std::optional<double> rate = figures.offered_requests_per_s;
   if (rate) {
-    result.sustained = sustain(deployment, result.stream, *rate, Until::Settled);
+    result.sustained = sustain(deployment, result.stream, *rate, Until::Settled, work.take(1 + sizing / 2));
   }
   if (targets) {
     result.meets_targets = rate ? result.sustained->meets_targets : figures.meets(*targets);
-    result.sizing = highest_rate(deployment, result.stream, rate.value_or(figures.requests_per_s),
-                                 portion_of(options.progress, share, 1 - share));
+    result.sizing =
+        highest_rate(deployment, result.stream, rate.value_or(figures.requests_per_s), work.take(1));
   }
 
   result.memory = deployment.decode().memory;

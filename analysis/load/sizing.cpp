@@ -1,6 +1,7 @@
 #include "analysis/load/sizing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "common/random.hpp"
@@ -12,6 +13,8 @@ constexpr double rate_resolution = 1.02;
 constexpr double highest_tried_rate = 1e7;
 /// The percentiles of fewer requests are too noisy to size by.
 constexpr size_t fewest_in_a_trial = 1000;
+/// The trials crowd around the answer, and a curve also needs some far from it.
+constexpr std::array shares_for_a_curve = {0.1, 0.35, 0.65};
 
 workloads::RequestStream with_poisson_arrivals(const workloads::RequestStream& stream, std::uint64_t seed) {
   workloads::RequestStream open{.segment_tokens = stream.segment_tokens};
@@ -25,6 +28,11 @@ workloads::RequestStream with_poisson_arrivals(const workloads::RequestStream& s
   return open;
 }
 
+/// How many more trials narrow a range to the resolution, given the ratio of its ends.
+double bisections_of(double ratio) {
+  return std::ceil(std::log2(std::log(ratio) / std::log(rate_resolution)));
+}
+
 }  // namespace
 
 Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream& stream, double guess,
@@ -32,17 +40,17 @@ Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream
   const workloads::RequestStream open =
       stream.rate() ? stream : with_poisson_arrivals(stream, deployment.scenario().seed);
   Sizing sizing;
-  const auto attempt = [&](double rate) {
-    constexpr double usual_trials = 12;
-    sizing.trials.push_back(sustain(deployment, open, rate, Until::TargetsMissed));
-    if (progress) {
-      progress(std::min(1.0, static_cast<double>(sizing.trials.size()) / usual_trials));
-    }
-    return sizing.trials.back();
+  Remainder work(progress);
+  const auto attempt = [&](double rate, double trials_left) {
+    return sizing.trials.emplace_back(
+        sustain(deployment, open, rate, Until::TargetsMissed, work.take(trials_left)));
   };
   std::optional<double> too_high;
   for (double rate = guess; rate < highest_tried_rate;) {
-    const RateTrial trial = attempt(rate);
+    const double to_the_answer = too_high && sizing.highest
+                                     ? bisections_of(*too_high / sizing.highest->requests_per_s)
+                                     : 2 + bisections_of(2);
+    const RateTrial trial = attempt(rate, to_the_answer + shares_for_a_curve.size());
     if (trial.meets_targets) {
       sizing.highest = trial;
     } else {
@@ -56,10 +64,9 @@ Sizing highest_rate(const Deployment& deployment, const workloads::RequestStream
            : !sizing.highest ? rate / 2
                              : std::sqrt(*too_high * sizing.highest->requests_per_s);
   }
-  // The trials crowd around the answer, and a curve also needs some far from it.
   if (sizing.highest) {
-    for (const double share : {0.1, 0.35, 0.65}) {
-      attempt(share * sizing.highest->requests_per_s);
+    for (double left = shares_for_a_curve.size(); const double share : shares_for_a_curve) {
+      attempt(share * sizing.highest->requests_per_s, left--);
     }
   }
   std::ranges::sort(sizing.trials, {}, &RateTrial::requests_per_s);

@@ -8,6 +8,9 @@
 
 namespace lockstep::analysis {
 
+/// About how many rates `highest_rate` tries.
+constexpr int usual_sizing_trials = 12;
+
 struct Sizing {
   /// To within 2%. Absent if even a nearly idle server misses the targets.
   std::optional<RateTrial> highest;

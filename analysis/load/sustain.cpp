@@ -55,14 +55,14 @@ bool is_nearly_idle(const sim::Service& service, const sim::Server& server) {
 }  // namespace
 
 RateTrial sustain(const Deployment& deployment, const workloads::RequestStream& stream, double rate,
-                  Until until) {
+                  Until until, const Progress& progress) {
   using enum RateTrial::State;
   const auto targets = deployment.scenario().inference->targets.value_or(workloads::LatencyTargets{});
   const size_t period = stream.requests.size();
   const size_t most = most_requests_like(stream, deployment.scenario()) / 2;
   for (size_t half = std::min(most, (fewest_in_a_half + period - 1) / period * period);; half *= 2) {
     const workloads::RequestStream scaled = paced(stream, rate, 2 * half);
-    const sim::Service service = serve(deployment.server(), scaled);
+    const sim::Service service = serve(deployment.server(), scaled, {.progress = progress});
     const LoadFigures figures = figures_of(service, scaled);
     const Trend trend(service.requests);
     const bool is_last = 2 * half > most;

@@ -34,8 +34,8 @@ enum class Until { Settled, TargetsMissed };
 
 /// Repeats the stream at `rate` until the server has settled or is clearly overloaded. The two halves of a
 /// trial have the same requests and gaps, so it does not matter where in them a burst lies. `stream` must
-/// have a rate.
+/// have a rate. `progress` starts again if the trial must be made longer.
 RateTrial sustain(const Deployment& deployment, const workloads::RequestStream& stream, double rate,
-                  Until until);
+                  Until until, const Progress& progress = {});
 
 }  // namespace lockstep::analysis

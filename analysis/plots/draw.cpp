@@ -81,11 +81,12 @@ std::vector<std::string> pythons() {
 
 }  // namespace
 
-Json draw_folder(const std::string& folder, const std::vector<std::string>& metrics) {
+Json draw_folder(const std::string& folder, const std::vector<std::string>& metrics,
+                 const Progress& progress) {
   const InterruptionWatch interruption;
   const TemporaryFolder scripts;
   unpack_scripts(scripts.path());
-  std::vector<std::string> command = {"python3", "-B", scripts.path(), "--json"};
+  std::vector<std::string> command = {"python3", "-B", scripts.path(), "--json", "--progress"};
   for (const std::string& metric : metrics) {
     command.push_back("--metric=" + metric);
   }
@@ -93,7 +94,15 @@ Json draw_folder(const std::string& folder, const std::vector<std::string>& metr
 
   for (const std::string& python : pythons()) {
     command.front() = python;
-    const std::optional<ProgramOutput> output = run_program(command);
+    std::string written;
+    const std::optional<ProgramOutput> output = follow_program(command, [&](std::string_view line) {
+      const std::optional<double> done = parse_number(line);
+      if (!done) {
+        written += line;
+      } else if (progress) {
+        progress(*done);
+      }
+    });
     interruption.check();
     constexpr int shell_found_no_program = 127;
     if (!output || output->status == lacks_packages || output->status == shell_found_no_program) {
@@ -105,7 +114,7 @@ Json draw_folder(const std::string& folder, const std::vector<std::string>& metr
     if (output->status != 0) {
       throw RunError(fmt::format("plotting with {} failed: {}", python, trim(output->err)));
     }
-    return parse_json(output->out, python);
+    return parse_json(written, python);
   }
   throw RunError(
       "found no python3 with matplotlib, pandas and Jinja2; install them (on Debian: sudo apt install "

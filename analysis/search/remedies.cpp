@@ -166,30 +166,24 @@ std::vector<Remedy> memory_remedies(const Scenario& scenario, const Progress& pr
     return {};
   }
   // The job as it is, a bound for each plan, and at most a replay for each.
-  const double pieces = 1 + 2 * static_cast<double>(plans.size());
-  double done = 0;
-  const auto advance = [&] {
-    if (progress) {
-      progress(done++ / pieces);
-    }
-  };
-  advance();
+  Meter tried(progress, 1 + 2 * plans.size());
   const Scenario unchanged = healthy(scenario);
   const Seconds time = training_step_time(unchanged);
+  tried.add();
   sim::Machine machine = machine_of(unchanged);
   std::multimap<double, const Fitting*> by_least_slowdown;
   for (const Fitting& plan : plans) {
-    advance();
     by_least_slowdown.emplace(step_time_bound(plan.scenario, machine, Detail::Full) / time - 1, &plan);
+    tried.add();
   }
   std::vector<Remedy> remedies;
   for (const auto& [least, plan] : by_least_slowdown) {
-    advance();
     if (remedies.size() < most_remedies || least < remedies.back().slowdown) {
       remedies.emplace_back(plan->remedy).slowdown = training_step_time(plan->scenario) / time - 1;
       std::ranges::stable_sort(remedies, {}, &Remedy::slowdown);
       remedies.resize(std::min(remedies.size(), most_remedies));
     }
+    tried.add();
   }
   return remedies;
 }

@@ -137,9 +137,10 @@ std::vector<Setting> with_varied(const Sweep& sweep, size_t point, const std::ve
 }
 
 Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vector<Candidate>& candidates,
-                  const SearchOptions& options) {
+                  const SearchOptions& options, const Progress& progress) {
   SearchFiles files(folder);
   Json leaders = Json::array();
+  Meter listed(progress, candidates.size());
   for (const Candidate& candidate : candidates) {
     const bool leads = candidate.verdict == Verdict::Ranked && leaders.size() < options.top;
     const std::string file =
@@ -148,6 +149,7 @@ Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vect
       leaders.push_back(headline(sweep, candidate));
       leaders.back()["file"] = file;
     }
+    listed.add();
   }
   Json summary = {{"format_version", format_version},
                   {"objective", name_of(options.objective)},

@@ -37,6 +37,6 @@ std::vector<Setting> with_varied(const Sweep& sweep, size_t point, const std::ve
 /// Returns what search.json holds: the leaders, and the other plans counted by reason. `candidates` are
 /// sorted as `rank_plans` leaves them.
 Json write_search(const StudyFolder& folder, const Sweep& sweep, const std::vector<Candidate>& candidates,
-                  const SearchOptions& options);
+                  const SearchOptions& options, const Progress& progress = {});
 
 }  // namespace lockstep::analysis

@@ -152,9 +152,9 @@ class Fleet {
   }
 
   /// Throws InputError if there is no such number.
-  Crews fewest() const {
+  Crews fewest(Remainder& work) const {
     Crews enough = {1, 1};
-    for (RateTrial trial = attempt(enough); !trial.meets_targets; trial = attempt(enough)) {
+    for (RateTrial trial = attempt(enough, work); !trial.meets_targets; trial = attempt(enough, work)) {
       if (trial.is_nearly_idle) {
         throw InputError(
             fmt::format("misses the targets even when nearly idle, with {} to the first token and {} a token",
@@ -171,7 +171,7 @@ class Fleet {
       for (int too_few = crew_gpus_[1] > 0 ? 0 : enough[role] / 2; enough[role] - too_few > 1;) {
         Crews middle = enough;
         middle[role] = (too_few + enough[role]) / 2;
-        (attempt(middle).meets_targets ? enough[role] : too_few) = middle[role];
+        (attempt(middle, work).meets_targets ? enough[role] : too_few) = middle[role];
       }
     }
     return enough;
@@ -180,12 +180,14 @@ class Fleet {
  private:
   int gpus_of(Crews crews) const { return crews[0] * crew_gpus_[0] + crews[1] * crew_gpus_[1]; }
 
-  RateTrial attempt(Crews crews) const {
+  RateTrial attempt(Crews crews, Remainder& work) const {
     const Scenario sized = scenario(crews);
     const workloads::RequestStream stream = stream_of(sized);
     const sim::ReplayOptions options{.approximate =
                                          sized.exact == true ? std::optional(false) : std::nullopt};
-    return sustain(Deployment(sized, stream, options), stream, *stream.rate(), Until::TargetsMissed);
+    // The layout's result, with its own trials, is still to come.
+    return sustain(Deployment(sized, stream, options), stream, *stream.rate(), Until::TargetsMissed,
+                   work.take(2 + usual_sizing_trials));
   }
 
   ScenarioSource source_;
@@ -238,14 +240,16 @@ std::vector<Layout> rank_layouts(const Sweep& sweep, const SearchOptions& option
       layouts.push_back({point, fleets.back().settings({}), layout_unreached});
     }
   }
-  const auto work = [&](size_t task) {
+  const auto size_up = [&](size_t task, const Progress& of_task) {
     const Fleet& fleet = fleets[task];
     return remembered(options, options.memory_folder.empty() ? "" : fingerprint(fleet.scenario({1, 1})), [&] {
-      const Crews crews = fleet.fewest();
-      return Json{{"crews", crews}, {"result", to_json(run(fleet.scenario(crews)))}}.dump();
+      Remainder work(of_task);
+      const Crews crews = fleet.fewest(work);
+      return Json{{"crews", crews},
+                  {"result", to_json(run(fleet.scenario(crews), {.progress = work.take(1)}))}}
+          .dump();
     });
   };
-  double done = 0;
   bool has_one = false;
   const auto keep = [&](size_t task, const TaskOutcome& outcome) {
     Layout& layout = layouts[task];
@@ -259,10 +263,9 @@ std::vector<Layout> rank_layouts(const Sweep& sweep, const SearchOptions& option
           cluster.gpus, price ? std::optional(*price * cluster.gpus) : std::nullopt, found["result"].dump()};
       has_one = true;
     }
-    progress(++done / static_cast<double>(layouts.size()));
     return !has_one || !options.deadline || std::chrono::steady_clock::now() < *options.deadline;
   };
-  run_in_children(layouts.size(), work, keep, options.pool);
+  run_in_children(layouts.size(), size_up, keep, options.pool, progress);
   const bool all_priced = are_all_priced(layouts);
   std::ranges::stable_sort(layouts, {},
                            [&](const Layout& layout) { return standing_of(layout, all_priced); });

@@ -192,18 +192,24 @@ LinkReport report_of_link(const sim::Replay& replay, const topology::Router& rou
 }
 
 void for_each_used_link(const sim::Replay& replay, const topology::Router& router,
-                        const std::function<void(const LinkReport&)>& visit) {
-  std::ranges::for_each(used_links(replay), [&](LinkId link) { visit(report(replay, router, link)); });
+                        const std::function<void(const LinkReport&)>& visit, const Progress& progress) {
+  const std::vector<LinkId> used = used_links(replay);
+  Meter visited(progress, used.size());
+  for (const LinkId link : used) {
+    visit(report(replay, router, link));
+    visited.add();
+  }
 }
 
-std::string links_csv(const sim::Replay& replay, const topology::Router& router) {
+std::string links_csv(const sim::Replay& replay, const topology::Router& router, const Progress& progress) {
   std::string text =
       csv_line({"link", "tier", "capacity_bytes_per_s", "bytes", "mean_use", "peak_use", "cables"});
-  for_each_used_link(replay, router, [&](const LinkReport& link) {
+  const auto add_row = [&](const LinkReport& link) {
     text += csv_line({link.name, link.tier, fmt::format("{:.0f}", link.capacity.value),
                       fmt::format("{:.0f}", link.bytes.value), fmt::format("{:.6g}", link.mean_use),
                       fmt::format("{:.6g}", link.peak_use), std::to_string(link.cables)});
-  });
+  };
+  for_each_used_link(replay, router, add_row, progress);
   return text;
 }
 

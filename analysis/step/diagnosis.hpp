@@ -65,10 +65,11 @@ Diagnosis diagnose(const sim::Replay& replay, const workloads::Trace& trace, con
 LinkReport report_of_link(const sim::Replay& replay, const topology::Router& router, topology::LinkId link);
 
 void for_each_used_link(const sim::Replay& replay, const topology::Router& router,
-                        const std::function<void(const LinkReport&)>& visit);
+                        const std::function<void(const LinkReport&)>& visit, const Progress& progress = {});
 
 /// Every link that carried anything, as CSV.
-std::string links_csv(const sim::Replay& replay, const topology::Router& router);
+std::string links_csv(const sim::Replay& replay, const topology::Router& router,
+                      const Progress& progress = {});
 
 /// Adds `placement`, `network` and `diagnosis` to a result.
 void add_to_result(const Diagnosis& diagnosis, Json& result);

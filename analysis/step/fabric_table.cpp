@@ -88,12 +88,13 @@ void add_link(const LinkReport& link, bool limits, Tiers& tiers) {
 
 }  // namespace
 
-std::string fabric_csv(const Scenario& scenario, const Step& step) {
+std::string fabric_csv(const Scenario& scenario, const Step& step, const Progress& progress) {
   Tiers tiers = rows_of_cables(build_network(scenario.cluster, scenario.degraded));
-  for_each_used_link(step, *step.machine->router, [&](const LinkReport& link) {
+  const auto add = [&](const LinkReport& link) {
     const Diagnosis& diagnosis = step.diagnosis;
     add_link(link, diagnosis.held_back_by == Culprit::Link && diagnosis.link->name == link.name, tiers);
-  });
+  };
+  for_each_used_link(step, *step.machine->router, add, progress);
   std::string text = csv_line({"tier", "device", "mean_use", "peak_use", "slow", "dead", "limiting"});
   for (const auto& [place, tier] : tiers) {
     for (const auto& [number, row] : tier.rows) {

@@ -9,6 +9,6 @@ namespace lockstep::analysis {
 
 /// A row for each node or switch at the lower end of a tier: the use of its busiest link in that tier, and
 /// how many of its cables there are slow or dead. `step` is the scenario's.
-std::string fabric_csv(const Scenario& scenario, const Step& step);
+std::string fabric_csv(const Scenario& scenario, const Step& step, const Progress& progress = {});
 
 }  // namespace lockstep::analysis

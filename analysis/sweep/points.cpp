@@ -51,8 +51,9 @@ std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder
 }
 
 std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part,
-                                   const PointWork& work) {
+                                   const PointWork& work, const Progress& progress) {
   std::vector<size_t> pending;
+  Meter checked(progress, sweep.size());
   for (size_t point = part.index; point < sweep.size(); point += part.count) {
     if (!folder.has(StudyFolder::point_file(point)) || !is_up_to_date(sweep, folder, point, work)) {
       if (pending.empty()) {
@@ -61,6 +62,7 @@ std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder
       folder.remove(StudyFolder::point_file(point));
       pending.push_back(point);
     }
+    checked.add(part.count);
   }
   return pending;
 }
@@ -87,13 +89,16 @@ void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::v
   run_in_children(points.size(), simulate, save, options, progress);
 }
 
-ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status) {
+ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status,
+                           const Progress& progress) {
   ResultsTable table;
+  Meter gathered(progress, sweep.size());
   for (size_t point = 0; point < sweep.size(); ++point) {
     const std::string file = StudyFolder::point_file(point);
     const Json saved = folder.has(file) ? read_json(folder.path_of(file)) : Json::object();
     const std::string status = saved.value(Json::json_pointer("/point/status"), missing_status);
     table.add(sweep.values_at(point), status, saved, status == status_ok ? file : "");
+    gathered.add();
   }
   folder.remove_points_from(sweep.size());
   write_file(folder.path_of(StudyFolder::table_file), table.csv());

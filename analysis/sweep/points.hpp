@@ -36,7 +36,7 @@ PointWork run_work(const Sweep& sweep);
 /// inputs, and with them results.csv.
 std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part = {});
 std::vector<size_t> pending_points(const Sweep& sweep, const StudyFolder& folder, Part part,
-                                   const PointWork& work);
+                                   const PointWork& work, const Progress& progress = {});
 
 /// Writes a file for each of `points`, with its result or why it has none.
 void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::vector<size_t>& points,
@@ -45,6 +45,7 @@ void simulate_points(const Sweep& sweep, const StudyFolder& folder, const std::v
                      const PoolOptions& options, const Progress& progress, const PointWork& work);
 
 /// Writes results.csv. A point without a file gets `missing_status`.
-ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status);
+ResultsTable gather_points(const Sweep& sweep, const StudyFolder& folder, const std::string& missing_status,
+                           const Progress& progress = {});
 
 }  // namespace lockstep::analysis

@@ -83,12 +83,10 @@ std::vector<std::vector<double>> predict_all(const std::vector<Measurement>& mea
     return join(words, " ");
   };
   std::vector<TaskOutcome> outcomes(measurements.size());
-  double done = 0;
+  Meter predicted(options.progress, measurements.size());
   const auto receive = [&](size_t index, TaskOutcome outcome) {
     outcomes[index] = std::move(outcome);
-    if (options.progress) {
-      options.progress(++done / static_cast<double>(measurements.size()));
-    }
+    predicted.add();
     return true;
   };
   run_in_children(measurements.size(), task, receive, {.jobs = options.jobs});

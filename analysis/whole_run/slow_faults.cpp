@@ -40,8 +40,7 @@ class DegradedSteps {
     for (size_t rank = 0; rank < machine.gpu_of_rank.size(); ++rank) {
       machine.slowdown_of_rank[rank] *= holds(part, machine.gpu_of_rank[rank]) ? slowdown : 1;
     }
-    sim::ReplayOptions options = options_;
-    options.progress = std::move(progress);
+    const sim::ReplayOptions options = options_.reporting_to(std::move(progress));
     return std::max(step_.time, sim::replay(*step_.trace, machine, options).time);
   }
 
@@ -157,6 +156,7 @@ void add_slow_speeds(sim::RunSpec& spec, const Scenario& scenario, const Step& s
   if (wanted.empty()) {
     return;
   }
+  options.begin("Replaying slow faults");
   const DegradedSteps steps(scenario, step, options);
   for (size_t index = 0; const auto& [part, speeds] : wanted) {
     find_speeds(part, speeds, steps, step.time, nth_portion_of(options.progress, index++, wanted.size()));

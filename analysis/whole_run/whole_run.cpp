@@ -52,18 +52,12 @@ double kept_checkpoints(const sim::RunSpec& spec, Warnings& warnings) {
   return std::min(ever_saved, spec.kept_checkpoints ? *spec.kept_checkpoints : 2 + spoilt);
 }
 
-/// For replays that are soon over.
-sim::ReplayOptions without_progress(sim::ReplayOptions options) {
-  options.progress = nullptr;
-  return options;
-}
-
 void add_faults(sim::RunSpec& spec, const Scenario& scenario, const Step& step, Bytes state,
                 const sim::ReplayOptions& options, Warnings& warnings) {
-  add_failures(spec, scenario, step.time, without_progress(options), warnings);
+  add_failures(spec, scenario, step.time, options.reporting_to({}), warnings);
   add_slow_speeds(spec, scenario, step, options);
   if (scenario.plan.replica_groups > 1) {
-    spec.groups = replica_groups_of(scenario, state, without_progress(options));
+    spec.groups = replica_groups_of(scenario, state, options.reporting_to({}));
     const auto is_shared = [](const std::vector<int>& groups) { return groups.size() > 1; };
     if (std::ranges::any_of(spec.groups->of_node, is_shared)) {
       warnings.emplace_back(
@@ -170,7 +164,8 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
   run.ideal = step.time * run.steps;
   run.deadline = scenario.deadline;
 
-  run.checkpoint = checkpoint_costs(scenario, step.time, without_progress(options), warnings);
+  options.begin("Timing checkpoints");
+  run.checkpoint = checkpoint_costs(scenario, step.time, options.reporting_to(options.progress), warnings);
 
   sim::RunSpec spec;
   spec.work = run.ideal;
@@ -193,6 +188,7 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
     run.recovery = recovery_of(spec, scenario.cluster);
   }
 
+  options.begin("Running trials");
   run.trials = sim::run_trials(spec, scenario.seed, scenario.trials, options.progress);
   if (const auto ran = std::ssize(run.trials.lengths); ran < scenario.trials) {
     warnings.push_back(

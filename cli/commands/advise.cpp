@@ -47,7 +47,7 @@ void give_advice(const StudyArguments& given) {
   const PoolOptions pool = given.pool();
   const analysis::Advices advices = [&] {
     ProgressBar bar("Trying changes");
-    return advise(given.source(), pool, [&](double done) { bar.update(done); });
+    return advise(given.source(), pool, bar.progress());
   }();
   warn(advices.warnings);
   const Json summary = to_json(advices);

@@ -96,7 +96,7 @@ void run_calibration(const CalibrateRequest& options) {
 
   analysis::Calibration calibration = [&] {
     ProgressBar bar("Fitting, pass by pass");
-    return calibrate(measurements, stated, {options.jobs, [&](double done) { bar.update(done); }});
+    return calibrate(measurements, stated, {options.jobs, bar.progress()});
   }();
   write_file(options.out, analysis::profile_text(calibration.profile, fs::path(options.out).stem()));
   warn(calibration.warnings);

@@ -59,9 +59,10 @@ void execute(const CollectiveRequest& request) {
   scenario.model.reset();
   const analysis::CollectiveRun chosen = chosen_collective(request, scenario);
   const analysis::CollectiveResult result = [&] {
-    const ProgressBar bar("routing");
-    return analysis::simulate_collective(scenario, chosen.kind, chosen.bytes,
-                                         {.fold = !request.no_fold, .algorithm = chosen.algorithm});
+    ProgressBar bar("Building the cluster");
+    sim::ReplayOptions options{.fold = !request.no_fold, .algorithm = chosen.algorithm};
+    bar.watch(options);
+    return analysis::simulate_collective(scenario, chosen.kind, chosen.bytes, options);
   }();
   warn(result.warnings);
   request.scenario.json ? print_json(to_json(result)) : print(collective_summary(scenario, result));

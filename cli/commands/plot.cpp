@@ -18,8 +18,8 @@ struct PlotArguments {
 
 void plot(const PlotArguments& given) {
   const Json written = [&] {
-    const ProgressBar bar("drawing");
-    return analysis::draw_folder(given.folder, given.metrics);
+    ProgressBar bar("Drawing");
+    return analysis::draw_folder(given.folder, given.metrics, bar.progress());
   }();
   if (given.json) {
     print_json(written);

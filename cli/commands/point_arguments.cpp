@@ -54,10 +54,13 @@ std::optional<size_t> PointArguments::simulate(const std::string& command, const
                                                const analysis::StudyFolder& folder,
                                                const analysis::PointWork& work) const {
   const PoolOptions pool = study.pool();
-  const std::vector<size_t> points = pending_points(sweep, folder, parse_part(part), work);
+  const std::vector<size_t> points = [&] {
+    ProgressBar bar("Checking earlier results");
+    return pending_points(sweep, folder, parse_part(part), work, bar.progress());
+  }();
   try {
     ProgressBar bar("Simulating " + counted(points.size(), "point", "points"));
-    const auto progress = [&](double done) { bar.update(done); };
+    const Progress progress = bar.progress();
     progress(0);
     if (slurm) {
       const std::string program = std::filesystem::read_symlink("/proc/self/exe").string();

@@ -44,15 +44,17 @@ void execute(const ProfileRequest& request) {
   if (!request.out.empty()) {
     claim_folder(request.out, analysis::FolderKind::Profile);
   }
-  std::optional<ProgressBar> bar("reading");
-  const auto progress = [&](double done) { bar->update(done); };
-  const workloads::profiler::Profile profile = workloads::profiler::read_profile(request.path, progress);
+  std::optional<ProgressBar> bar("Reading");
+  const workloads::profiler::Profile profile =
+      workloads::profiler::read_profile(request.path, bar->progress());
   const analysis::ProfileSummary summary = analysis::summarize(profile);
   Json json = to_json(summary);
   std::optional<analysis::ProfileComparison> comparison;
   if (scenario) {
-    bar.emplace("replaying");
-    comparison = compare(profile, summary, *scenario, {.progress = progress});
+    bar->begin("Building the cluster");
+    sim::ReplayOptions options;
+    bar->watch(options);
+    comparison = compare(profile, summary, *scenario, options);
     json["comparison"] = to_json(*comparison);
   }
   bar.reset();

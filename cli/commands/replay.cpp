@@ -21,8 +21,8 @@ struct ReplayRequest {
 };
 
 workloads::LoadedTrace load(const std::string& folder, int gpus) {
-  ProgressBar bar("reading");
-  workloads::LoadedTrace loaded = workloads::read_trace(folder, [&](double done) { bar.update(done); });
+  ProgressBar bar("Reading");
+  workloads::LoadedTrace loaded = workloads::read_trace(folder, bar.progress());
   const int ranks = loaded.trace.ranks();
   if (ranks > gpus) {
     throw InputError(

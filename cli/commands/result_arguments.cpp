@@ -29,8 +29,12 @@ constexpr size_t most_written_transfers = 1'000'000;
 /// result.json comes last, so that a folder which has it is complete.
 void write_folder(const analysis::RunResult& result, const std::string& folder, bool with_ends) {
   const analysis::Step& replayed = result.replayed();
-  std::vector<FileToWrite> files = {{"links.csv", analysis::links_csv(replayed, *replayed.machine->router)}};
-  files.push_back({"fabric.csv", analysis::fabric_csv(result.scenario, replayed)});
+  ProgressBar bar("Writing the tables");
+  // On a large cluster, these two take nearly all of the time.
+  Remainder work(bar.progress());
+  std::vector<FileToWrite> files;
+  files.push_back({"links.csv", analysis::links_csv(replayed, *replayed.machine->router, work.take(2))});
+  files.push_back({"fabric.csv", analysis::fabric_csv(result.scenario, replayed, work.take(1))});
   if (result.step) {
     files.push_back({"pipeline.csv", analysis::pipeline_csv(*result.step)});
   }
@@ -134,8 +138,8 @@ void ResultArguments::deliver(const Simulation& simulate, const std::vector<int>
     }
   }
   analysis::RunResult result = [&] {
-    ProgressBar bar("replaying");
-    options.progress = [&](double done) { bar.update(done); };
+    ProgressBar bar("Building the cluster");
+    bar.watch(options);
     return simulate(options);
   }();
   if (result.replayed().transfers_left_out) {

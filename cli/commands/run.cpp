@@ -12,6 +12,7 @@ namespace {
 analysis::RunResult run_with_remedies(const analysis::Scenario& scenario, const sim::ReplayOptions& options) {
   analysis::RunResult result = analysis::run(scenario, options);
   if (scenario.training && !result.memory->fits) {
+    options.begin("Looking for plans that fit");
     result.memory->remedies = memory_remedies(scenario, options.progress);
   }
   return result;

@@ -158,7 +158,7 @@ void search_layouts(const SearchArguments& given, const analysis::Sweep& sweep,
   prepare_folder(options.memory_folder);
   const std::vector<analysis::Layout> layouts = [&] {
     ProgressBar bar("Searching");
-    return rank_layouts(sweep, options, [&](double done) { bar.update(done); });
+    return rank_layouts(sweep, options, bar.progress());
   }();
   const Json summary = write_layouts(folder, sweep, layouts, options.top);
   wind_up(summary, options);
@@ -189,13 +189,16 @@ void search(const SearchArguments& given) {
   }
   std::vector<analysis::Candidate> candidates = [&] {
     ProgressBar bar("Checking plans");
-    return screen_plans(sweep, options, [&](double done) { bar.update(done); });
+    return screen_plans(sweep, options, bar.progress());
   }();
   const analysis::StudyFolder folder(given.study.out, "search", sweep);
   options.memory_folder = folder.path_of("unfinished");
   prepare_folder(options.memory_folder);
   rank_with_reports(sweep, candidates, options);
-  const Json summary = write_search(folder, sweep, candidates, options);
+  const Json summary = [&] {
+    ProgressBar bar("Writing the table");
+    return write_search(folder, sweep, candidates, options, bar.progress());
+  }();
   wind_up(summary, options);
   if (summary["leaders"].empty()) {
     throw RunError(

@@ -20,7 +20,10 @@ using analysis::StudyFolder;
 using analysis::Sweep;
 
 void report(const PointArguments& given, const Sweep& sweep, const StudyFolder& folder, size_t reused) {
-  const analysis::ResultsTable points = gather_points(sweep, folder, not_run);
+  const analysis::ResultsTable points = [&] {
+    ProgressBar bar("Writing the table");
+    return gather_points(sweep, folder, not_run, bar.progress());
+  }();
   const size_t succeeded = points.count(analysis::status_ok);
   const std::string table = folder.path_of(StudyFolder::table_file);
   warn(sweep_warnings(sweep, points));

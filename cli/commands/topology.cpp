@@ -154,7 +154,7 @@ void show(const TopologyRequest& request) {
   const analysis::Scenario scenario = analysis::resolve(request.scenario.source(), analysis::Needs::Cluster);
   const platforms::Cluster& cluster = scenario.cluster;
   const Network network = [&] {
-    const ProgressBar bar("building the network");
+    const ProgressBar bar("Building the network");
     return build_network(cluster, scenario.degraded);
   }();
   Warnings warnings = scenario.warnings;
@@ -168,13 +168,14 @@ void show(const TopologyRequest& request) {
 
   if (format) {
     // On a terminal, the text itself shows the progress.
-    const std::optional<ProgressBar> bar =
-        isatty(STDOUT_FILENO) != 0 ? std::nullopt : std::make_optional<ProgressBar>("exporting");
-    export_network({network, latency_of(cluster.fabric), dense_peak_flops(cluster.gpu)}, *format, print);
+    std::optional<ProgressBar> bar =
+        isatty(STDOUT_FILENO) != 0 ? std::nullopt : std::make_optional<ProgressBar>("Exporting");
+    export_network({network, latency_of(cluster.fabric), dense_peak_flops(cluster.gpu)}, *format, print,
+                   bar ? bar->progress() : nullptr);
     return;
   }
   const Summary summary = [&] {
-    const ProgressBar bar("measuring the network");
+    const ProgressBar bar("Measuring the network");
     return summarize(network, cluster.fabric.prices);
   }();
   if (request.scenario.json) {

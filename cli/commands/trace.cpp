@@ -36,8 +36,8 @@ void execute(const TraceRequest& request) {
       option_value("--format", [&] { return from_name<workloads::TraceFormat>(request.format); });
   const analysis::Scenario scenario = analysis::resolve(request.scenario.source());
   const analysis::TraceExport exported = [&] {
-    ProgressBar bar("writing");
-    return analysis::export_trace(scenario, format, request.out, [&](double done) { bar.update(done); });
+    ProgressBar bar("Writing");
+    return analysis::export_trace(scenario, format, request.out, bar.progress());
   }();
   warn(exported.warnings);
   request.scenario.json ? print_json(to_json(exported))

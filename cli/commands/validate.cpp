@@ -158,7 +158,7 @@ void run_validation(const ValidateRequest& options) {
   }
   const analysis::Validation validation = [&] {
     ProgressBar bar("Simulating");
-    return validate(measurements, {options.jobs, [&](double done) { bar.update(done); }});
+    return validate(measurements, {options.jobs, bar.progress()});
   }();
   Json json = to_json(validation);
   json["warnings"] = warnings;

@@ -24,6 +24,7 @@ double wall_clock_s() {
 constexpr const char* erase_line = "\r\x1b[K";
 
 bool writes_lines = false;
+const double command_started_s = wall_clock_s();
 
 /// Without the C library's lock, which a forked child would inherit.
 bool write_unlocked(const std::string& text) {
@@ -44,7 +45,7 @@ void ProgressBar::use_lines() {
   writes_lines = true;
 }
 
-ProgressBar::ProgressBar(std::string label) : label_(std::move(label)), started_s_(wall_clock_s()) {
+ProgressBar::ProgressBar(std::string label) : label_(std::move(label)) {
   if (writes_lines || isatty(STDERR_FILENO) != 0) {
     // Signals are for the thread that works.
     sigset_t all;
@@ -62,6 +63,12 @@ void ProgressBar::say(const std::string& text) {
              stderr);
 }
 
+void ProgressBar::begin(std::string label) {
+  const std::scoped_lock lock(mutex_);
+  label_ = std::move(label);
+  first_.reset();
+}
+
 void ProgressBar::update(double fraction_done) {
   const std::scoped_lock lock(mutex_);
   const Report report = {std::clamp(fraction_done, 0.0, 1.0), wall_clock_s()};
@@ -73,13 +80,25 @@ void ProgressBar::update(double fraction_done) {
   }
 }
 
+Progress ProgressBar::progress() {
+  return [this](double done) { update(done); };
+}
+
+void ProgressBar::watch(sim::ReplayOptions& options) {
+  options.progress = progress();
+  options.announce = [this](const char* part) { begin(part); };
+}
+
 void ProgressBar::paint(const std::stop_token& stop) {
-  using namespace std::chrono_literals;
+  constexpr double patience_s = 1;
+  constexpr double frame_s = 0.2;
   std::condition_variable_any never_notified;
   std::unique_lock lock(mutex_);
   bool is_drawn = false;
-  while (!never_notified.wait_for(lock, stop, is_drawn ? 200ms : 1000ms,
-                                  [&] { return stop.stop_requested(); })) {
+  // The patience is with the whole command, so a later bar follows an earlier one closely.
+  std::chrono::duration<double> pause(std::max(frame_s, command_started_s + patience_s - wall_clock_s()));
+  while (!never_notified.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) {
+    pause = std::chrono::duration<double>(writes_lines ? patience_s : frame_s);
     if (!writes_lines) {
       is_drawn = write_unlocked(erase_line + line(wall_clock_s()));
     } else if (!write_unlocked(fmt::format("progress: {}\n", line(wall_clock_s()))) && errno == EPIPE) {
@@ -103,7 +122,7 @@ double ProgressBar::seconds_left(double now_s) const {
 
 std::string ProgressBar::line(double now_s) const {
   constexpr int width = 30;
-  const std::string so_far = roughly(std::floor(now_s - started_s_)) + " so far";
+  const std::string so_far = roughly(std::floor(now_s - command_started_s)) + " so far";
   // A full bar would hide that the work goes on with something that reports nothing.
   if (!first_ || last_.done == 1) {
     return fmt::format("{}, {}", label_, so_far);

@@ -1,11 +1,14 @@
 // A bar with an estimate of the time left, on standard error. It appears only on a terminal, and only once
-// the work has proved slow. Where the work reports nothing for a while, it shows the time so far.
+// the command has proved slow. Where the work reports nothing for a while, it shows the time so far.
 #pragma once
 
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
+
+#include "common/progress.hpp"
+#include "sim/replay/replay.hpp"
 
 namespace lockstep::cli {
 
@@ -17,8 +20,14 @@ class ProgressBar {
   /// reader goes away, the program stops as it does on SIGTERM.
   static void use_lines();
 
-  /// A fraction far below the last begins a new part of the work, with an estimate of its own.
+  /// Begins a new part of the work, with an estimate of its own.
+  void begin(std::string label);
+  /// A fraction far below the last also starts the estimate again.
   void update(double fraction_done);
+  /// It calls `update`.
+  Progress progress();
+  /// Makes a simulation with these options report here.
+  void watch(sim::ReplayOptions& options);
   /// Writes a line above the bar, or alone if there is none.
   void say(const std::string& text);
 
@@ -34,7 +43,6 @@ class ProgressBar {
   std::string line(double now_s) const;
 
   std::string label_;
-  double started_s_;
   std::mutex mutex_;
   /// Of the present part.
   std::optional<Report> first_;

@@ -1,6 +1,7 @@
 """Draws the --out folder of a Lockstep command, and writes its report.html."""
 
 import argparse
+import functools
 import json
 import sys
 from pathlib import Path
@@ -18,6 +19,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--metric", action="append", default=[],
                         help="a column of a sweep's results.csv to draw, instead of the usual ones")
     parser.add_argument("--json", action="store_true", help="print the paths as one JSON object")
+    parser.add_argument("--progress", action="store_true",
+                        help="first print lines with the fraction of the figures that is drawn")
     return parser.parse_args()
 
 
@@ -36,7 +39,9 @@ def main() -> int:
         return fail(LACKS_PACKAGES, f"{sys.executable} cannot draw: {error}. Install matplotlib, pandas "
                                     "and Jinja2; Debian's packages are for /usr/bin/python3")
     try:
-        figures, report = publish(page_of(arguments.folder, arguments.metric), arguments.folder)
+        page = page_of(arguments.folder, arguments.metric)
+        progress = functools.partial(print, flush=True) if arguments.progress else None
+        figures, report = publish(page, arguments.folder, progress)
     except InputError as error:
         return fail(BAD_INPUT, str(error))
     except OSError as error:

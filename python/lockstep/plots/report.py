@@ -6,6 +6,7 @@ import io
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Callable
 
 import jinja2
 
@@ -61,11 +62,14 @@ def render(chart: Chart) -> tuple[bytes, bytes]:
     return png, svg.getvalue()
 
 
-def publish(page: Page, folder: Path) -> tuple[list[Path], Path]:
-    """Returns the paths of the PNG files and of the report."""
+def publish(page: Page, folder: Path,
+            progress: Callable[[float], None] | None = None) -> tuple[list[Path], Path]:
+    """Returns the paths of the PNG files and of the report. `progress` is told the fraction drawn."""
     (folder / "plots").mkdir(exist_ok=True)
     paths, svgs = [], []
-    for chart in page.charts:
+    for index, chart in enumerate(page.charts):
+        if progress:
+            progress(index / len(page.charts))
         png, svg = render(chart)
         paths.append(folder / "plots" / f"{chart.name}.png")
         svgs.append(svg)

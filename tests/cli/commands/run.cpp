@@ -51,6 +51,16 @@ TEST_CASE("a folder holds the files of one run, and keeps the user's own", "[run
   CHECK(left == std::set<std::string>{"fabric.csv", "links.csv", "plots", "plots/mine.png", "result.json"});
 }
 
+TEST_CASE("a long run names its part and estimates the time left", "[run]") {
+  // Minutes of work, which ends when grep has its line and goes away.
+  const auto output =
+      run_program({"sh", "-c", R"("$0" "$@" 2>&1 | grep -m1 '^progress: Replaying .* left$')",
+                   built_file("lockstep"), "run", project_file("examples/llama3-405b-16k.json"), "--progress",
+                   "--exact", "--set", "cluster.placement=random", "--set", "cluster.fabric.routing=ecmp",
+                   "--set", "training.global_batch=8192"});
+  CHECK_THAT(output.value().out, contains("%, about "));
+}
+
 TEST_CASE("no command writes into a folder of another kind of results", "[run]") {
   const ScratchFolder folder;
   const std::string scenario = folder.write("s.json", scenario_text);
