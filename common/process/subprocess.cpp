@@ -1,5 +1,6 @@
 #include "common/process/subprocess.hpp"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -26,6 +27,14 @@ std::vector<char*> words_of(std::vector<std::string>& arguments) {
 int shell_status(int wait_status) {
   constexpr int signal_base = 128;
   return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : signal_base + WTERMSIG(wait_status);
+}
+
+/// It never takes the place of a standard stream that the user has closed, since a child would replace it.
+int memory_file() {
+  const int lowest = memfd_create("lockstep", MFD_CLOEXEC);
+  const int descriptor = fcntl(lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(lowest);
+  return descriptor;
 }
 
 /// `prepare` runs in the child, with `data`, before the program starts.
@@ -62,7 +71,7 @@ std::optional<ProgramOutput> run_program_without(std::string_view prefix,
 std::optional<ProgramOutput> follow_program(std::vector<std::string> arguments,
                                             const std::function<void(std::string_view)>& hear) {
   // Errors go to a file, where they cannot fill a pipe that nobody reads.
-  const int err = memfd_create("errors", MFD_CLOEXEC);
+  const int err = memory_file();
   const auto flags = static_cast<GSpawnFlags>(G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD);
   GPid child = 0;
   int out = -1;
@@ -92,7 +101,7 @@ std::optional<ProgramOutput> run_filter(std::vector<std::string> arguments, std:
     setrlimit(RLIMIT_DATA, &memory);
     dup2(*static_cast<int*>(descriptor), STDIN_FILENO);
   };
-  int descriptor = memfd_create("input", MFD_CLOEXEC);
+  int descriptor = memory_file();
   const bool is_ready = pwrite(descriptor, input.data(), input.size(), 0) == std::ssize(input);
   std::optional<ProgramOutput> output =
       is_ready ? spawn(arguments, environ, prepare, &descriptor) : std::nullopt;
