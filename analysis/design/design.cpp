@@ -14,6 +14,7 @@
 #include "analysis/search/screening.hpp"
 #include "analysis/sweep/fingerprint.hpp"
 #include "common/input/presets.hpp"
+#include "common/pace.hpp"
 #include "common/text.hpp"
 
 namespace lockstep::analysis {
@@ -97,7 +98,8 @@ BestRun best_run(const Job& job, int installed, const Progress& progress) {
   if (best.has("failures") && !best.has("training.tokens")) {
     best.set("training.tokens", std::round(Score::tokens * (usual_run / hour) / plans.front().score->hours));
   }
-  RunResult result = run(resolve(best), {.progress = portion_of(progress, of_search, 1 - of_search)});
+  RunResult result =
+      run(resolve(best), {.progress = as_one_part(portion_of(progress, of_search, 1 - of_search))});
   // The user did not set this key.
   std::erase_if(result.warnings, [](const std::string& warning) {
     return warning.starts_with("cluster.installed_gpus has no effect");

@@ -9,6 +9,7 @@
 #include "analysis/scenario/jobs.hpp"
 #include "analysis/step/collective.hpp"
 #include "analysis/step/step_warnings.hpp"
+#include "common/pace.hpp"
 #include "common/text.hpp"
 #include "workloads/formats/trace_folder.hpp"
 
@@ -118,7 +119,7 @@ class JobsSimulation {
     sim::ReplayOptions own{.fold = options_.fold,
                            .approximate = options_.approximate,
                            .in_job = !spec.collective,
-                           .progress = nth_portion_of(options_.progress, index, specs_.size())};
+                           .progress = as_one_part(nth_portion_of(options_.progress, index, specs_.size()))};
     for (const int rank : options_.recorded_ranks) {
       if (rank >= ranks_ && rank < ranks_ + spec.gpus) {
         own.recorded_ranks.push_back(rank - ranks_);
@@ -222,9 +223,10 @@ class JobsSimulation {
     job.memory = training_memory_fit(own);
     warn_of_shortage(*job.memory, warnings_[index]);
     if (own.training->tokens) {
-      const sim::ReplayOptions options{.fold = options_.fold,
-                                       .approximate = options_.approximate,
-                                       .progress = nth_portion_of(options_.progress, index, specs_.size())};
+      const sim::ReplayOptions options{
+          .fold = options_.fold,
+          .approximate = options_.approximate,
+          .progress = as_one_part(nth_portion_of(options_.progress, index, specs_.size()))};
       job.whole_run = simulate_whole_run(own, job.step, options, warnings_[index]);
     }
   }

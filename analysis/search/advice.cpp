@@ -11,6 +11,7 @@
 #include "analysis/search/plan_changes.hpp"
 #include "analysis/search/remedies.hpp"
 #include "analysis/sweep/results_table.hpp"
+#include "common/pace.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -134,7 +135,7 @@ struct Figures {
 /// The whole run is simulated only if `is_whole`.
 RunResult result_of(Scenario scenario, bool is_whole, const Progress& progress) {
   scenario.training->tokens = is_whole ? scenario.training->tokens : std::nullopt;
-  return run(scenario, {.progress = progress});
+  return run(scenario, {.progress = as_one_part(progress)});
 }
 
 Figures figures_in(const Json& result) {

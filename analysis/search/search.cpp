@@ -15,6 +15,7 @@
 #include "analysis/search/screening.hpp"
 #include "analysis/sweep/fingerprint.hpp"
 #include "analysis/sweep/results_table.hpp"
+#include "common/pace.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -242,7 +243,7 @@ class Ranking {
     // A job that fills a machine of any size has little symmetry, and an exact replay would be slow.
     const std::optional<bool> approximate = options_.fills_machine ? std::optional(true) : std::nullopt;
     const auto work = [&](size_t task, const Progress& of_task) {
-      const sim::ReplayOptions replay{.approximate = approximate, .progress = of_task};
+      const sim::ReplayOptions replay{.approximate = approximate, .progress = as_one_part(of_task)};
       const Scenario scenario = resolve(source_of(sweep_, *open[task]));
       return remembered(options_, options_.memory_folder.empty() ? "" : fingerprint(scenario),
                         [&] { return to_json(run(scenario, replay)).dump(); });

@@ -14,6 +14,7 @@
 #include "analysis/sweep/fingerprint.hpp"
 #include "analysis/sweep/results_table.hpp"
 #include "common/input/files.hpp"
+#include "common/pace.hpp"
 #include "common/text.hpp"
 #include "workloads/plan/layout.hpp"
 
@@ -246,7 +247,7 @@ std::vector<Layout> rank_layouts(const Sweep& sweep, const SearchOptions& option
       Remainder work(of_task);
       const Crews crews = fleet.fewest(work);
       return Json{{"crews", crews},
-                  {"result", to_json(run(fleet.scenario(crews), {.progress = work.take(1)}))}}
+                  {"result", to_json(run(fleet.scenario(crews), {.progress = as_one_part(work.take(1))}))}}
           .dump();
     });
   };

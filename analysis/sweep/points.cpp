@@ -6,6 +6,7 @@
 #include "analysis/sweep/fingerprint.hpp"
 #include "common/errors.hpp"
 #include "common/input/files.hpp"
+#include "common/pace.hpp"
 
 namespace lockstep::analysis {
 namespace {
@@ -42,7 +43,7 @@ bool is_up_to_date(const Sweep& sweep, const StudyFolder& folder, size_t point, 
 PointWork run_work(const Sweep& sweep) {
   return {[&sweep](size_t point) { return fingerprint(resolve(sweep.source_at(point))); },
           [&sweep](size_t point, const Progress& progress) {
-            return to_json(run(resolve(sweep.source_at(point)), {.progress = progress}));
+            return to_json(run(resolve(sweep.source_at(point)), {.progress = as_one_part(progress)}));
           }};
 }
 

@@ -64,11 +64,16 @@ void allow_shrinking(sim::Sizes& sizes, const Scenario& scenario, Seconds step_t
   const int stride = (all + most_simulated_sizes - 1) / most_simulated_sizes;
   const auto step_times = std::make_shared<std::map<int, Seconds>>();
   step_times->emplace(all, step_time);
+  const auto replays = std::make_shared<Remainder>(options.progress);
   sizes.speed = [=, &scenario](int units) {
     const int simulated = all - (all - units) / stride * stride;
     if (!step_times->contains(simulated)) {
+      // Only the trials show how far the job shrinks.
+      constexpr double likely_sizes_left = 3;
+      options.begin("Replaying smaller jobs");
       step_times->emplace(simulated,
-                          training_step_time(with_replicas(scenario, simulated * replicas_each), options));
+                          training_step_time(with_replicas(scenario, simulated * replicas_each),
+                                             options.reporting_to(replays->take(likely_sizes_left))));
     }
     return std::min(1.0, step_time / step_times->at(simulated) * units / all);
   };

@@ -30,7 +30,7 @@ class DegradedSteps {
     options_.recorded_transfers = 0;
   }
 
-  Seconds time_with(SlowPart part, double slowdown, Progress progress) const {
+  Seconds time_with(SlowPart part, double slowdown, const Progress& progress) const {
     if (part == SlowPart::Job) {
       return step_.time * slowdown;
     }
@@ -40,7 +40,7 @@ class DegradedSteps {
     for (size_t rank = 0; rank < machine.gpu_of_rank.size(); ++rank) {
       machine.slowdown_of_rank[rank] *= holds(part, machine.gpu_of_rank[rank]) ? slowdown : 1;
     }
-    const sim::ReplayOptions options = options_.reporting_to(std::move(progress));
+    const sim::ReplayOptions options = options_.reporting_to(progress);
     return std::max(step_.time, sim::replay(*step_.trace, machine, options).time);
   }
 

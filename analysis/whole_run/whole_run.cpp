@@ -54,7 +54,7 @@ double kept_checkpoints(const sim::RunSpec& spec, Warnings& warnings) {
 
 void add_faults(sim::RunSpec& spec, const Scenario& scenario, const Step& step, Bytes state,
                 const sim::ReplayOptions& options, Warnings& warnings) {
-  add_failures(spec, scenario, step.time, options.reporting_to({}), warnings);
+  add_failures(spec, scenario, step.time, options, warnings);
   add_slow_speeds(spec, scenario, step, options);
   if (scenario.plan.replica_groups > 1) {
     spec.groups = replica_groups_of(scenario, state, options.reporting_to({}));
@@ -174,6 +174,7 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
   if (scenario.failures) {
     add_faults(spec, scenario, step, run.checkpoint.size, options, warnings);
   }
+  options.begin("Running trials");
   spec.saving.interval = spec.work;
   spec.kept_checkpoints = scenario.checkpoint ? scenario.checkpoint->keep : std::nullopt;
   if (run.checkpoint.mode) {
@@ -188,8 +189,12 @@ WholeRun simulate_whole_run(const Scenario& scenario, const Step& step, const si
     run.recovery = recovery_of(spec, scenario.cluster);
   }
 
-  options.begin("Running trials");
-  run.trials = sim::run_trials(spec, scenario.seed, scenario.trials, options.progress);
+  // A trial that shrinks the job turns to another part for a while.
+  const auto report = [&](double done) {
+    options.begin("Running trials");
+    options.progress(done);
+  };
+  run.trials = sim::run_trials(spec, scenario.seed, scenario.trials, options.progress ? report : Progress{});
   if (const auto ran = std::ssize(run.trials.lengths); ran < scenario.trials) {
     warnings.push_back(
         fmt::format("each trial is interrupted about {} times, so only {} of the {} trials were run",

@@ -175,8 +175,8 @@ void show(const TopologyRequest& request) {
     return;
   }
   const Summary summary = [&] {
-    const ProgressBar bar("Measuring the network");
-    return summarize(network, cluster.fabric.prices);
+    ProgressBar bar("Measuring the network");
+    return summarize(network, cluster.fabric.prices, bar.progress());
   }();
   if (request.scenario.json) {
     Json json = summary_json(network, summary, capital, warnings);

@@ -17,14 +17,10 @@ namespace lockstep::cli {
 
 namespace {
 
-double wall_clock_s() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
 constexpr const char* erase_line = "\r\x1b[K";
 
 bool writes_lines = false;
-const double command_started_s = wall_clock_s();
+const Seconds command_started = wall_clock();
 
 /// Without the C library's lock, which a forked child would inherit.
 bool write_unlocked(const std::string& text) {
@@ -63,21 +59,16 @@ void ProgressBar::say(const std::string& text) {
              stderr);
 }
 
-void ProgressBar::begin(std::string label) {
+void ProgressBar::begin(const std::string& label) {
   const std::scoped_lock lock(mutex_);
-  label_ = std::move(label);
-  first_.reset();
+  if (std::exchange(label_, label) != label) {
+    pace_ = {};
+  }
 }
 
 void ProgressBar::update(double fraction_done) {
   const std::scoped_lock lock(mutex_);
-  const Report report = {std::clamp(fraction_done, 0.0, 1.0), wall_clock_s()};
-  // A search's estimate of its own length can fall back a little.
-  if (!first_ || 2 * report.done < last_.done) {
-    first_ = last_ = report;
-  } else if (report.done != last_.done) {
-    last_ = report;
-  }
+  pace_.report(fraction_done, wall_clock());
 }
 
 Progress ProgressBar::progress() {
@@ -90,18 +81,21 @@ void ProgressBar::watch(sim::ReplayOptions& options) {
 }
 
 void ProgressBar::paint(const std::stop_token& stop) {
-  constexpr double patience_s = 1;
-  constexpr double frame_s = 0.2;
+  constexpr Seconds patience{1};
+  constexpr Seconds frame{0.2};
   std::condition_variable_any never_notified;
   std::unique_lock lock(mutex_);
+  const auto goes_on_for = [&](Seconds pause) {
+    return !never_notified.wait_for(lock, stop, std::chrono::duration<double>(pause.value),
+                                    [&] { return stop.stop_requested(); });
+  };
   bool is_drawn = false;
   // The patience is with the whole command, so a later bar follows an earlier one closely.
-  std::chrono::duration<double> pause(std::max(frame_s, command_started_s + patience_s - wall_clock_s()));
-  while (!never_notified.wait_for(lock, stop, pause, [&] { return stop.stop_requested(); })) {
-    pause = std::chrono::duration<double>(writes_lines ? patience_s : frame_s);
+  for (Seconds pause = std::max(frame, command_started + patience - wall_clock()); goes_on_for(pause);
+       pause = writes_lines ? patience : frame) {
     if (!writes_lines) {
-      is_drawn = write_unlocked(erase_line + line(wall_clock_s()));
-    } else if (!write_unlocked(fmt::format("progress: {}\n", line(wall_clock_s()))) && errno == EPIPE) {
+      is_drawn = write_unlocked(erase_line + line(wall_clock()));
+    } else if (!write_unlocked(fmt::format("progress: {}\n", line(wall_clock()))) && errno == EPIPE) {
       kill(getpid(), SIGTERM);
     }
   }
@@ -110,27 +104,18 @@ void ProgressBar::paint(const std::stop_token& stop) {
   }
 }
 
-double ProgressBar::seconds_left(double now_s) const {
-  // The first moments of a part are not typical of it.
-  constexpr double shortest_sample_s = 0.5;
-  const double sampled_s = last_.at_s - first_->at_s;
-  const double gained = last_.done - first_->done;
-  return sampled_s >= shortest_sample_s && gained > 0
-             ? sampled_s * (1 - last_.done) / gained - (now_s - last_.at_s)
-             : 0;
-}
-
-std::string ProgressBar::line(double now_s) const {
+std::string ProgressBar::line(Seconds now) const {
   constexpr int width = 30;
-  const std::string so_far = roughly(std::floor(now_s - command_started_s)) + " so far";
+  const std::string so_far = roughly(std::floor((now - command_started).value)) + " so far";
+  const std::optional<double> done = pace_.done();
   // A full bar would hide that the work goes on with something that reports nothing.
-  if (!first_ || last_.done == 1) {
+  if (!done || *done == 1) {
     return fmt::format("{}, {}", label_, so_far);
   }
-  const double left_s = seconds_left(now_s);
-  return fmt::format("{} [{:<{}}] {:.0f}%, {}", label_,
-                     std::string(static_cast<size_t>(last_.done * width), '#'), width, 100 * last_.done,
-                     left_s > 0 ? "about " + roughly(std::ceil(left_s)) + " left" : so_far);
+  const std::optional<Seconds> left = pace_.time_left(now);
+  return fmt::format("{} [{:<{}}] {:.0f}%, {}", label_, std::string(static_cast<size_t>(*done * width), '#'),
+                     width, std::floor(100 * *done),
+                     left ? "about " + roughly(std::ceil(left->value)) + " left" : so_far);
 }
 
 }  // namespace lockstep::cli

@@ -3,11 +3,10 @@
 #pragma once
 
 #include <mutex>
-#include <optional>
 #include <string>
 #include <thread>
 
-#include "common/progress.hpp"
+#include "common/pace.hpp"
 #include "sim/replay/replay.hpp"
 
 namespace lockstep::cli {
@@ -20,8 +19,8 @@ class ProgressBar {
   /// reader goes away, the program stops as it does on SIGTERM.
   static void use_lines();
 
-  /// Begins a new part of the work, with an estimate of its own.
-  void begin(std::string label);
+  /// Begins a new part of the work, with an estimate of its own, unless that part is under way.
+  void begin(const std::string& label);
   /// A fraction far below the last also starts the estimate again.
   void update(double fraction_done);
   /// It calls `update`.
@@ -32,21 +31,13 @@ class ProgressBar {
   void say(const std::string& text);
 
  private:
-  struct Report {
-    double done = 0;
-    double at_s = 0;
-  };
-
   void paint(const std::stop_token& stop);
-  /// Not above 0 if there is no telling.
-  double seconds_left(double now_s) const;
-  std::string line(double now_s) const;
+  std::string line(Seconds now) const;
 
   std::string label_;
   std::mutex mutex_;
   /// Of the present part.
-  std::optional<Report> first_;
-  Report last_;
+  Pace pace_;
   /// Last, so that it ends before the others do. Children that the work forks never touch the bar.
   std::jthread painter_;
 };

@@ -1,6 +1,7 @@
 """Draws results as matplotlib figures, in this process."""
 
 import base64
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence, Union
 
 from .arguments import FilePath, full_path, Scenario
 from .errors import InputError, RunError
+from .progress import Countdown, is_watched, ProgressLine
 from .simulations import run
 from .study_tables import folder_of
 
@@ -38,31 +40,35 @@ def plot(results: Union["pandas.DataFrame", Scenario], *, metrics: Sequence[str]
     out = out and full_path(out)
     names = [metrics] if isinstance(metrics, str) else list(metrics)
     if isinstance(results, pandas.DataFrame):
-        return draw(folder_of(results), names, out)
+        return draw(folder_of(results), names, out, progress)
     if isinstance(results, (str, os.PathLike)):
-        return draw(Path(full_path(results)), names, out)
+        return draw(Path(full_path(results)), names, out, progress)
     if not (isinstance(results, Mapping) and "scenario" in results):
         raise InputError("plot takes what run, sweep, search or design returned, or a folder of results")
     with tempfile.TemporaryDirectory(prefix="lockstep-") as folder:
         run(results, out=folder, progress=progress)
-        return draw(Path(folder), names, out)
+        return draw(Path(folder), names, out, progress)
 
 
-def draw(folder: Path, metrics: list[str], out: FilePath | None) -> Figures:
+def draw(folder: Path, metrics: list[str], out: FilePath | None, progress: bool | None = None) -> Figures:
     from .plots.folders import page_of
     from .plots.report import publish
     from .plots.style import house_style
 
-    with house_style():
+    line = ProgressLine(is_watched() if progress is None else progress)
+    with house_style(), contextlib.ExitStack() as ending:
+        ending.callback(line.clear)
         page = page_of(folder, metrics)
+        countdown = Countdown("Drawing", line)
         if out is None:
             # Ticks take their style when they are first drawn.
-            for chart in page.charts:
+            for index, chart in enumerate(page.charts):
+                countdown.report(index / len(page.charts))
                 chart.figure.draw_without_rendering()
         else:
             try:
                 os.makedirs(out, exist_ok=True)
-                publish(page, Path(out))
+                publish(page, Path(out), countdown.report)
             except OSError as error:
                 raise RunError(f"cannot write into {out}: {error.strerror}") from None
     return Figures((chart.name, chart.figure) for chart in page.charts)

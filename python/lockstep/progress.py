@@ -1,6 +1,8 @@
 """Shows the program's progress on one line that is redrawn, in a terminal or a notebook."""
 
+import math
 import sys
+import time
 
 
 def is_watched() -> bool:
@@ -31,3 +33,17 @@ class ProgressLine:
         """Writes a line that stays."""
         self.clear()
         self.write(text + "\n")
+
+
+class Countdown:
+    """Estimates the time left in work that Python does itself, once that has taken a second."""
+
+    def __init__(self, label: str, line: ProgressLine) -> None:
+        self.label = label
+        self.line = line
+        self.began = time.monotonic()
+
+    def report(self, done: float) -> None:
+        so_far = time.monotonic() - self.began
+        if so_far >= 1 and done > 0:
+            self.line.update(f"{self.label} {done:.0%}, about {math.ceil(so_far * (1 - done) / done)} s left")

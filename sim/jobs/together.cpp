@@ -82,14 +82,14 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
   options.begin("Routing");
   const Channels channels =
       lay_channels(all.trace, exchanges, all.machine, all.traffic, {.progress = options.progress});
-  options.begin("Folding");
+  options.begin("Pricing kernels");
   const auto pricing_of = [&](int rank) {
     const int job = all.job_of_rank[rank];
     return Pricing{all.machine.cluster.gpu, all.tunings[job],
                    pace_of_slowest(jobs[job].machine, jobs[job].trace)};
   };
   const std::vector<Program> programs =
-      compile_programs(all.trace, pricing_of, exchanges, channels, all.recorded_ranks);
+      compile_programs(all.trace, pricing_of, exchanges, channels, all.recorded_ranks, options.progress);
   const ReplaySetup setup{all.trace,
                           all.machine,
                           exchanges,
@@ -97,7 +97,8 @@ SharedReplay replay_together(std::span<const SharingJob> jobs, Machine vacant, s
                           programs,
                           all.machine.slowdown_of_rank,
                           steps_of_each_rank(jobs, all)};
-  Reduction reduction = reduce(setup, all.traffic, options.approximate);
+  options.begin("Folding");
+  Reduction reduction = reduce(setup, all.traffic, options.approximate, options.progress);
   if (!options.fold) {
     unfold(setup, reduction);
   }

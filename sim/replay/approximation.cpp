@@ -116,8 +116,9 @@ bool needs_approximation(const ReplaySetup& setup, const Folding& folding) {
   return work > most_exact_work;
 }
 
-Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs) {
-  const Rehearsal rehearsal(setup, jobs);
+Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs,
+                   const Progress& progress) {
+  const Rehearsal rehearsal(setup, jobs, progress);
   Reduction reduction{std::move(exact)};
   form_gangs(setup, rehearsal, jobs.size() > 1, reduction);
   if (jobs.size() == 1) {

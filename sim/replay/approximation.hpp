@@ -16,6 +16,7 @@ namespace lockstep::sim {
 bool needs_approximation(const ReplaySetup& setup, const Folding& folding);
 
 /// Makes those of the simplifications that are safe, which may be none.
-Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs);
+Reduction simplify(const ReplaySetup& setup, Folding exact, std::span<const JobTraffic> jobs,
+                   const Progress& progress = {});
 
 }  // namespace lockstep::sim

@@ -17,26 +17,28 @@ platforms::Tuning tuning_of(const Machine& machine, bool in_job) {
 
 std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
                                       const platforms::Tuning& tuning, const Exchanges& exchanges,
-                                      const Channels& channels, const std::vector<int>& recorded_ranks) {
+                                      const Channels& channels, const std::vector<int>& recorded_ranks,
+                                      const Progress& progress) {
   const double pace = pace_of_slowest(machine, trace);
   return compile_programs(
       trace,
       [&](int /*rank*/) {
         return Pricing{machine.cluster.gpu, tuning, pace};
       },
-      exchanges, channels, recorded_ranks);
+      exchanges, channels, recorded_ranks, progress);
 }
 
 std::vector<Program> compile_programs(const workloads::Trace& trace,
                                       const std::function<Pricing(int rank)>& pricing_of,
                                       const Exchanges& exchanges, const Channels& channels,
-                                      const std::vector<int>& recorded_ranks) {
+                                      const std::vector<int>& recorded_ranks, const Progress& progress) {
   std::vector<bool> recorded(exchanges.programs.size());
   for (const int rank : recorded_ranks) {
     recorded[exchanges.program_of_rank[rank]] = true;
   }
   const Program none;
   std::vector<Program> programs;
+  Meter compiled(progress, exchanges.programs.size());
   for (int index = 0; index < std::ssize(exchanges.programs); ++index) {
     Pricing pricing = pricing_of(exchanges.programs[index].first_rank);
     pricing.estimate = [&](int port, int exchange) {
@@ -46,6 +48,7 @@ std::vector<Program> compile_programs(const workloads::Trace& trace,
     };
     programs.push_back(
         compile(trace, exchanges, index, pricing, recorded[index], index > 0 ? programs.back() : none));
+    compiled.add();
   }
   return programs;
 }

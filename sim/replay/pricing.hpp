@@ -17,12 +17,13 @@ platforms::Tuning tuning_of(const Machine& machine, bool in_job);
 std::vector<Program> compile_programs(const workloads::Trace& trace,
                                       const std::function<Pricing(int rank)>& pricing_of,
                                       const Exchanges& exchanges, const Channels& channels,
-                                      const std::vector<int>& recorded_ranks);
+                                      const std::vector<int>& recorded_ranks, const Progress& progress = {});
 
 /// Indexed as Exchanges::programs. Only the programs of `recorded_ranks` keep their pieces.
 std::vector<Program> compile_programs(const workloads::Trace& trace, const Machine& machine,
                                       const platforms::Tuning& tuning, const Exchanges& exchanges,
-                                      const Channels& channels, const std::vector<int>& recorded_ranks);
+                                      const Channels& channels, const std::vector<int>& recorded_ranks,
+                                      const Progress& progress = {});
 
 /// Of one exchange on a channel, whose pattern has `wire`.
 Timing timing_of(const Exchange& exchange, const Choice& choice, const Channel& channel, const Wire& wire,

@@ -36,12 +36,12 @@ double steps_to_replay(const ReplaySetup& setup, const Partition& ranks) {
   return steps;
 }
 
-Reduction reduce(const ReplaySetup& setup, std::span<const JobTraffic> jobs,
-                 std::optional<bool> approximate) {
+Reduction reduce(const ReplaySetup& setup, std::span<const JobTraffic> jobs, std::optional<bool> approximate,
+                 const Progress& progress) {
   Reduction reduction{fold(setup.trace, setup.machine, setup.channels)};
   const bool is_large = needs_approximation(setup, reduction.folding);
   if (approximate.value_or(is_large)) {
-    reduction = simplify(setup, std::move(reduction.folding), jobs);
+    reduction = simplify(setup, std::move(reduction.folding), jobs, progress);
   }
   reduction.is_large = is_large;
   check_size(setup, reduction.folding);

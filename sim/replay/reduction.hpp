@@ -25,7 +25,8 @@ constexpr double most_replayed_steps = 1e9;
 double steps_to_replay(const ReplaySetup& setup, const Partition& ranks);
 
 /// `approximate` is as in ReplayOptions. Throws InputError if the replay would still be too long.
-Reduction reduce(const ReplaySetup& setup, std::span<const JobTraffic> jobs, std::optional<bool> approximate);
+Reduction reduce(const ReplaySetup& setup, std::span<const JobTraffic> jobs, std::optional<bool> approximate,
+                 const Progress& progress = {});
 
 /// Gives each rank a class of its own, and in an exact replay each channel and link. The choice of the
 /// approximation stays, so that both replays give one answer. Throws as `reduce` does.

@@ -11,6 +11,9 @@
 namespace lockstep::sim {
 namespace {
 
+/// If every question is asked. Most jobs are settled sooner.
+constexpr size_t most_rehearsals = 11;
+
 class Timetable final : public Carrier {
  public:
   std::optional<Seconds> transfer(int flow, int exchange, Seconds start) override {
@@ -76,8 +79,8 @@ std::vector<double> crowding_by_gang(const Channels& channels, const Partition& 
 
 }  // namespace
 
-Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs)
-    : setup_(setup), jobs_(jobs) {
+Rehearsal::Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs, const Progress& progress)
+    : setup_(setup), jobs_(jobs), rehearsed_(progress, most_rehearsals * jobs.size()) {
   const std::vector<int>& programs = setup.exchanges.program_of_rank;
   folding_ = fold_by_membership(setup.trace, setup.channels, {programs.begin(), programs.end()});
   measure_extremes();
@@ -191,14 +194,15 @@ std::vector<Seconds> Rehearsal::steps_under(const Assumption& assumption, const 
       table.times.back().emplace_back(entry.exchange, timing.delay + bytes * slowdown);
     }
   }
-  const ReplayOptions options;
   std::vector<Seconds> steps;
   for (size_t job = 0; job < jobs_.size(); ++job) {
     const int first = jobs_[job].first_rank;
     const int end = job + 1 < jobs_.size() ? jobs_[job + 1].first_rank : setup.trace.ranks();
+    const ReplayOptions options{.progress = rehearsed_.next()};
     JobRunner runner(setup, folding, table, options, {.first_rank = first, .ranks = end - first});
     runner.start_step({});
     steps.push_back(runner.end());
+    rehearsed_.add();
   }
   return steps;
 }

@@ -14,8 +14,9 @@ namespace lockstep::sim {
 
 class Rehearsal {
  public:
-  /// Both must outlive it. Of several jobs, each is rehearsed by itself, and the highest answer counts.
-  Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs);
+  /// The setup and the jobs must outlive it. Of several jobs, each is rehearsed by itself, and the highest
+  /// answer counts.
+  Rehearsal(const ReplaySetup& setup, std::span<const JobTraffic> jobs, const Progress& progress = {});
 
   /// By what share the step would grow if the transfers between domains took twice as long as they do alone.
   double exposure() const { return exposure_; }
@@ -76,6 +77,7 @@ class Rehearsal {
   /// By job, if each transfer had the network to itself.
   std::vector<Seconds> lone_steps_;
   double exposure_ = 0;
+  mutable Meter rehearsed_;
 };
 
 }  // namespace lockstep::sim

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
-#include <utility>
 
+#include "common/pace.hpp"
 #include "common/special_functions.hpp"
 #include "common/text.hpp"
 #include "sim/replay/pricing.hpp"
@@ -53,9 +53,9 @@ void ReplayOptions::begin(const char* part) const {
   }
 }
 
-ReplayOptions ReplayOptions::reporting_to(Progress portion) const {
+ReplayOptions ReplayOptions::reporting_to(const Progress& portion) const {
   ReplayOptions inner = *this;
-  inner.progress = std::move(portion);
+  inner.progress = as_one_part(portion);
   inner.announce = nullptr;
   return inner;
 }
@@ -114,13 +114,14 @@ Replay replay(const workloads::Trace& trace, Machine& machine, const ReplayOptio
                          .folds_rails = folds_rails});
   };
   Channels channels = lay(true);
-  options.begin("Folding");
+  options.begin("Pricing kernels");
   const std::vector<Program> programs =
-      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks);
+      compile_programs(trace, machine, tuning, exchanges, channels, options.recorded_ranks, options.progress);
   const ReplaySetup setup{trace,    machine,  exchanges,
                           channels, programs, slowdowns_beyond_pace(machine, trace)};
 
-  Reduction reduction = reduce(setup, job, options.approximate);
+  options.begin("Folding");
+  Reduction reduction = reduce(setup, job, options.approximate, options.progress);
   const bool approximate = reduction.is_approximate();
   if (!options.fold) {
     if (!approximate && channels.rails.has_copies()) {

@@ -39,7 +39,7 @@ struct ReplayOptions {
 
   void begin(const char* part) const;
   /// For a replay inside some larger part. It reports to `portion`, and announces no parts of its own.
-  ReplayOptions reporting_to(Progress portion) const;
+  ReplayOptions reporting_to(const Progress& portion) const;
 };
 
 /// How the ranks' main streams spent the step, as means over ranks that sum to the step's time.

@@ -8,12 +8,16 @@
 #include "analysis/search/serving_layouts.hpp"
 #include "analysis/step/fabric_table.hpp"
 #include "analysis/step/step.hpp"
+#include "analysis/step/trace_export.hpp"
+#include "common/process/interruption.hpp"
 #include "common/text.hpp"
 #include "platforms/cluster_network.hpp"
 #include "support/files.hpp"
 #include "support/reports.hpp"
 #include "support/test.hpp"
 #include "topology/exports/exports.hpp"
+#include "topology/exports/summary.hpp"
+#include "workloads/formats/trace_folder.hpp"
 
 namespace lockstep::test {
 namespace {
@@ -39,7 +43,7 @@ TEST_CASE("the routing of one large group reports from within", "[progress]") {
       {"cluster.gpus=1024", "training.global_batch=1024", "cluster.fabric.routing=" + routing});
   Parts parts;
   analysis::simulate_collective(scenario, kind, Bytes{1e9}, parts.options());
-  CHECK(parts.names == Settings{"Routing", "Folding", "Replaying"});
+  CHECK(parts.names == Settings{"Routing", "Pricing kernels", "Folding", "Replaying"});
   CHECK(parts.reports["Routing"].only_rise());
   CHECK(parts.reports["Routing"].widest_gap() < 0.05);
 }
@@ -52,10 +56,9 @@ TEST_CASE("listening to any simulation changes nothing, and hears only fractions
   Parts parts;
   CHECK(to_json(analysis::run(scenario, parts.options())).dump() == to_json(analysis::run(scenario)).dump());
   CHECK_FALSE(parts.reports.empty());
-  for (auto& [name, reports] : parts.reports) {
+  for (const auto& [name, reports] : parts.reports) {
     INFO(name);
-    std::ranges::sort(reports.done);
-    CHECK(reports.only_rise());
+    CHECK(reports.are_fractions());
   }
 }
 
@@ -90,18 +93,62 @@ TEST_CASE("a server reports within its load and within each trial of a rate", "[
                                 R"(inference={"input_tokens": 100, "output_tokens": 10,
                                    "load": {"requests_per_s": 50, "requests": 2000}, "targets": {"ttft": "1s"}})"}),
                 parts.options());
-  Reports& reports = parts.reports["Serving requests"];
-  std::ranges::sort(reports.done);
-  CHECK(reports.widest_gap() < 0.1);
+  CHECK(parts.reports["Serving requests"].widest_gap() < 0.1);
 }
 
 TEST_CASE("a search of one serving layout reports before that layout is finished", "[progress]") {
-  analysis::Sweep sweep{
-      analysis::ScenarioSource::from_file(project_file("examples/own-traffic/server.json"))};
-  amend(sweep, {"plan.pp=1"}, {});
+  analysis::Sweep sweep{analysis::ScenarioSource::from_file(project_file("examples/serve-chat.json"))};
+  amend(sweep, {"plan.tp=4", "plan.pp=1", "inference.load.requests=300000"}, {});
+  const auto stop_on_the_way = [](double done) {
+    if (done > 0 && done < 1) {
+      throw Interrupted("seen");
+    }
+  };
+  CHECK_THROWS_AS(rank_layouts(sweep, {}, stop_on_the_way), Interrupted);
+}
+
+TEST_CASE("the replays of a job that shrinks are a part of their own", "[progress]") {
+  Parts parts;
+  analysis::run(
+      small_scenario({"cluster.gpus=32", "training.global_batch=32", "training.tokens=1e11", "trials=2",
+                      R"(failures={"mtbf": "1h", "spares": 0, "repair": "2h",
+                                             "without_spares": "shrink"})"}),
+      parts.options());
+  CHECK(std::ranges::count(parts.names, "Replaying smaller jobs") > 0);
+  CHECK(parts.reports["Replaying smaller jobs"].only_rise());
+  CHECK(parts.names.back() == "Running trials");
+  CHECK(parts.reports["Running trials"].done == std::vector{0.0, 0.5, 1.0});
+}
+
+TEST_CASE("rehearsals report while the ranks are folded", "[progress]") {
+  Parts parts;
+  sim::ReplayOptions options = parts.options();
+  options.approximate = true;
+  analysis::run(small_scenario({"cluster.gpus=32", "training.global_batch=32", "degraded.jitter=0.02"}),
+                options);
+  const Reports& reports = parts.reports["Folding"];
+  CHECK(reports.only_rise());
+  // Two of them measure how much the step depends on its fabric.
+  CHECK(reports.done.size() > 2);
+}
+
+TEST_CASE("reading a trace reports through all of its passes", "[progress]") {
+  const ScratchFolder folder;
+  const workloads::TraceFormat format =
+      GENERATE(workloads::TraceFormat::Native, workloads::TraceFormat::Chakra);
+  analysis::export_trace(small_scenario(), format, folder.path());
   Reports reports;
-  REQUIRE(rank_layouts(sweep, {}, reports.progress()).size() == 1);
-  CHECK(std::ranges::any_of(reports.done, [](double done) { return done > 0 && done < 1; }));
+  workloads::read_trace(folder.path(), reports.progress());
+  CHECK(reports.only_rise());
+  CHECK(reports.widest_gap() < (format == workloads::TraceFormat::Chakra ? 0.1 : 0.5));
+}
+
+TEST_CASE("the summary of a network reports leaf by leaf", "[progress]") {
+  const analysis::Scenario scenario = small_scenario({"cluster.gpus=512", "training.global_batch=512"});
+  Reports reports;
+  const topology::Summary summary =
+      summarize(build_network(scenario.cluster, scenario.degraded), {}, reports.progress());
+  CHECK_THAT(reports.widest_gap(), near(1.0 / summary.levels.front().switches));
 }
 
 TEST_CASE("an export reports as its lines are written", "[progress]") {

@@ -9,6 +9,8 @@
 namespace lockstep::test {
 
 struct Reports {
+  static constexpr double rounding = 1e-9;
+
   std::vector<double> done;
 
   Progress progress() {
@@ -21,18 +23,19 @@ struct Reports {
     double last = 0;
     for (const double fraction : done) {
       widest = std::max(widest, fraction - last);
-      last = fraction;
+      last = std::max(last, fraction);
     }
     return std::max(widest, 1 - last);
   }
 
-  /// Whether they run from 0 towards 1 and never fall back, but for rounding.
-  bool only_rise() const {
-    constexpr double rounding = 1e-9;
-    const auto falls = [](double before, double after) { return after < before - rounding; };
-    return std::ranges::adjacent_find(done, falls) == done.end() &&
-           std::ranges::all_of(done,
+  bool are_fractions() const {
+    return std::ranges::all_of(done,
                                [](double fraction) { return fraction >= 0 && fraction < 1 + rounding; });
+  }
+
+  bool only_rise() const {
+    const auto falls = [](double before, double after) { return after < before - rounding; };
+    return are_fractions() && std::ranges::adjacent_find(done, falls) == done.end();
   }
 };
 

@@ -80,7 +80,7 @@ Reach reach_of(const ShortestPaths& paths, const std::vector<double>& nics_on_le
   return reach;
 }
 
-void measure_hops(const Network& network, const Pools& pools, Summary& summary) {
+void measure_hops(const Network& network, const Pools& pools, Summary& summary, const Progress& progress) {
   std::vector<double> nics_on_leaf(summary.levels.empty() ? 0 : summary.levels.front().switches);
   for (int nic = 0; nic < network.nics(); ++nic) {
     nics_on_leaf[network.leaf_of(nic)] += network.cables()[network.nic_cable(nic)].alive() ? 1 : 0;
@@ -89,7 +89,8 @@ void measure_hops(const Network& network, const Pools& pools, Summary& summary) 
   std::map<int, Reach> reach_of_twins;
   double pairs = 0;
   double hops = 0;
-  for (DeviceId leaf = 0; leaf < static_cast<int>(nics_on_leaf.size()); ++leaf) {
+  Meter measured(progress, nics_on_leaf.size());
+  for (DeviceId leaf = 0; leaf < static_cast<int>(nics_on_leaf.size()); ++leaf, measured.add()) {
     const double own_nics = nics_on_leaf[leaf];
     if (own_nics == 0) {
       continue;
@@ -126,12 +127,12 @@ void add_site_cables(const Network& network, Summary& summary) {
 
 }  // namespace
 
-Summary summarize(const Network& network, const Prices& prices) {
+Summary summarize(const Network& network, const Prices& prices, const Progress& progress) {
   Summary summary;
   count_parts(network, summary);
   const Pools pools = pool_switches(network);
   measure_bisection(network, pools, summary);
-  measure_hops(network, pools, summary);
+  measure_hops(network, pools, summary, progress);
   add_site_cables(network, summary);
   const int switch_ports = 2 * summary.cables - network.nics();
   summary.cost = {switch_ports * prices.switch_port, summary.cables * prices.cable,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "common/progress.hpp"
 #include "topology/network/fabric_spec.hpp"
 #include "topology/network/network.hpp"
 
@@ -50,6 +51,6 @@ struct Summary {
   Cost cost;
 };
 
-Summary summarize(const Network& network, const Prices& prices);
+Summary summarize(const Network& network, const Prices& prices, const Progress& progress = {});
 
 }  // namespace lockstep::topology

@@ -221,10 +221,14 @@ class NetworkRouter final : public Router {
     // Where a node's NICs share a leaf, all rails start at the same switches, and are routed together.
     std::vector<Crossing> crossings;
     Seconds slowest;
+    // The NICs' share of the time matters only where the switches are soon routed.
+    constexpr double of_nics = 0.25;
+    Meter loaded(portion_of(progress, 0, of_nics), destinations.size());
     for (auto& [destination, receivers] : destinations) {
       Crossing crossing{.receivers = std::move(receivers)};
       slowest = std::max(slowest, load_nics(everyone, crossing, parts));
       collect(parts);
+      loaded.add();
       if (!crossings.empty() && start_alike(crossings.back().senders, crossing.senders)) {
         Crossing& joint = crossings.back();
         joint.receivers.insert(joint.receivers.end(), crossing.receivers.begin(), crossing.receivers.end());
@@ -233,9 +237,11 @@ class NetworkRouter final : public Router {
         crossings.push_back(std::move(crossing));
       }
     }
+    const Progress of_switches = portion_of(progress, of_nics, 1 - of_nics);
     for (size_t index = 0; const Crossing& crossing : crossings) {
-      const int switches = switching_->route_all_with_progress(
-          crossing.senders, crossing.receivers, parts, nth_portion_of(progress, index++, crossings.size()));
+      const int switches =
+          switching_->route_all_with_progress(crossing.senders, crossing.receivers, parts,
+                                              nth_portion_of(of_switches, index++, crossings.size()));
       slowest = std::max(slowest, crossing.slowest_relay + latency_.through(switches));
       collect(parts);
     }

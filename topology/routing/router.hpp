@@ -82,6 +82,7 @@ class Router {
   /// visiting each pair where the routing allows. Returns the slowest path.
   virtual Path route_all_pairs(std::span<const GpuId> gpus, std::span<const double> sent,
                                std::span<const double> received, std::vector<LinkLoad>& loads) = 0;
+  /// The same, for a router that can tell how far it has come. One from outside the library need not.
   virtual Path route_all_pairs_with_progress(std::span<const GpuId> gpus, std::span<const double> sent,
                                              std::span<const double> received, std::vector<LinkLoad>& loads,
                                              const Progress& /*progress*/) {

@@ -36,6 +36,7 @@ class Switching {
   /// The same for every sender and receiver of different domains, weighted by the product of their amounts.
   virtual int route_all(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                         std::vector<LinkLoad>& loads) = 0;
+  /// The same, for a kind that can tell how far it has come. One from outside the library need not.
   virtual int route_all_with_progress(std::span<const Terminal> senders, std::span<const Terminal> receivers,
                                       std::vector<LinkLoad>& loads, const Progress& /*progress*/) {
     return route_all(senders, receivers, loads);

@@ -34,7 +34,7 @@ LoadedTrace read_trace(const std::string& path, const Progress& progress) {
     loaded.format = TraceFormat::Chakra;
     loaded.trace = chakra::read_files(*chakra_files, loaded.warnings, progress);
   } else if (has_native_file) {
-    loaded.trace = parse_native(read_text(native_file, limits::trace_file_bytes), native_file);
+    loaded.trace = parse_native(read_text(native_file, limits::trace_file_bytes), native_file, progress);
   } else {
     throw InputError(fmt::format(
         "{}: {}; name a folder that holds {}, Chakra files such as name.0.et, or the PyTorch profiler's "

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/progress.hpp"
 #include "workloads/trace/trace.hpp"
 
 namespace lockstep::workloads {
@@ -18,6 +19,6 @@ constexpr const char* native_file_name = "trace.json";
 std::string native_text(const Trace& trace);
 
 /// Returns a trace that has passed `check`, or throws an InputError that names `source` and the places.
-Trace parse_native(std::string_view text, const std::string& source);
+Trace parse_native(std::string_view text, const std::string& source, const Progress& progress = {});
 
 }  // namespace lockstep::workloads

@@ -293,9 +293,12 @@ void check_version(const Json& json, Problems& problems) {
 
 }  // namespace
 
-Trace parse_native(std::string_view text, const std::string& source) {
+Trace parse_native(std::string_view text, const std::string& source, const Progress& progress) {
+  // Parsing and reading the keys each take about twice as long as the rest.
+  Meter passes(progress, 5);
   const Json json = parse_json(
       text, source, std::max(limits::json_values, std::ssize(text) / limits::trace_bytes_per_value));
+  passes.add(2);
   Problems problems;
   check_version(json, problems);
   problems.throw_if_any(source);
@@ -305,6 +308,7 @@ Trace parse_native(std::string_view text, const std::string& source) {
   describe(keys, document);
   problems.attempt([&] { keys.read(json, "", problems); });
   problems.throw_if_any(source);
+  passes.add(2);
 
   Trace trace = TraceReader(document, problems).read();
   problems.throw_if_any(source);
