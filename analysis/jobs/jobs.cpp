@@ -114,12 +114,17 @@ class JobsSimulation {
   }
 
  private:
+  /// For work on one job by itself, which has its share of the present part's progress.
+  sim::ReplayOptions options_of(size_t index) const {
+    return {.fold = options_.fold,
+            .approximate = options_.approximate,
+            .progress = as_one_part(nth_portion_of(options_.progress, index, specs_.size()))};
+  }
+
   void run_alone(size_t index) {
     const JobSpec& spec = specs_[index];
-    sim::ReplayOptions own{.fold = options_.fold,
-                           .approximate = options_.approximate,
-                           .in_job = !spec.collective,
-                           .progress = as_one_part(nth_portion_of(options_.progress, index, specs_.size()))};
+    sim::ReplayOptions own = options_of(index);
+    own.in_job = !spec.collective;
     for (const int rank : options_.recorded_ranks) {
       if (rank >= ranks_ && rank < ranks_ + spec.gpus) {
         own.recorded_ranks.push_back(rank - ranks_);
@@ -223,11 +228,7 @@ class JobsSimulation {
     job.memory = training_memory_fit(own);
     warn_of_shortage(*job.memory, warnings_[index]);
     if (own.training->tokens) {
-      const sim::ReplayOptions options{
-          .fold = options_.fold,
-          .approximate = options_.approximate,
-          .progress = as_one_part(nth_portion_of(options_.progress, index, specs_.size()))};
-      job.whole_run = simulate_whole_run(own, job.step, options, warnings_[index]);
+      job.whole_run = simulate_whole_run(own, job.step, options_of(index), warnings_[index]);
     }
   }
 

@@ -75,7 +75,7 @@ double predict(const Measurement& measurement, const platforms::Software& softwa
 std::vector<std::vector<double>> predict_all(const std::vector<Measurement>& measurements,
                                              const ProfilesOf& profiles_of,
                                              const PredictionOptions& options) {
-  const auto task = [&](size_t index) {
+  const auto task = [&](size_t index, const Progress& /*progress*/) {
     std::vector<std::string> words;
     for (const platforms::Software& software : profiles_of(index)) {
       words.push_back(fmt::format("{}", predict(measurements[index], software)));
@@ -83,13 +83,11 @@ std::vector<std::vector<double>> predict_all(const std::vector<Measurement>& mea
     return join(words, " ");
   };
   std::vector<TaskOutcome> outcomes(measurements.size());
-  Meter predicted(options.progress, measurements.size());
   const auto receive = [&](size_t index, TaskOutcome outcome) {
     outcomes[index] = std::move(outcome);
-    predicted.add();
     return true;
   };
-  run_in_children(measurements.size(), task, receive, {.jobs = options.jobs});
+  run_in_children(measurements.size(), task, receive, {.jobs = options.jobs}, options.progress);
 
   std::vector<std::vector<double>> predictions;
   for (size_t index = 0; index < measurements.size(); ++index) {

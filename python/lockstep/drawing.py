@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Mapping, Sequence, Union
 
 from .arguments import FilePath, full_path, Scenario
 from .errors import InputError, RunError
-from .progress import Countdown, is_watched, ProgressLine
+from .progress import Countdown, ProgressLine
 from .simulations import run
 from .study_tables import folder_of
 
@@ -55,7 +55,7 @@ def draw(folder: Path, metrics: list[str], out: FilePath | None, progress: bool 
     from .plots.report import publish
     from .plots.style import house_style
 
-    line = ProgressLine(is_watched() if progress is None else progress)
+    line = ProgressLine(progress)
     with house_style(), contextlib.ExitStack() as ending:
         ending.callback(line.clear)
         page = page_of(folder, metrics)

@@ -13,7 +13,7 @@ from typing import Any, Iterable
 
 from .arguments import Scenario, scenario_input
 from .errors import InputError, LockstepWarning, RunError
-from .progress import ProgressLine, is_watched
+from .progress import ProgressLine
 
 PACKAGE = Path(__file__).resolve().parent
 EXAMPLES = (PACKAGE / "examples").resolve()
@@ -97,7 +97,7 @@ def result_of(status: int, printed: bytes, other_lines: list[str]) -> dict[str, 
 def call(command: str, scenario: Scenario, options: list[str], progress: bool | None) -> dict[str, Any]:
     name, text = scenario_input(scenario)
     words = [program_path(), command, "--json", "--progress", *options, "--", name]
-    line = ProgressLine(is_watched() if progress is None else progress)
+    line = ProgressLine(progress)
     # Files in place of pipes leave only one stream to wait for.
     with tempfile.TemporaryFile() as source, tempfile.TemporaryFile() as output:
         source.write(text)

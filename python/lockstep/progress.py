@@ -12,8 +12,9 @@ def is_watched() -> bool:
 class ProgressLine:
     """It uses only carriage returns, since notebooks know no other way to move the cursor."""
 
-    def __init__(self, is_shown: bool) -> None:
-        self.is_shown = is_shown
+    def __init__(self, is_shown: bool | None) -> None:
+        """With None, it is shown where someone watches."""
+        self.is_shown = is_watched() if is_shown is None else is_shown
         self.width = 0
 
     def write(self, text: str) -> None:

@@ -20,7 +20,7 @@ struct Hop {
 };
 
 /// Latencies are shared out so that each path adds up to the router's.
-void for_each_hop(const Exported& exported, const Pools& pools,
+void for_each_hop(const Exported& exported, const Pools& pools, const std::vector<Cable>& attachments,
                   const std::function<void(const Hop&)>& visit) {
   const Network& network = exported.network;
   const auto name = [&](DeviceId device) { return xml_escaped(network.device_name(device)); };
@@ -37,19 +37,20 @@ void for_each_hop(const Exported& exported, const Pools& pools,
       visit({name(cable.a), name(cable.b), cable.capacity(), whole_path ? path : path / 2});
     }
   }
-  for (const Cable& attachment : nic_attachments(network)) {
+  for (const Cable& attachment : attachments) {
     visit({name(attachment.a), name(attachment.b), attachment.rate, {}, true});
   }
 }
 
-void write_links(const Exported& exported, const Pools& pools, Lines& lines) {
+void write_links(const Exported& exported, const Pools& pools, const std::vector<Cable>& attachments,
+                 Lines& lines) {
   lines.add(R"(    <link id="{}" bandwidth="1e18Bps" latency="0s" sharing_policy="FATPIPE"/>)", host_bus);
-  for_each_hop(exported, pools, [&](const Hop& hop) {
+  for_each_hop(exported, pools, attachments, [&](const Hop& hop) {
     lines.add(R"(    <link id="{} -- {}" bandwidth="{}Bps" latency="{:.9g}s" sharing_policy="SPLITDUPLEX"/>)",
               hop.a, hop.b, hop.rate.value, hop.latency.value);
   });
   const std::string over_bus = fmt::format(R"(<link_ctn id="{}"/>)", host_bus);
-  for_each_hop(exported, pools, [&](const Hop& hop) {
+  for_each_hop(exported, pools, attachments, [&](const Hop& hop) {
     lines.add(R"(    <route src="{0}" dst="{1}">{2}<link_ctn id="{0} -- {1}" direction="UP"/></route>)",
               hop.a, hop.b, hop.inside_host ? over_bus : "");
   });
@@ -60,8 +61,9 @@ void write_links(const Exported& exported, const Pools& pools, Lines& lines) {
 void write_simgrid_xml(const Exported& exported, Lines& lines) {
   const Network& network = exported.network;
   const Pools pools = pool_switches(network);
-  const size_t hops = pools.bundles.size() + network.cables().size() - network.fabric_cables().size() +
-                      nic_attachments(network).size();
+  const std::vector<Cable> attachments = nic_attachments(network);
+  const size_t hops =
+      pools.bundles.size() + network.cables().size() - network.fabric_cables().size() + attachments.size();
   lines.expect(network.devices() + 2 * hops);
 
   lines.add(R"(<?xml version="1.0"?>)");
@@ -85,7 +87,7 @@ void write_simgrid_xml(const Exported& exported, Lines& lines) {
   for (int pool = 0; pool < static_cast<int>(pools.members.size()); ++pool) {
     lines.add(R"(    <router id="{}"/>)", xml_escaped(pools.name(pool, network)));
   }
-  write_links(exported, pools, lines);
+  write_links(exported, pools, attachments, lines);
   lines.add("  </zone>");
   lines.add("</platform>");
 }

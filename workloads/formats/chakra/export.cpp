@@ -297,11 +297,10 @@ Bytes write_folder(const Trace& trace, const KernelTime& kernel_time, const std:
   };
   remove_export(folder);
   try {
+    Meter written(progress, trace.ranks());
     for (int rank = 0; rank < trace.ranks(); ++rank) {
       write(rank_path(folder, rank), exporter.rank_file(rank));
-      if (progress) {
-        progress((rank + 1.0) / trace.ranks());
-      }
+      written.add();
     }
     write(folder + "/" + group_file_name, exporter.group_file());
   } catch (...) {
